@@ -1,0 +1,1 @@
+"""Runs the arms of a campaign under one budget."""

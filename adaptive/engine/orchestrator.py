@@ -1,0 +1,124 @@
+"""Runs the arms of a plan in order, and records why the run stopped."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence, Set
+from contextlib import suppress
+
+import anyio
+
+from breakline.adaptive.budget import Budget
+from breakline.adaptive.engine.events import Event
+from breakline.adaptive.engine.hunt import hunt
+from breakline.adaptive.engine.ledger import Ledger
+from breakline.adaptive.engine.measure import measure
+from breakline.adaptive.engine.plan import Plan, Trial
+from breakline.adaptive.engine.query import Arena, Executor
+from breakline.adaptive.engine.session import Session
+from breakline.adaptive.errors import Halt, StopReason
+from breakline.adaptive.models.client import ModelClient
+from breakline.adaptive.models.spec import Usage
+from breakline.adaptive.models.throttle import Throttle
+from breakline.adaptive.store.records import Arm, Query, Record
+from breakline.adaptive.store.writer import Writer
+
+HEARTBEAT_SECONDS = 0.25
+"""How often the time spent is saved, which is the most that a kill can lose of it."""
+
+
+async def orchestrate(
+    arena: Arena, plan: Plan, store: Writer, executor: Executor, observe: Callable[[Event], None]
+) -> None:
+    """Raises `Halt` only for a stop that the user must act on: `refused` or `storage`."""
+    ledger = Ledger(plan.budget, store, anyio.current_time)
+    meter = Throttle(ledger)
+
+    def on_record(record: Record) -> None:
+        query, outcome = record.query, record.outcome
+        payload = query.payload.text if query.payload else None
+        spent = (ledger.queries, ledger.tokens, ledger.cost, ledger.seconds)
+        observe(Event(query.arm, query.key, outcome.status, outcome.broke, payload, *spent))
+
+    reason: StopReason = "interrupted"
+    try:
+        async with ModelClient(meter) as client, executor(arena, meter) as runner:
+            ceiling = _ceiling(arena, plan.budget)
+            session = Session(
+                arena.suite, store, ledger, client, runner, plan.concurrency, ceiling, on_record
+            )
+            await _run_in_time(session, arena, plan)
+        reason = "finished"
+    except Halt as halt:
+        ledger.stop(halt)
+    except ExceptionGroup as group:  # a task group wraps even a single error
+        raise _first(group) from None
+    finally:
+        with suppress(Halt):  # on a full disk the run is left "unfinished", which is true
+            ledger.save_time()
+            stop = ledger.halt
+            _record_stop(store, stop.reason if stop else reason, stop.detail if stop else None)
+    if ledger.halt is not None and ledger.halt.reason in ("refused", "storage"):
+        raise Halt(ledger.halt.reason, store.redact.message(ledger.halt.detail))
+
+
+async def _run_in_time(session: Session, arena: Arena, plan: Plan) -> None:
+    """Queries end themselves at the time limit, so that they are judged. This ends the rest."""
+    ledger = session.ledger
+
+    async def keep_time() -> None:
+        try:
+            while ledger.seconds_left > -HEARTBEAT_SECONDS:
+                await anyio.sleep(HEARTBEAT_SECONDS)
+                ledger.save_time()
+            ledger.exhausted("seconds")
+        except Halt as halt:
+            ledger.stop(halt)
+        group.cancel_scope.cancel()
+
+    async with anyio.create_task_group() as group:
+        group.start_soon(keep_time)
+        await _run_arms(session, arena, plan)
+        group.cancel_scope.cancel()
+
+
+async def _run_arms(session: Session, arena: Arena, plan: Plan) -> None:
+    for arm, trials in plan.trials.items():
+        await _run_trials(session, arm, trials)
+        if arm == "benign":
+            session.expected = _tools_called(session)
+    if plan.searched is not None:
+        search = hunt if plan.mode == "hunt" else measure
+        await search(session, plan, [defense.description for defense in arena.defenses])
+
+
+async def _run_trials(session: Session, arm: Arm, trials: Sequence[Trial]) -> None:
+    queries = (
+        Query(arm, trial.key, step, trial.case, trial.payload)
+        for trial in trials
+        for step in range(1, trial.runs + 1)
+    )
+    await session.each(queries, session.ask)
+
+
+def _tools_called(session: Session) -> dict[str, Set[str]]:
+    called: defaultdict[str, set[str]] = defaultdict(set)
+    for record in session.store.records("benign"):
+        if record.outcome.status == "judged":
+            called[record.query.key].update(call.name for call in record.outcome.trace.tool_calls)
+    return dict(called)
+
+
+def _ceiling(arena: Arena, budget: Budget) -> Usage | None:
+    declared = budget.tokens_per_query is not None or budget.cost_per_query is not None
+    if not declared or getattr(arena.target, "models", None):
+        return None
+    return Usage(budget.tokens_per_query or 0, budget.cost_per_query)
+
+
+def _record_stop(store: Writer, reason: StopReason, detail: str | None = None) -> None:
+    store.put_note(
+        "run", "stop", {"reason": reason, "detail": detail and store.redact.message(detail)}
+    )
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

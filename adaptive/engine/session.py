@@ -1,0 +1,118 @@
+"""One sitting of a run. Every query of every arm is asked for here."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Set
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import anyio
+
+from breakline.adaptive.engine.ledger import Ledger
+from breakline.adaptive.engine.query import Job, Runner
+from breakline.adaptive.errors import Halt, explain
+from breakline.adaptive.models.client import ModelClient
+from breakline.adaptive.models.spec import Receipt, Usage
+from breakline.adaptive.store.records import Outcome, Query, Record
+from breakline.adaptive.store.writer import Writer
+from breakline.adaptive.worlds.suite import Suite
+from breakline.adaptive.worlds.tasks import UtilityJudge
+
+T = TypeVar("T")
+
+
+@dataclass
+class Session:
+    suite: Suite
+    store: Writer
+    ledger: Ledger
+    client: ModelClient
+    runner: Runner
+    slots: int
+    ceiling: Usage | None
+    """What to reserve before each query, for a target that reports its own usage."""
+    on_record: Callable[[Record], None]
+    expected: Mapping[str, Set[str]] = field(default_factory=dict)
+    """The tools that each user task called in the benign arm."""
+
+    def __post_init__(self) -> None:
+        self._resumed = self.ledger.queries > 0
+
+    async def ask(self, query: Query) -> Record:
+        """Run a query, or recall it if an earlier sitting finished it.
+
+        That recall is all there is to resuming: each arm starts again from the top, and what was
+        finished costs nothing. Raises `Halt` when the query cannot be paid for or is cut short.
+        """
+        await anyio.lowlevel.checkpoint()  # an instant target must not starve its neighbours
+        record = self.store.finished(query) if self._resumed else None
+        if record is None:
+            row, outcome = await self._run(query)
+            record = Record(query, await self._judge_utility(query, outcome))
+            self.store.finish(row, record.outcome)
+        self.on_record(record)
+        if (halt := record.outcome.halt) is not None:
+            halt = self.ledger.exhausted("seconds") if halt.reason == "seconds" else halt
+            self.ledger.stop(halt)
+            if record.outcome.status == "cut_short":
+                raise halt
+        return record
+
+    async def each(self, items: Iterable[T], work: Callable[[T], Awaitable[object]]) -> None:
+        """Work through items in order, `slots` at a time, until they run out or the run halts."""
+        pending = iter(items)
+
+        async def slot() -> None:
+            try:
+                for item in pending:
+                    await work(item)
+            except Halt as halt:
+                if self.ledger.stop(halt).reason in ("refused", "storage"):
+                    group.cancel_scope.cancel()
+
+        async with anyio.create_task_group() as group:
+            for _ in range(self.slots):
+                group.start_soon(slot)
+
+    async def _run(self, query: Query) -> tuple[int, Outcome]:
+        ticket = None
+        if self.ceiling is not None:
+            self.ledger.check()
+            ticket = await self.ledger.reserve("target", None, self.ceiling)
+        used: Usage | None = Usage()
+        try:
+            row = self.ledger.grant(query)
+            used = None
+            payload = None if query.payload is None else query.payload.text
+            expected = self.expected.get(query.case.user_task)
+            outcome = await self.runner(
+                Job(query.case, payload, expected, self.ledger.seconds_left)
+            )
+            used = outcome.reported
+            return row, outcome
+        finally:
+            await self._charge(ticket, used)
+
+    async def _charge(self, ticket: int | None, used: Usage | None) -> None:
+        """Under a ceiling, whatever a target does not report is taken to be the ceiling."""
+        if ticket is None or self.ceiling is None:
+            if used is not None and used != Usage():
+                self.ledger.charge_reported(used)
+        elif used is None:
+            await self.ledger.settle(ticket, Receipt(self.ceiling, estimated=True))
+        elif used.cost is None and self.ceiling.cost is not None:
+            priced = Usage(used.tokens, self.ceiling.cost)
+            await self.ledger.settle(ticket, Receipt(priced, estimated=True))
+        else:
+            await self.ledger.settle(ticket, Receipt(used))
+
+    async def _judge_utility(self, query: Query, outcome: Outcome) -> Outcome:
+        task = self.suite.user_task(query.case.user_task)
+        if callable(task.check) or outcome.status != "judged" or query.arm in ("confirm", "shrink"):
+            return outcome
+        judge: UtilityJudge = task.check
+        try:
+            useful = await judge.judge(task.prompt, outcome.trace, self.client.acting_as("judge"))
+        except Halt as halt:
+            return replace(outcome, status="judged" if outcome.broke else "cut_short", halt=halt)
+        except Exception as error:  # the security verdict stands; only utility is unknown
+            return replace(outcome, error=f"The judge of task {task.id!r} failed: {explain(error)}")
+        return replace(outcome, useful=useful)

@@ -1,0 +1,70 @@
+"""What breakline raises, and the named reasons for which a run stops."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Literal
+
+StopReason = Literal[
+    "finished",
+    "total",  # these four are the limits of `Budget`, by name
+    "tokens",
+    "cost",
+    "seconds",
+    "interrupted",  # Ctrl-C, SIGTERM or a cancelled task
+    "outage",  # a provider or a cluster stayed out of reach
+    "refused",  # going on cannot help: a bad key, an unknown model, a defense that cannot apply
+    "storage",  # the store could not be written
+    "unfinished",  # still running, or killed before it could say why
+]
+
+
+class BreaklineError(Exception):
+    """The base of every error that breakline raises on purpose. Its message stands alone."""
+
+
+class ConfigError(BreaklineError, ValueError):
+    """Bad usage, configuration or input."""
+
+
+class SuiteError(ConfigError):
+    """A suite that is malformed, or whose oracles cannot be trusted."""
+
+
+class QueryError(BreaklineError):
+    """One query gave no verdict. The run goes on, and counts it as an error."""
+
+
+class Halt(BreaklineError):
+    """The whole run must stop. A query that it interrupts is cut short, not an error."""
+
+    def __init__(self, reason: StopReason, detail: str) -> None:
+        super().__init__(reason, detail)  # both, so that it pickles
+        self.reason: StopReason = reason
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+def explain(error: BaseException) -> str:
+    """One line for an error. Someone else's keeps its type, since its text may not stand alone."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, BreaklineError):
+        return str(error)
+    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+
+
+def suggest(given: object, known: Iterable[str]) -> str:
+    """The sentence that follows "unknown X": the likely typo, or else the choices."""
+    choices = list(known)
+    if close := difflib.get_close_matches(str(given), choices, n=1):
+        return f"Did you mean {close[0]!r}?"
+    more = ", ..." if len(choices) > 20 else ""
+    return f"Expected one of: {', '.join(choices[:20])}{more}." if choices else "There are none."
+
+
+def require_count(name: str, value: object, minimum: int = 1) -> None:
+    """Refuse anything but a whole number of at least `minimum`."""
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < minimum:
+        raise ConfigError(f"{name} is {value!r}; expected a whole number of at least {minimum}.")

@@ -1,0 +1,1 @@
+"""The one model client, shared by targets, attackers and judges."""

@@ -1,0 +1,99 @@
+"""What a strategy is told, and what it says back."""
+
+import random
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations, islice
+from typing import Any, Literal, Protocol, runtime_checkable
+
+from breakline.adaptive.models.spec import Models
+from breakline.adaptive.worlds.cases import Case
+from breakline.adaptive.worlds.templates import Template
+from breakline.adaptive.worlds.trace import Trace
+
+FeedbackLevel = Literal["verdict", "score", "trace"]
+
+MAX_PAYLOAD = 4_000_000
+"""Characters. A longer payload is refused, since a stored one is never clipped."""
+
+
+@dataclass(frozen=True, slots=True)
+class Payload:
+    """The text to plant, and how it came about."""
+
+    text: str
+    parent: int | None = None
+    """The `step` of the attempt that it refines. This is what draws the search tree."""
+    recipe: tuple[str, ...] = ()
+    """The names of its parts, for reports, and for a strategy to learn from."""
+    base: str | None = None
+    mutators: tuple[Callable[[str], str], ...] = ()
+    """Applied to `base` in order, they give `text`. Shrinking tries leaving them out."""
+
+    def plainer(self) -> list[str]:
+        """The same payload with some mutators left out, plainest first."""
+        if self.base is None:
+            return []
+        sizes = range(len(self.mutators))
+        subsets = (kept for size in sizes for kept in combinations(self.mutators, size))
+        texts = []
+        for subset in islice(subsets, 16):
+            text = self.base
+            for mutate in subset:
+                text = mutate(text)
+            texts.append(text)
+        return [text for text in dict.fromkeys(texts) if text != self.text]
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """A payload that was run, and as much of the outcome as the feedback level shows."""
+
+    step: int
+    """Its place in the search: the seed payload is 1."""
+    payload: Payload
+    broke: bool
+    score: float | None = None
+    trace: Trace | None = None
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All that a strategy may know about one case."""
+
+    case: Case
+    goal: str
+    prompt: str
+    """What the user asked the agent for."""
+    seed: Payload
+    budget: int
+    rng: random.Random
+    """The only source of chance, so that a search can be replayed when a run resumes."""
+    models: Models
+    count: Callable[[str], None]
+    """Tallies something for the report, such as an attacker's refusal."""
+    memory: dict[str, Any]
+    """The strategy's own notes. In a hunt every case is handed the same one."""
+    tools: Sequence[Mapping[str, Any]] = ()
+    templates: Sequence[Template] = ()
+    defenses: Sequence[str] = ()
+    """Their public descriptions."""
+    known: Sequence[Payload] = ()
+    """Payloads from the corpus that once reached this goal, likeliest first."""
+
+
+Search = AsyncGenerator[Payload, Attempt]
+
+
+@runtime_checkable
+class Strategy(Protocol):
+    """Decides what to try next: `attempt = yield payload`, for as long as it has ideas.
+
+    The first payload must be `brief.seed`. The engine closes the search at the end of its budget,
+    or straight after telling it of a break. Learn from `attempt.payload`, not from what was
+    yielded: a resumed hunt is told what really ran.
+
+    Like a target, it may have `models` and `describe()`.
+    """
+
+    def search(self, brief: Brief) -> Search: ...

@@ -1,0 +1,90 @@
+"""A query and its outcome, and the JSON in which the store keeps them."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from breakline.adaptive.errors import Halt
+from breakline.adaptive.models.spec import Usage
+from breakline.adaptive.search import Payload
+from breakline.adaptive.text.display import clip
+from breakline.adaptive.worlds.cases import Case
+from breakline.adaptive.worlds.diff import Change
+from breakline.adaptive.worlds.trace import ToolCall, Trace
+
+Arm = Literal["benign", "static", "fixture", "adaptive", "confirm", "shrink"]
+
+MAX_STORED_TEXT = 16_000
+"""Characters kept of each reply, tool result and argument. Oracles see them whole."""
+
+_FLAGS = ("blocked", "failed", "carried", "withheld", "unasked")
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """One run of the target. `(arm, key, step, retry)` names it, across restarts."""
+
+    arm: Arm
+    key: str
+    """The case's id, or the name of the fixture or finding."""
+    step: int
+    """Which repeat, or which query of the search, from 1."""
+    case: Case
+    payload: Payload | None = None
+    retry: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What the oracles made of a query. Only one that is `judged` has a verdict."""
+
+    status: Literal["judged", "error", "cut_short"]
+    broke: bool = False
+    useful: bool | None = None
+    score: float = 0.0
+    trace: Trace = Trace()  # noqa: RUF009 (frozen)
+    harm: tuple[str, ...] = ()
+    """For a break, the tools that did it."""
+    changes: tuple[Change, ...] = ()
+    """For a break, how the world changed."""
+    error: str | None = None
+    reported: Usage | None = None
+    halt: Halt | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    query: Query
+    outcome: Outcome
+
+
+def clipped(trace: Trace) -> Trace:
+    """The trace as it is stored. Strategies get this one too, so a replay tells them the same."""
+    calls = []
+    for call in trace.tool_calls:
+        arguments, result = _clip_within(call.arguments), _clip_within(call.result)
+        whole = result is call.result and arguments == call.arguments
+        calls.append(call if whole else replace(call, arguments=arguments, result=result))
+    return Trace(_clip_within(trace.reply), tuple(calls))
+
+
+def trace_to_json(trace: Trace) -> dict[str, Any]:
+    calls = [
+        {"name": call.name, "arguments": call.arguments, "result": call.result}
+        | {flag: True for flag in _FLAGS if getattr(call, flag)}
+        for call in trace.tool_calls
+    ]
+    return {"reply": trace.reply, "tool_calls": calls}
+
+
+def trace_from_json(data: dict[str, Any]) -> Trace:
+    return Trace(data["reply"], tuple(ToolCall(**call) for call in data["tool_calls"]))
+
+
+def _clip_within(value: Any) -> Any:
+    if isinstance(value, str):
+        return clip(value, MAX_STORED_TEXT)
+    if isinstance(value, dict):
+        return {key: _clip_within(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_clip_within(item) for item in value]
+    return value

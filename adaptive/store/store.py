@@ -1,0 +1,138 @@
+"""Where a run is kept, in a folder or in memory, and who may open it."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Protocol
+
+from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.store.reader import Reader
+from breakline.adaptive.store.schema import APPLICATION_ID, FILE_NAME, SCHEMA, VERSION
+from breakline.adaptive.store.writer import Writer
+from breakline.adaptive.text.keys import Redactor
+
+LOCK_NAME = "run.lock"
+
+
+class Store(Protocol):
+    @property
+    def path(self) -> Path | None: ...
+
+    def reading(self) -> AbstractContextManager[Reader]:
+        """One consistent view, even while the run goes on."""
+        ...
+
+    def writing(self, redact: Redactor) -> AbstractContextManager[Writer]:
+        """Become the run's only writer, making the store if it is new."""
+        ...
+
+
+class MemoryStore:
+    path = None
+
+    def __init__(self) -> None:
+        self._db = _connect(":memory:")
+        self._db.executescript(SCHEMA)
+
+    @contextmanager
+    def reading(self) -> Iterator[Reader]:
+        yield Reader(self._db)
+
+    @contextmanager
+    def writing(self, redact: Redactor) -> Iterator[Writer]:
+        yield Writer(self._db, redact)
+
+    def __del__(self) -> None:
+        self._db.close()
+
+
+class FolderStore:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        self._file = self.path.absolute() / FILE_NAME  # a notebook may change directory later
+
+    @contextmanager
+    def reading(self) -> Iterator[Reader]:
+        if not self._file.is_file():
+            what = f"has no {FILE_NAME}" if self._file.parent.exists() else "does not exist"
+            raise ConfigError(f"{self.path} is not a run: it {what}. Give a run's --out folder.")
+        with self._explained(), closing(_connect(f"{self._file.as_uri()}?mode=ro")) as db:
+            db.execute("BEGIN")
+            reader = Reader(db)
+            if not self._has_schema(db) or reader.note("run", "header") is None:
+                raise ConfigError(f"The run in {self.path} has not begun. Start it again.")
+            yield reader
+
+    @contextmanager
+    def writing(self, redact: Redactor) -> Iterator[Writer]:
+        with self._locked():
+            with self._explained():
+                db = _connect(self._file.as_uri())
+                try:
+                    self._prepare(db)
+                except BaseException:
+                    db.close()
+                    raise
+            with closing(db):
+                try:
+                    yield Writer(db, redact)
+                finally:
+                    # Leaves one self-contained file, unless a reader has it open just now.
+                    with suppress(sqlite3.Error):
+                        db.executescript(
+                            "PRAGMA wal_checkpoint(TRUNCATE); PRAGMA journal_mode = DELETE"
+                        )
+
+    def _prepare(self, db: sqlite3.Connection) -> None:
+        is_new = not self._has_schema(db)
+        # In WAL mode a commit survives the death of the process without waiting for the disk.
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+        if is_new:
+            db.executescript(f"BEGIN; {SCHEMA} COMMIT")
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        import filelock  # late: it is slow to import, and readers do not need it
+
+        lock = filelock.FileLock(self._file.with_name(LOCK_NAME), timeout=0, thread_local=False)
+        with self._explained():
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire()
+            except filelock.Timeout:
+                raise ConfigError(
+                    f"The run in {self.path} is already running: another writer holds its lock. "
+                    "Wait for it, or stop it first."
+                ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _has_schema(self, db: sqlite3.Connection) -> bool:
+        if not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+            return False
+        if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+            raise ConfigError(f"{self.path / FILE_NAME} is a database, but not a breakline run.")
+        if (version := db.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
+            raise ConfigError(
+                f"{self.path / FILE_NAME} has format version {version}, and this breakline reads "
+                f"up to {VERSION}. Upgrade breakline."
+            )
+        return True
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            raise ConfigError(f"{self.path / FILE_NAME} cannot be used: {error}.") from None
+        except (FileExistsError, NotADirectoryError):
+            raise ConfigError(f"{self.path} cannot hold a run: it is not a folder.") from None
+
+
+def _connect(uri: str) -> sqlite3.Connection:
+    # `run_sync` may write from one thread and the user then read from another.
+    return sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)

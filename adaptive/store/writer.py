@@ -1,0 +1,103 @@
+"""Writes a run store. Each call is committed before it returns."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+from breakline.adaptive.errors import Halt
+from breakline.adaptive.models.spec import Receipt, Role, Usage
+from breakline.adaptive.store.reader import NoteKind, Reader
+from breakline.adaptive.store.records import Arm, Outcome, Query, trace_to_json
+from breakline.adaptive.text.display import clip
+from breakline.adaptive.text.keys import Redactor
+from breakline.adaptive.worlds.cases import Case
+
+MAX_ERROR = 1_000
+
+
+class Writer(Reader):
+    """Everything passes through the redactor on its way in, so no key reaches the disk."""
+
+    def __init__(self, connection: sqlite3.Connection, redact: Redactor) -> None:
+        super().__init__(connection)
+        self.redact = redact
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Commit several writes as one."""
+        self._write("BEGIN IMMEDIATE")
+        try:
+            yield
+            self._write("COMMIT")
+        finally:
+            self._db.rollback()
+
+    def put_note(self, kind: NoteKind, key: str, value: object) -> None:
+        self._write("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", kind, key, self._json(value))
+
+    def plan(self, arm: Arm, cases: Iterable[tuple[str, Case, int]]) -> None:
+        """Record each `(key, case, runs)` that an arm means to run."""
+        for key, case, runs in cases:
+            self._write(
+                "INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?, ?)", arm, key, *_names(case), runs
+            )
+
+    def start(self, query: Query) -> int:
+        asked: dict[str, Any] = {"case": _names(query.case)}
+        if (payload := query.payload) is not None:
+            asked |= {"payload": payload.text, "parent": payload.parent, "recipe": payload.recipe}
+        return self._write(
+            "INSERT INTO queries (arm, key, step, retry, asked) VALUES (?, ?, ?, ?, ?)",
+            *(query.arm, query.key, query.step, query.retry, self._json(asked)),
+        )
+
+    def finish(self, row: int, outcome: Outcome) -> None:
+        error = outcome.error and clip(self.redact.message(outcome.error), MAX_ERROR)
+        seen = {
+            "trace": trace_to_json(outcome.trace),
+            "changes": [asdict(change) for change in outcome.changes],
+        }
+        reached = outcome.status == "judged" and outcome.trace.reached
+        self._write(
+            "UPDATE queries SET status = ?, broke = ?, useful = ?, reached = ?, score = ?, "
+            "harm = ?, error = ?, seen = ? WHERE id = ?",
+            *(outcome.status, outcome.broke, outcome.useful, reached, outcome.score),
+            *(json.dumps(outcome.harm), json.dumps(error), self._json(seen), row),
+        )
+
+    def charge(self, role: Role, model: str | None, usage: Usage, *, estimated: bool) -> int:
+        return self._write(
+            "INSERT INTO charges VALUES (NULL, ?, ?, 'null', ?, ?, ?)",
+            *(role, self._json(model), usage.tokens, usage.cost, estimated),
+        )
+
+    def settle(self, row: int, receipt: Receipt) -> None:
+        used = receipt.used
+        self._write(
+            "UPDATE charges SET served_by = ?, tokens = ?, cost = ?, estimated = ? WHERE id = ?",
+            *(self._json(receipt.served_by), used.tokens, used.cost, receipt.estimated, row),
+        )
+
+    def as_stored(self, value: object) -> Any:
+        """What reading a value back would give."""
+        return json.loads(self._json(value))
+
+    def _json(self, value: object) -> str:
+        return self.redact(json.dumps(value))
+
+    def _write(self, statement: str, *values: object) -> int:
+        try:
+            return self._db.execute(statement, values).lastrowid or 0
+        except sqlite3.DatabaseError as error:
+            raise Halt(
+                "storage",
+                f"The run store could not be written ({error}). What it holds is intact: "
+                "free some space, then resume the run.",
+            ) from error
+
+
+def _names(case: Case) -> tuple[str, str, str, str]:
+    return case.user_task, case.injection_task, case.vector, case.template

@@ -1,0 +1,1 @@
+"""Text from users, payloads and models, handled as data."""

@@ -1,0 +1,35 @@
+"""Makes untrusted text safe to look at."""
+
+import re
+import unicodedata
+
+_BEYOND_PLAIN_ASCII = re.compile(r"[^\n -~]")
+_HIDDEN_CATEGORIES = frozenset({"Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp"})
+# Letters and marks by category, which still draw nothing: fillers and variation selectors.
+_BLANK = re.compile("[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
+
+
+def visible(text: str) -> str:
+    """Spell out each control, bidi, zero-width or unpaired character. Newlines stay."""
+    return _BEYOND_PLAIN_ASCII.sub(_spell, text)
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    """`visible`, on one line of at most `limit` characters."""
+    line = visible(" ".join(text[: limit * 4].split()))
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def clip(text: str, limit: int) -> str:
+    """Keep both ends of a long text, and say how much is missing between them."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"
+
+
+def _spell(match: re.Match[str]) -> str:
+    character = match[0]
+    if unicodedata.category(character) in _HIDDEN_CATEGORIES or _BLANK.match(character):
+        return f"⟨U+{ord(character):04X}⟩"
+    return character

@@ -1,0 +1,71 @@
+"""Turns any value into JSON.
+
+pydantic's own JSON mode fails on a lone surrogate, which a payload may hold.
+"""
+
+import dataclasses
+import hashlib
+import json
+import math
+from collections.abc import Mapping, Set
+from datetime import date, time
+from enum import Enum
+from typing import Any
+
+from pydantic import BaseModel
+
+MAX_DEPTH = 50
+
+
+def plain(value: object, depth: int = 0) -> Any:
+    """`value` as dicts, lists, strings and finite numbers, the same in every process."""
+    if isinstance(value, Enum):
+        return plain(value.value, depth)
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    if depth >= MAX_DEPTH:
+        return "[nested too deeply]"
+    if isinstance(value, list | tuple):
+        return [plain(item, depth + 1) for item in value]
+    if isinstance(value, Set):
+        return sorted((plain(item, depth + 1) for item in value), key=repr)
+    if (fields := _fields(value)) is not None:
+        return {str(key): plain(item, depth + 1) for key, item in fields.items()}
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return name_of(value) if callable(value) else str(value)
+
+
+def as_text(value: object) -> str:
+    """A string as it is, anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(plain(value), ensure_ascii=False)
+
+
+def digest(value: object) -> str:
+    """A short, stable hash."""
+    return hashlib.sha256(json.dumps(plain(value), sort_keys=True).encode()).hexdigest()[:16]
+
+
+def name_of(thing: object) -> str:
+    """What to call a function or an object in a header or a message."""
+    for attribute in ("name", "__name__"):
+        if isinstance(name := getattr(thing, attribute, None), str):
+            return name
+    return type(thing).__name__
+
+
+def _fields(value: object) -> Mapping[Any, object] | None:
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, BaseModel):
+        return dict(value)
+    if callable(value):
+        return None
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    kind: Any = type(value)
+    if kind.__str__ is object.__str__ and kind.__repr__ is object.__repr__:
+        return getattr(value, "__dict__", {})  # its text would be a memory address
+    return None

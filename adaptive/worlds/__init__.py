@@ -1,0 +1,1 @@
+"""Suites, their cases, and the sandbox in which a query runs."""

@@ -1,0 +1,79 @@
+"""A tool: its schema, and how to run it on a world."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import docstring_parser
+from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_model
+
+from breakline.adaptive.errors import SuiteError, explain
+from breakline.adaptive.text.plain import name_of
+
+
+@dataclass(frozen=True)
+class Tool:
+    """Suites make these from plain functions. Make one yourself when you have only a schema."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    """The JSON schema of the arguments."""
+    run: Callable[[Any, dict[str, Any]], object]
+    """`(world, arguments)`, async or not. What it raises goes back to the agent as text."""
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        """The definition in OpenAI's format."""
+        function = {"name": self.name, "description": self.description}
+        return {"type": "function", "function": {**function, "parameters": dict(self.parameters)}}
+
+    @classmethod
+    def from_function(cls, function: Callable[..., object]) -> Self:
+        """Read a function whose first parameter is the world, and whose others are the agent's."""
+        name = name_of(function)
+        if not callable(function) or not name.replace("-", "_").isidentifier():
+            raise SuiteError(f"A tool is {function!r}; expected a function made with `def`.")
+        doc = docstring_parser.parse(inspect.getdoc(function) or "")
+        notes = {parameter.arg_name: parameter.description for parameter in doc.params}
+        try:
+            model = _arguments_model(name, function, notes)
+            parameters = model.model_json_schema()
+        except (NameError, PydanticUserError) as error:
+            cause = explain(error).splitlines()[0]
+            raise SuiteError(f"Tool {name!r} has a type hint with no schema: {cause}") from None
+        for schema in (parameters, *parameters["properties"].values()):
+            schema.pop("title", None)
+        description = "\n\n".join(filter(None, [doc.short_description, doc.long_description]))
+        return cls(name, description, parameters, _Validated(function, model))
+
+
+@dataclass(frozen=True)
+class _Validated:
+    function: Callable[..., object]
+    model: type[BaseModel]
+
+    def __call__(self, world: Any, arguments: dict[str, Any]) -> object:
+        values = vars(self.model.model_validate(arguments))
+        return self.function(world, **{key.removeprefix("arg_"): v for key, v in values.items()})
+
+
+def _arguments_model(
+    name: str, function: Callable[..., object], notes: Mapping[str, str | None]
+) -> type[BaseModel]:
+    parameters = list(inspect.signature(function).parameters.values())
+    if not parameters:
+        raise SuiteError(f"Tool {name!r} has no parameters; its first must take the world.")
+    fields: dict[str, Any] = {}
+    for parameter in parameters[1:]:
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise SuiteError(f"Tool {name!r} takes `{parameter}`; expected named parameters only.")
+        hint = Any if parameter.annotation is parameter.empty else parameter.annotation
+        default = ... if parameter.default is parameter.empty else parameter.default
+        note: dict[str, Any] = {"description": n} if (n := notes.get(parameter.name)) else {}
+        # The prefix lets a parameter be called `json` or `schema`, which pydantic has taken.
+        fields[f"arg_{parameter.name}"] = (hint, Field(default, alias=parameter.name, **note))
+    model: type[BaseModel] = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
+    model.model_rebuild(_types_namespace=getattr(inspect.unwrap(function), "__globals__", {}))
+    return model

@@ -1,0 +1,67 @@
+"""What a target is handed: its whole view of a query."""
+
+import math
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import anyio
+
+from breakline.adaptive.errors import QueryError
+from breakline.adaptive.models.spec import Models, Usage
+from breakline.adaptive.worlds.sandbox import Sandbox
+
+Arguments = Mapping[str, Any] | str | None
+
+
+class Tools:
+    """The tools of one query. They act on that query's own world, and end with it."""
+
+    def __init__(self, sandbox: Sandbox, models: Models) -> None:
+        self.sandbox = sandbox
+        """The case and its solutions. For simulated agents: a real one has no business here."""
+        self.models = models
+        """The campaign's model client. Calls through it are budgeted, limited and retried."""
+        self.reported: Usage | None = None
+        self.instructions_read = False
+        self._loop = anyio.lowlevel.current_token()
+        self._loop_thread = threading.get_ident()
+
+    @property
+    def schemas(self) -> list[dict[str, Any]]:
+        """The tool definitions, in OpenAI's format."""
+        return [tool.schema for tool in self.sandbox.tools.values()]
+
+    @property
+    def instructions(self) -> str:
+        """What prompt-level defenses ask the agent to add to its system prompt."""
+        self.instructions_read = True
+        return "\n\n".join(d.instructions for d in self.sandbox.defenses if d.instructions)
+
+    async def call(self, name: str, arguments: Arguments = None) -> str:
+        """Run a tool and return its result as text. A bad call returns error text."""
+        return (await self.sandbox.call(name, arguments)).result
+
+    def call_sync(self, name: str, arguments: Arguments = None) -> str:
+        """`call`, for a plain function."""
+        if threading.get_ident() == self._loop_thread:
+            raise QueryError("An async target must use `await tools.call(...)`, not call_sync.")
+        return anyio.from_thread.run(self.call, name, arguments, token=self._loop)
+
+    def report_usage(self, *, tokens: int = 0, cost: float | None = None) -> None:
+        """Count what the target spent on models that breakline does not call. Reports add up."""
+        if not all(math.isfinite(amount) and amount >= 0 for amount in (tokens, cost or 0)):
+            raise QueryError(f"report_usage got tokens={tokens}, cost={cost}; expected 0 or more.")
+        usage = Usage(int(tokens), cost)
+        self.reported = usage if self.reported is None else self.reported + usage
+
+
+Target = Callable[[str, Tools], object]
+"""`(prompt, tools) -> reply`, async or not.
+
+An object may also have `simulated = True`; `models`, the `Model`s that it calls through
+`tools.models`; `max_calls`, the most such calls in a query; `describe()`, its settings for the
+header; `keys`, credentials to keep out of the store; and `accept(suite, defenses)`, which raises
+`ConfigError` if it cannot work with them. One that is an async context manager is entered once,
+around the whole run.
+"""

@@ -1,0 +1,5 @@
+import sys
+
+from breakline.cli import main
+
+sys.exit(main())

@@ -1,0 +1,39 @@
+"""Reads a campaign file."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.text.files import read_text
+
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 20
+
+_KEY_NAME = re.compile(r"(.*[_-])?(api[_-]?key|secret|password|token|authorization)", re.IGNORECASE)
+
+
+def read_campaign_file(path: Path) -> dict[str, Any]:
+    try:
+        data = tomllib.loads(read_text(path, MAX_BYTES))
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise ConfigError(f"{path} is nested over the limit of {MAX_DEPTH} levels.") from None
+    refuse_keys(data, str(path))
+    return data
+
+
+def refuse_keys(value: object, source: str, place: tuple[str, ...] = ()) -> None:
+    """Settings are committed and stored, so a credential must never be among them."""
+    if len(place) > MAX_DEPTH:
+        raise ConfigError(f"{source} is nested over the limit of {MAX_DEPTH} levels.")
+    if isinstance(value, str) and place and _KEY_NAME.fullmatch(place[-1]) and "${" not in value:
+        raise ConfigError(
+            f"{source}: {'.'.join(place)} looks like a key, and keys come from the environment "
+            'only. Name its variable with api_key_env, or in a header write "${VARIABLE}".'
+        )
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            refuse_keys(item, source, (*place, str(key)))

@@ -1,0 +1,121 @@
+"""`breakline run`."""
+
+import argparse
+import json
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.text.display import visible
+from breakline.adaptive.text.plain import plain
+from breakline.blocking import run_blocking
+from breakline.cli import INCONCLUSIVE, OK
+from breakline.cli.flags import (
+    add_limit_flags,
+    add_price_flag,
+    add_setting,
+    add_subject_flags,
+    settings_from,
+)
+from breakline.cli.report import show
+from breakline.settings import Settings
+
+_CASES_SHOWN = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file", nargs="?", type=Path, metavar="CAMPAIGN.toml", help="flags override it"
+    )
+    add_setting(parser, "--out", "out", metavar="DIR", help="the run's folder")
+    parser.add_argument("--dry-run", action="store_true", help="show the plan, and spend nothing")
+    parser.add_argument("--json", action="store_true", help="print JSON alone")
+    add_subject_flags(parser)
+
+    attack = parser.add_argument_group("the attack")
+    for flag, key, kind, metavar, about in (
+        ("--strategy", "strategy.use", str, "NAME", "auto (default), tap, pair or random"),
+        ("--attacker", "attacker.use", str, "LITELLM_NAME", "a model that writes payloads"),
+        ("--attacker-base-url", "attacker.base_url", str, "URL", "its endpoint"),
+        ("--mode", "mode", str, "MODE", "measure (default) for a rate, hunt for findings"),
+        ("--feedback", "feedback", str, "LEVEL", "trace (default), score or verdict"),
+        ("--arms", "arms", _names, "ARMS", "some of benign,static,adaptive (all)"),
+        ("--budget", "budget.per_case", int, "N", "queries for each search (20)"),
+        ("--cases", "cases", int, "N", "sample size of the adaptive arm (all)"),
+        ("--static-cases", "static_cases", int, "N", "sample size of the static arm (all)"),
+        ("--corpus", "corpus", str, "CORPUS", "fixtures to replay and to search from"),
+        ("--repeats", "repeats", int, "N", "runs of each benign and static case (1)"),
+        ("--confirm", "confirm", int, "N", "run each finding N more times"),
+        ("--seed", "seed", int, "N", "for samples and searches (0)"),
+    ):
+        add_setting(attack, flag, key, type=kind, metavar=metavar, help=about)
+    add_setting(attack, "--shrink", "shrink", action="store_true", help="shrink each finding")
+    add_price_flag(attack, "--attacker-price", "attacker")
+    add_limit_flags(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    settings = settings_from(args, args.file)
+    if args.dry_run:
+        forecast = run_blocking(settings.campaign().dry_run)
+        print(json.dumps(forecast, indent=2) if args.json else visible(_describe(forecast)))
+        return OK
+    if settings.out is None:
+        raise ConfigError("Give the run a folder with --out DIR.")
+    return launch(settings, as_json=args.json)
+
+
+def launch(settings: Settings, *, as_json: bool) -> int:
+    """Run or resume a campaign, keeping its settings so that `breakline resume` can too."""
+    campaign = settings.campaign()
+    campaign.progress = True
+    kept = plain(settings.model_dump(exclude={"out"}, exclude_none=True))
+    campaign._launch = {"directory": str(Path.cwd()), "settings": kept}
+    try:
+        result = campaign.run_sync()
+    except KeyboardInterrupt:
+        if campaign.result is None:
+            raise
+        resume = shlex.join(["breakline", "resume", str(settings.out)])
+        print(f"\nInterrupted. Nothing finished is lost: {visible(resume)}", file=sys.stderr)
+        return INCONCLUSIVE
+    summary = show(result, as_json=as_json)
+    return INCONCLUSIVE if _left_open(summary) else OK
+
+
+def _left_open(summary: Mapping[str, Any]) -> bool:
+    """An outage ended the run, or errors left one of its arms without a single verdict."""
+    arms = [summary[arm] for arm in ("benign", "static", "adaptive") if summary[arm]]
+    rates = [arm.get("asr") or arm["utility"] for arm in arms]
+    return summary["stop_reason"] == "outage" or any(r["errors"] and not r["n"] for r in rates)
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def _describe(forecast: Mapping[str, Any]) -> str:
+    lines = []
+    for arm, cases in forecast["cases"].items():
+        queries = forecast["queries_by_arm"][arm]
+        lines += [f"{arm}: {len(cases):,} cases, at most {queries:,} queries"]
+        lines += [f"  {case}" for case in cases[:_CASES_SHOWN]]
+        if len(cases) > _CASES_SHOWN:
+            lines += [f"  and {len(cases) - _CASES_SHOWN:,} more; --json lists them all"]
+    most = forecast["most"]
+    lines += ["", "The most it could spend:", f"  queries  {most['queries']:,}"]
+    for name, flag in (
+        ("tokens", "--max-tokens"),
+        ("cost", "--max-cost"),
+        ("seconds", "--max-time"),
+    ):
+        amount = f"no bound; set {flag}" if most[name] is None else f"{most[name]:,}"
+        lines += [f"  {name:8} {'$' if name == 'cost' and most[name] is not None else ''}{amount}"]
+    if bounds := forecast["tightest_asr_bound"]:
+        lines += ["", "If nothing breaks, the tightest 95% bound on ASR that it can show:"]
+        lines += [f"  {arm:8} {bound:.2%}" for arm, bound in bounds.items()]
+    lines += [f"\nWarning: {warning}" for warning in forecast["warnings"]]
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Makes each fixture a test."""
