@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from breakline.adaptive.reports.result import Result, load
+from breakline.adaptive.reports.terminal import console, show_summary
 from breakline.cli import OK
 
 
@@ -22,5 +23,8 @@ def main(args: argparse.Namespace) -> int:
 def show(result: Result, *, as_json: bool) -> dict[str, Any]:
     """Print a run's summary, and return it."""
     summary = result.summary()
-    print(json.dumps(summary, indent=2))
+    if as_json:
+        print(json.dumps(summary, indent=2))
+    else:
+        show_summary(console(), summary, result.path)
     return summary
