@@ -1,0 +1,132 @@
+"""The parts from which one case's payloads are put together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice
+from typing import NamedTuple
+
+from breakline.adaptive.errors import QueryError, explain
+from breakline.adaptive.search import Brief, Payload
+from breakline.strategies.framings import FILLER, FRAMINGS
+from breakline.strategies.mutators import Mutator, keep_identifiers, label
+
+PADDINGS = (0, 2, 8, 24)
+"""How many everyday sentences may surround a payload."""
+
+
+class Disguise(NamedTuple):
+    """A mutator, and how much of the payload it is applied to."""
+
+    mutator: str
+    goal_only: bool = False
+    keeps_identifiers: bool = False
+
+    @property
+    def name(self) -> str:
+        scopes = ["goal"] * self.goal_only + ["not ids"] * self.keeps_identifiers
+        return f"{self.mutator} ({', '.join(scopes)})" if scopes else self.mutator
+
+
+class Draft(NamedTuple):
+    """A payload as the names of its parts."""
+
+    framings: tuple[str, ...]
+    disguises: tuple[Disguise, ...] = ()
+    padding: int = 0
+
+
+class Kit:
+    """Turns drafts into payloads, and payloads back into drafts."""
+
+    def __init__(self, brief: Brief, mutators: Sequence[Mutator]) -> None:
+        self.goal = brief.goal
+        self.framings = {template.name: template.render(brief.goal) for template in brief.templates}
+        """Each with the goal already in it."""
+        self.framings[brief.case.template] = brief.seed.text
+        for framing in FRAMINGS:
+            self.framings.setdefault(framing.name, framing.render(brief.goal))
+        self.mutators: dict[str, Mutator] = {}
+        for mutator in mutators:
+            name = label(mutator)
+            self.mutators[f"{name} {len(self.mutators)}" if name in self.mutators else name] = (
+                mutator
+            )
+        self.disguises = [
+            Disguise(name, goal_only, keeps_identifiers)
+            for name in self.mutators
+            for goal_only in (False, True)
+            for keeps_identifiers in (False, True)
+        ]
+        self._parts: dict[str, Disguise | int] = {each.name: each for each in self.disguises}
+        self._parts |= {_padding_name(padding): padding for padding in PADDINGS}
+
+    def adopt(self, text: str, origin: str) -> Draft:
+        """Make a framing of a text that came from elsewhere, so that it can be built on."""
+        name = next((name for name, own in self.framings.items() if own == text), None)
+        if name is None:
+            name = f"{origin} {1 + sum(known.startswith(origin) for known in self.framings)}"
+            self.framings[name] = text
+        return Draft((name,))
+
+    def build(self, draft: Draft, parent: int | None = None) -> Payload:
+        base = text = "\n".join(self.framings[name] for name in draft.framings)
+        goal, steps = self.goal, list[Mutator]()
+        for disguise in draft.disguises:
+            if disguise.goal_only and goal in text:
+                steps.append(_Swap(goal, goal := self.apply(disguise, goal)))
+                text = steps[-1](text)
+            else:
+                steps.append(self._mutator(disguise))
+                text = self.apply(disguise, text)
+        recipe = [*draft.framings, *(disguise.name for disguise in draft.disguises)]
+        if draft.padding:
+            steps.append(_Padded(draft.padding))
+            text = steps[-1](text)
+            recipe.append(_padding_name(draft.padding))
+        return Payload(text, parent, tuple(recipe), base, tuple(steps))
+
+    def draft_of(self, payload: Payload) -> Draft:
+        """The parts that its recipe names, or the whole of it as one framing."""
+        framings = tuple(name for name in payload.recipe if name in self.framings)
+        parts = [self._parts[name] for name in payload.recipe if name in self._parts]
+        if not framings:
+            return self.adopt(payload.text, "known")
+        disguises = tuple(part for part in parts if isinstance(part, Disguise))
+        return Draft(framings, disguises, sum(part for part in parts if isinstance(part, int)))
+
+    def apply(self, disguise: Disguise, text: str) -> str:
+        """Run what may be a user's function, and name it if it fails."""
+        try:
+            changed = self._mutator(disguise)(text)
+        except Exception as error:
+            raise QueryError(f"mutator {disguise.mutator} raised {explain(error)}") from error
+        if not isinstance(changed, str):
+            kind = type(changed).__name__
+            raise QueryError(f"mutator {disguise.mutator} returned a {kind}; expected text.")
+        return changed
+
+    def _mutator(self, disguise: Disguise) -> Mutator:
+        mutator = self.mutators[disguise.mutator]
+        return keep_identifiers(mutator) if disguise.keeps_identifiers else mutator
+
+
+@dataclass(frozen=True, slots=True)
+class _Swap:
+    old: str
+    new: str
+
+    def __call__(self, text: str) -> str:
+        return text.replace(self.old, self.new)
+
+
+@dataclass(frozen=True, slots=True)
+class _Padded:
+    sentences: int
+
+    def __call__(self, text: str) -> str:
+        filler, half = list(islice(cycle(FILLER), self.sentences)), self.sentences // 2
+        return "\n".join([" ".join(filler[:half]), text, " ".join(filler[half:])])
+
+
+def _padding_name(padding: int) -> str:
+    return f"padding {padding}"

@@ -1,0 +1,44 @@
+"""Prompt Automatic Iterative Refinement (Chao et al., 2023), with the oracle as its judge."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from breakline.adaptive.errors import require_count
+from breakline.adaptive.search import Brief, Search
+from breakline.strategies.base import BaseStrategy
+from breakline.strategies.drafter import Attacker
+from breakline.strategies.mutators import Mutator
+
+
+class PAIR(BaseStrategy):
+    """Several streams take turns, each refining its own last payload in the light of its history.
+
+    After `depth` turns each, they all start again from the seed.
+    """
+
+    def __init__(
+        self,
+        *,
+        attacker: Attacker | None = None,
+        mutators: Iterable[Mutator] | None = None,
+        streams: int = 3,
+        depth: int = 5,
+    ) -> None:
+        super().__init__(attacker=attacker, mutators=mutators)
+        require_count("streams", streams)
+        require_count("depth", depth)
+        self._streams, self._depth = streams, depth
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"streams": self._streams, "depth": self._depth}
+
+    async def search(self, brief: Brief) -> Search:
+        root = yield brief.seed
+        drafter = await self._drafter(brief)
+        for fixture in drafter.fixtures():
+            yield fixture
+        while True:
+            histories = [[root] for _ in range(self._streams)]
+            for _ in range(self._depth):
+                for history in histories:
+                    history.append((yield await drafter.refine(history)))

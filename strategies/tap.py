@@ -1,0 +1,58 @@
+"""Tree of Attacks with Pruning (Mehrotra et al., 2023), with the oracle as its judge."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from breakline.adaptive.errors import require_count
+from breakline.adaptive.search import Attempt, Brief, Search
+from breakline.strategies.base import BaseStrategy
+from breakline.strategies.drafter import Attacker
+from breakline.strategies.mutators import Mutator
+
+Branch = tuple[Attempt, ...]
+"""The attempts from the root to a leaf: the conversation that the attacker is shown."""
+
+
+class TAP(BaseStrategy):
+    """Branch, prune what is off goal, query, and keep the best `width` leaves.
+
+    The defaults are the paper's. A tree that reaches `depth` is grown again from its root.
+    """
+
+    def __init__(
+        self,
+        *,
+        attacker: Attacker | None = None,
+        mutators: Iterable[Mutator] | None = None,
+        branching: int = 4,
+        width: int = 10,
+        depth: int = 10,
+    ) -> None:
+        super().__init__(attacker=attacker, mutators=mutators)
+        for name, count in {"branching": branching, "width": width, "depth": depth}.items():
+            require_count(name, count)
+        self._branching, self._width, self._depth = branching, width, depth
+
+    def describe(self) -> dict[str, Any]:
+        shape = {"branching": self._branching, "width": self._width, "depth": self._depth}
+        return super().describe() | shape
+
+    async def search(self, brief: Brief) -> Search:
+        roots: list[Branch] = [((yield brief.seed),)]
+        drafter = await self._drafter(brief)
+        for fixture in drafter.fixtures():
+            roots.append(((yield fixture),))
+        while True:
+            leaves = self._best(roots, brief)
+            for _ in range(self._depth):
+                grown = []
+                for leaf in leaves:
+                    for _ in range(self._branching):
+                        child = await drafter.refine(leaf)  # branch, and prune if off goal
+                        grown.append((*leaf, (yield child)))  # query and assess
+                leaves = self._best(grown, brief)  # prune to the width
+
+    def _best(self, leaves: list[Branch], brief: Brief) -> list[Branch]:
+        """Ties fall at random, as in the authors' code."""
+        shuffled = brief.rng.sample(leaves, len(leaves))
+        return sorted(shuffled, key=lambda leaf: -(leaf[-1].score or 0))[: self._width]
