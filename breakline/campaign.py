@@ -1,7 +1,7 @@
 """A campaign: a suite, a target, a strategy and a budget."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -36,6 +36,7 @@ from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.tools import Target
 from breakline.arena import DEFAULT_TIMEOUT, make_arena
 from breakline.blocking import run_blocking
+from breakline.streaming import stream
 
 ARMS = ("benign", "static", "adaptive")
 
@@ -96,6 +97,10 @@ class Campaign:
     def run_sync(self) -> Result:
         """`run`, in a script or a notebook."""
         return run_blocking(self.run)
+
+    def events(self) -> AsyncGenerator[Event, None]:
+        """`run`, yielding an event as each query ends. The result is then in `self.result`."""
+        return stream(self._run)
 
     async def dry_run(self) -> dict[str, Any]:
         """The cases, the most they could cost, and the tightest ASR bound they could show."""
