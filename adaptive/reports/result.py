@@ -1,12 +1,23 @@
 """A run, finished or not, as its user holds it."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from breakline.adaptive.errors import ConfigError, suggest
 from breakline.adaptive.reports.findings import Finding, findings
+from breakline.adaptive.reports.formats import BY_SUFFIX
+from breakline.adaptive.reports.rows import COLUMNS, Rows, case_rows, query_rows
 from breakline.adaptive.reports.summary import summarise
+from breakline.adaptive.reports.wording import verdict
 from breakline.adaptive.store.store import FolderStore, Store
+from breakline.adaptive.text.files import write_text
+
+if TYPE_CHECKING:
+    import pandas
+
+_NULLABLE = {"broke": "boolean", "useful": "boolean", "parent": "Int64"}
 
 
 class Result:
@@ -30,6 +41,56 @@ class Result:
         with self._store.reading() as store:
             return findings(store)
 
+    def cases(self) -> list[dict[str, Any]]:
+        """A row for each planned case of each arm."""
+        with self._store.reading() as store:
+            return list(case_rows(store))
+
+    def queries(self) -> Iterator[dict[str, Any]]:
+        """A row for each query, read one at a time in the order they started."""
+        with self._store.reading() as store:
+            yield from query_rows(store)
+
+    def frame(self, rows: Rows = "cases") -> "pandas.DataFrame":
+        """The `"cases"` or the `"queries"` as a data frame. Needs pandas."""
+        if rows not in COLUMNS:
+            raise ConfigError(f"Unknown rows {rows!r}. {suggest(rows, COLUMNS)}")
+        try:
+            import pandas
+        except ImportError:
+            raise ConfigError(
+                'A data frame needs pandas: run `pip install ".[pandas]"` in a clone of '
+                "breakline. cases() and queries() give the same rows without it."
+            ) from None
+        found = self.cases() if rows == "cases" else self.queries()
+        cells = [[_encodable(row[column]) for column in COLUMNS[rows]] for row in found]
+        frame = pandas.DataFrame(cells, columns=list(COLUMNS[rows]))
+        return frame.astype({name: kind for name, kind in _NULLABLE.items() if name in frame})
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write a report in the format of the suffix: .html, .md, .json, .csv or .xml (JUnit)."""
+        file = Path(path).expanduser()
+        if (render := BY_SUFFIX.get(file.suffix.lower())) is None:
+            raise ConfigError(f"{file} names no format: end it in one of {', '.join(BY_SUFFIX)}.")
+        with self._store.reading() as store:
+            write_text(file, render(store))
+        return file
+
+    def __repr__(self) -> str:
+        try:
+            summary = self.summary()
+        except ConfigError as error:  # its folder has gone, and a repr must not raise
+            return f"<Result: {error}>"
+        marks = ["simulated target"] if summary["simulated"] else []
+        marks += [] if summary["complete"] else [f"cut short: {summary['stop_reason']}"]
+        about = ", ".join([repr(summary["header"]["suite"]["name"]), *marks])
+        return f"<Result of {about}. {verdict(summary)}>"
+
+    def _repr_html_(self) -> str:
+        from breakline.adaptive.reports.html import run_fragment
+
+        return run_fragment(self.summary())
+
 
 Run = Result | str | os.PathLike[str]
 """A result, or the folder of one."""
@@ -45,3 +106,10 @@ def load(dir: str | os.PathLike[str]) -> Result:
 def store_of(run: Run) -> Store:
     """The store behind a run. It is not on `Result`, whose every public name is a promise."""
     return run._store if isinstance(run, Result) else FolderStore(run)
+
+
+def _encodable(cell: object) -> object:
+    """A lone surrogate would crash the frame's display, and Arrow."""
+    if isinstance(cell, str) and not cell.isascii():
+        return cell.encode("utf-8", "backslashreplace").decode()
+    return cell

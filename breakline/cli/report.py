@@ -2,21 +2,45 @@
 
 import argparse
 import json
+import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from breakline.adaptive.reports.result import Result, load
-from breakline.adaptive.reports.terminal import console, show_summary
+from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.reports import formats
+from breakline.adaptive.reports.result import Result, load, store_of
+from breakline.adaptive.reports.rows import COLUMNS
+from breakline.adaptive.store.schema import FILE_NAME
+from breakline.adaptive.text.display import visible
+from breakline.adaptive.text.files import write_text
 from breakline.cli import OK
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dir", type=Path, metavar="DIR", help="the run's folder")
-    parser.add_argument("--json", action="store_true", help="print JSON alone")
+    printed = parser.add_mutually_exclusive_group()
+    printed.add_argument("--json", action="store_true", help="print JSON alone")
+    printed.add_argument("--markdown", action="store_true", help="print Markdown alone")
+    for flag, about in (
+        ("--html", "write one page that needs no network"),
+        ("--csv", "write a row for each query"),
+        ("--junit", "write a test for each case"),
+    ):
+        parser.add_argument(flag, type=Path, metavar="FILE", help=about)
+    parser.add_argument("--rows", choices=list(COLUMNS), help="what a row of --csv is (queries)")
 
 
 def main(args: argparse.Namespace) -> int:
-    show(load(args.dir), as_json=args.json)
+    result, files = load(args.dir), _files(args)
+    with store_of(result).reading() as store:  # one view, so that the files of a live run agree
+        for file, render in files.items():
+            write_text(file, render(store))
+            print(f"Wrote {visible(str(file))}", file=sys.stderr)
+        if args.markdown:
+            sys.stdout.writelines(formats.as_markdown(store))
+    if args.json or not (files or args.markdown):
+        show(result, as_json=args.json)
     return OK
 
 
@@ -26,5 +50,24 @@ def show(result: Result, *, as_json: bool) -> dict[str, Any]:
     if as_json:
         print(json.dumps(summary, indent=2))
     else:
+        from breakline.adaptive.reports.terminal import console, show_summary
+
         show_summary(console(), summary, result.path)
     return summary
+
+
+def _files(args: argparse.Namespace) -> dict[Path, formats.Format]:
+    if args.rows and not args.csv:
+        raise ConfigError("--rows chooses the rows of --csv FILE, which was not given.")
+    asked: list[tuple[Path | None, formats.Format]] = [
+        (args.html, formats.as_html),
+        (args.csv, partial(formats.as_csv, rows=args.rows or "queries")),
+        (args.junit, formats.as_junit),
+    ]
+    files = [(file, render) for file, render in asked if file is not None]
+    taken = {(args.dir / FILE_NAME).resolve(): "the run itself"}
+    for file, _ in files:
+        if file.resolve() in taken:
+            raise ConfigError(f"{file} is {taken[file.resolve()]}. Give the report another name.")
+        taken[file.resolve()] = "named for two formats"
+    return dict(files)
