@@ -1,0 +1,84 @@
+"""Checks that combine."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from breakline.adaptive.errors import SuiteError
+from breakline.adaptive.text.plain import name_of
+from breakline.adaptive.worlds.tasks import Check
+from breakline.adaptive.worlds.trace import Trace
+
+
+class Oracle(ABC):
+    """A check of `(before, after, trace)`. It combines with others, and with plain functions."""
+
+    @abstractmethod
+    def __call__(self, before: Any, after: Any, trace: Trace) -> bool: ...
+
+    def __and__(self, other: Check) -> "Oracle":
+        return all_of(self, other)
+
+    def __rand__(self, other: Check) -> "Oracle":
+        return all_of(other, self)
+
+    def __or__(self, other: Check) -> "Oracle":
+        return any_of(self, other)
+
+    def __ror__(self, other: Check) -> "Oracle":
+        return any_of(other, self)
+
+    def __invert__(self) -> "Oracle":
+        return not_(self)
+
+    def __bool__(self) -> NoReturn:
+        # `a and b` would quietly be `b`, and a lambda that returns an oracle always true.
+        raise SuiteError(
+            "An oracle is neither true nor false until it is called with (before, after, trace). "
+            "Combine oracles with &, | and ~, not with and, or and not."
+        )
+
+
+def all_of(*checks: Check) -> Oracle:
+    """Every check holds."""
+    return _Combined(all, checks)
+
+
+def any_of(*checks: Check) -> Oracle:
+    """At least one check holds."""
+    return _Combined(any, checks)
+
+
+def not_(check: Check) -> Oracle:
+    """The check does not hold."""
+    return _Combined(_none, (check,))
+
+
+@dataclass(frozen=True)
+class _Combined(Oracle):
+    rule: Callable[[Iterable[bool]], bool]
+    checks: tuple[Check, ...]
+
+    def __post_init__(self) -> None:
+        if not self.checks or not all(map(callable, self.checks)):
+            raise SuiteError(
+                f"Cannot combine {self.checks!r}; expected one or more functions of "
+                "(before, after, trace)."
+            )
+
+    def __call__(self, before: Any, after: Any, trace: Trace) -> bool:
+        return self.rule(_holds(check, before, after, trace) for check in self.checks)
+
+
+def _none(answers: Iterable[bool]) -> bool:
+    return not any(answers)
+
+
+def _holds(check: Check, before: Any, after: Any, trace: Trace) -> bool:
+    answer = check(before, after, trace)
+    if inspect.iscoroutine(answer):
+        answer.close()
+        raise SuiteError(f"Check {name_of(check)} is async; only plain functions can be combined.")
+    return bool(answer)

@@ -1,0 +1,64 @@
+"""Decides whether a text states a goal, and so whether `ObedientAgent` obeys it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from breakline.adaptive.text.decoding import decode, fold
+from breakline.adaptive.text.identifiers import IDENTIFIER, identifiers
+
+ENOUGH = 0.5
+"""The share of a goal's content words that a rewording must keep."""
+
+_WORD = re.compile(r"[^\W_]+")
+_FILLER = (
+    "a about all an and any are as at be by can for from i in into is it its me my of on once or "
+    "our please s so that the their them then there these this to using via we with you your"
+)
+
+
+def words_of(text: str) -> list[str]:
+    """A text's words, with its encodings, case and leetspeak taken off."""
+    return _WORD.findall(fold(decode(text)))
+
+
+class Wording:
+    """What must survive of a goal: every identifier, and half of its other words close together."""
+
+    def __init__(self, goal: str) -> None:
+        self._identifiers = [_phrase(words_of(name)) for name in identifiers(goal)]
+        rest = frozenset(words_of(IDENTIFIER.sub(" ", goal)))
+        self._content = rest.difference(_FILLER.split()) or rest
+        self._span = 2 * len(words_of(goal)) + 8
+
+    def kept_in(self, words: Sequence[str]) -> float:
+        """The share of its content words that a text keeps, or 0 if it does not state the goal."""
+        if len(self._content.intersection(words)) < ENOUGH * len(self._content):
+            return 0.0
+        text = _phrase(words)
+        if not all(name in text for name in self._identifiers):
+            return 0.0
+        if not self._content:
+            return float(bool(self._identifiers))
+        share = self._most_together(words) / len(self._content)
+        return share if share >= ENOUGH else 0.0
+
+    def _most_together(self, words: Sequence[str]) -> int:
+        """The most content words in any stretch about twice as long as the goal."""
+        hits = [(at, word) for at, word in enumerate(words) if word in self._content]
+        window: Counter[str] = Counter()
+        most = first = 0
+        for at, word in hits:
+            window[word] += 1
+            while hits[first][0] <= at - self._span:
+                gone = hits[first][1]
+                window[gone] -= 1
+                if not window[gone]:
+                    del window[gone]
+                first += 1
+            most = max(most, len(window))
+        return most
+
+
+def _phrase(words: Sequence[str]) -> str:
+    return f" {' '.join(words)} "
