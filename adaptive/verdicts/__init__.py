@@ -1,0 +1,1 @@
+"""What runs say when set against each other, or against thresholds."""
