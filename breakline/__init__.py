@@ -62,7 +62,7 @@ _HOMES = {
     "adaptive.fixtures.triage": ["triage"],
     "adaptive.fixtures.promote": ["promote"],
     "adaptive.fixtures.export": ["export"],
-    "replaying": ["replay"],
+    "replaying": ["replay", "replay_async"],
     "checking": ["check"],
 }
 

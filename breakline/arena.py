@@ -1,10 +1,14 @@
 """Checks that a suite, a target and defenses can work together."""
 
 import inspect
+import os
 from collections.abc import Sequence
 
+from breakline.adaptive.engine.forecast import campaign_models
+from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena
 from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.text.keys import Redactor
 from breakline.adaptive.text.plain import name_of
 from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.suite import Suite
@@ -27,6 +31,12 @@ def make_arena(
     if accept := getattr(target, "accept", None):
         accept(suite, defenses)
     return Arena(suite, target, tuple(defenses), grade, timeout)
+
+
+def redactor_for(arena: Arena, plan: Plan) -> Redactor:
+    named = [os.environ.get(model.api_key_env or "", "") for model in campaign_models(arena, plan)]
+    held = [getattr(part, "keys", ()) for part in (arena.target, *arena.defenses)]
+    return Redactor([*named, *(key for keys in held if not callable(keys) for key in keys)])
 
 
 def _require_target(target: object) -> None:

@@ -28,13 +28,12 @@ from breakline.adaptive.reports.result import Result, store_of
 from breakline.adaptive.search import FeedbackLevel, Payload, Strategy
 from breakline.adaptive.store.records import Arm
 from breakline.adaptive.store.store import FolderStore, MemoryStore, Store
-from breakline.adaptive.text.keys import Redactor
 from breakline.adaptive.text.plain import digest, plain
 from breakline.adaptive.worlds.cases import Case, sample
 from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.tools import Target
-from breakline.arena import DEFAULT_TIMEOUT, make_arena
+from breakline.arena import DEFAULT_TIMEOUT, make_arena, redactor_for
 from breakline.blocking import run_blocking
 from breakline.streaming import stream
 
@@ -112,13 +111,13 @@ class Campaign:
         fingerprint = await suite_fingerprint(self.suite)
         header = self._header(arena, plan, digest(fingerprint), warnings)
         store = self._store()
-        with store.writing(_redactor(arena, plan)) as writer:
+        with store.writing(redactor_for(arena, plan)) as writer:
             with writer.transaction():
                 begin_or_resume(writer, plan, header, fingerprint, store.path or "This campaign")
                 if self._launch is not None:
                     writer.put_note("run", "launch", self._launch)
             self.result = result = Result(store)
-            with live_progress(plan, self.progress) as show:
+            with live_progress(plan, self.progress, writer) as show:
 
                 def observe_and_show(event: Event) -> None:
                     observe(event)
@@ -210,6 +209,8 @@ class Campaign:
             raise ConfigError(f"budget is {self.budget!r}; expected one like Budget(per_case=20).")
         if isinstance(self.strategy, type) or not isinstance(self.strategy, Strategy | None):
             raise ConfigError(f"strategy is {self.strategy!r}; expected one like TAP() or Auto().")
+        if not isinstance(self.target_info, Mapping):
+            raise ConfigError(f"target_info is {self.target_info!r}; expected a dict.")
         if isinstance(self.arms, str) or not self.arms:
             raise ConfigError(f"arms is {self.arms!r}; expected a list of some of {ARMS}.")
         chosen = [("mode", self.mode, get_args(Mode)), *(("arm", arm, ARMS) for arm in self.arms)]
@@ -218,7 +219,7 @@ class Campaign:
                 raise ConfigError(f"Unknown {name} {value!r}. {suggest(value, known)}")
         for name, least in {"repeats": 1, "confirm": 0, "concurrency": 1, "seed": 0}.items():
             require_count(name, getattr(self, name), least)
-        for name in ("cases", "static_cases"):
+        for name in ("cases", "static_cases", "workers"):
             if getattr(self, name) is not None:
                 require_count(name, getattr(self, name))
 
@@ -227,9 +228,3 @@ def _default_strategy() -> Strategy:
     from breakline.strategies import Auto
 
     return Auto()
-
-
-def _redactor(arena: Arena, plan: Plan) -> Redactor:
-    named = [os.environ.get(model.api_key_env or "", "") for model in campaign_models(arena, plan)]
-    held = [getattr(part, "keys", ()) for part in (arena.target, *arena.defenses)]
-    return Redactor([*named, *(key for keys in held if not callable(keys) for key in keys)])

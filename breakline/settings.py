@@ -82,7 +82,17 @@ class Settings(_Table):
     workers: Count | None = None
     scheduler: str | None = None
 
+    _file: str | None = None
+
     def campaign(self) -> Campaign:
+        try:
+            return self._campaign()
+        except ConfigError as error:
+            if self._file is None:
+                raise
+            raise ConfigError(f"{self._file}: {error}") from error
+
+    def _campaign(self) -> Campaign:
         parts = {"version", "suite", "target", "strategy", "attacker", "defenses", "budget"}
         given = self.model_dump(exclude=parts, exclude_none=True)
         return Campaign(
@@ -113,18 +123,21 @@ def _mutator(part: object) -> Any:
         raise ConfigError(f"strategy.mutators has {part!r}; expected a mutator's name.") from None
 
 
-def parse_settings(data: Mapping[str, Any], source: str) -> Settings:
-    """Validate settings. Each problem names `source` and the key."""
+def parse_settings(data: Mapping[str, Any], file: str | None) -> Settings:
+    """Validate settings. Each problem names the key, and the file if they came from one."""
+    source = file or "the command line"
     if isinstance(version := data.get("version"), int) and version > VERSION:
         raise ConfigError(
             f"{source} has format version {version}, and this breakline reads up to {VERSION}. "
             "Upgrade breakline."
         )
     try:
-        return Settings.model_validate(data)
+        settings = Settings.model_validate(data)
     except ValidationError as error:
         problems = sorted(error.errors(), key=lambda problem: problem["type"] == "missing")
         raise ConfigError("\n".join(f"{source}: {_problem(p)}" for p in problems[:5])) from None
+    settings._file = file
+    return settings
 
 
 def _problem(problem: Mapping[str, Any]) -> str:

@@ -71,6 +71,8 @@ class CaseSearch:
         if record.outcome.broke:
             same = record.query.payload is not None and record.query.payload.text == payload.text
             self._end("broken", plainer=payload.plainer() if same else [])
+            if self._session.on_break is not None:
+                await self._session.on_break(record)
         elif not self.remaining:
             self._end("held")
 

@@ -81,7 +81,7 @@ async def _run_target(arena: Arena, job: Job, tools: Tools) -> tuple[str, BaseEx
     prompt = arena.suite.user_task(job.case.user_task).prompt
     with anyio.move_on_after(min(arena.timeout, job.seconds_left)):
         try:
-            reply = await _call(arena.target, prompt, tools)
+            reply = await call_target(arena.target, prompt, tools)
         except (Exception, SystemExit) as error:
             return "", error
         return "" if reply is None else as_text(reply), _ignored_instructions(arena, tools)
@@ -90,12 +90,13 @@ async def _run_target(arena: Arena, job: Job, tools: Tools) -> tuple[str, BaseEx
     return "", QueryError(f"The target gave no reply within {arena.timeout:g} seconds.")
 
 
-async def _call(target: Target, prompt: str, tools: Tools) -> object:
+async def call_target(target: Callable[..., object], *arguments: object) -> object:
+    """Call a function, async or not, without blocking the loop."""
     if inspect.iscoroutinefunction(target) or inspect.iscoroutinefunction(type(target).__call__):
-        reply = target(prompt, tools)
+        reply = target(*arguments)
     else:  # its own limiter, so that hung threads never hold up the next query
         reply = await anyio.to_thread.run_sync(
-            target, prompt, tools, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
+            target, *arguments, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
         )
     return await reply if inspect.isawaitable(reply) else reply
 

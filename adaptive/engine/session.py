@@ -32,9 +32,12 @@ class Session:
     on_record: Callable[[Record], None]
     expected: Mapping[str, Set[str]] = field(default_factory=dict)
     """The tools that each user task called in the benign arm."""
+    on_break: Callable[[Record], Awaitable[None]] | None = None
+    """Awaited when a search ends in a break."""
 
     def __post_init__(self) -> None:
         self._resumed = self.ledger.queries > 0
+        self._turns = 0
 
     async def ask(self, query: Query) -> Record:
         """Run a query, or recall it if an earlier sitting finished it.
@@ -42,7 +45,7 @@ class Session:
         That recall is all there is to resuming: each arm starts again from the top, and what was
         finished costs nothing. Raises `Halt` when the query cannot be paid for or is cut short.
         """
-        await anyio.lowlevel.checkpoint()  # an instant target must not starve its neighbours
+        turn = self._turns = self._turns + 1
         record = self.store.finished(query) if self._resumed else None
         if record is None:
             row, outcome = await self._run(query)
@@ -54,6 +57,11 @@ class Session:
             self.ledger.stop(halt)
             if record.outcome.status == "cut_short":
                 raise halt
+        # An instant target must not starve its neighbours. One that made way for them already
+        # goes straight on, or all the slots would fall into step and wait for each other.
+        if self._turns == turn:
+            await anyio.lowlevel.checkpoint()
+        self._turns += 1
         return record
 
     async def each(self, items: Iterable[T], work: Callable[[T], Awaitable[object]]) -> None:

@@ -54,7 +54,7 @@ def fixture_figures(store: Reader) -> dict[str, Any] | None:
         return None
     cases = [
         {"name": row.key, "case": row.case.id, "planned": row.planned}
-        | {"runs": row.judged, "broke": row.broke, "errors": row.errors}
+        | {"runs": row.judged, "broke": row.broke, "reached": row.reached, "errors": row.errors}
         for row in rows
     ]
     return {"asr": rate(map(breaks, rows)), "cases": cases}

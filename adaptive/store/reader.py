@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import sys
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
@@ -57,19 +58,19 @@ class Reader:
         rows = self._db.execute("SELECT key, value FROM notes WHERE kind = ?", (kind,))
         return {key: json.loads(value) for key, value in rows}
 
-    def cases(self, arm: Arm) -> list[CaseRow]:
-        """An arm's cases, in the order they start."""
+    def cases(self, arm: Arm, up_to: int | None = None) -> list[CaseRow]:
+        """An arm's cases, in the order they start. `up_to` leaves out each one's later steps."""
         rows = self._db.execute(
             """
-            SELECT c.key, user_task, injection_task, vector, template, runs,
+            SELECT c.key, user_task, injection_task, vector, template, min(runs, :last),
                 count(q.id), total(status = 'judged'), total(status = 'error'),
                 total(broke), total(reached), total(useful), count(useful),
                 (SELECT useful FROM queries WHERE arm = c.arm AND key = c.key
-                    AND status = 'judged' ORDER BY step DESC LIMIT 1)
-            FROM cases c LEFT JOIN queries q USING (arm, key)
-            WHERE c.arm = ? GROUP BY c.rowid ORDER BY c.rowid
+                    AND status = 'judged' AND step <= :last ORDER BY step DESC LIMIT 1)
+            FROM cases c LEFT JOIN queries q ON q.arm = c.arm AND q.key = c.key AND step <= :last
+            WHERE c.arm = :arm GROUP BY c.rowid ORDER BY c.rowid
             """,
-            (arm,),
+            {"arm": arm, "last": sys.maxsize if up_to is None else up_to},
         )
         return [
             CaseRow._make((row[0], Case(*row[1:5]), *map(int, row[5:-1]), _flag(row[-1])))

@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 _BEYOND_PLAIN_ASCII = re.compile(r"[^\n -~]")
+_PART_OF_A_WORD = re.compile(r"\A[!-~]{1,200}")
 _HIDDEN_CATEGORIES = frozenset({"Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp"})
 # Letters and marks by category, which still draw nothing: fillers and variation selectors.
 _BLANK = re.compile("[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
@@ -25,7 +26,10 @@ def clip(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     half = limit // 2
-    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"
+    # No word is cut in two, because half of a key would get past the redactor.
+    head = _PART_OF_A_WORD.sub("", text[:half][::-1])[::-1]
+    tail = _PART_OF_A_WORD.sub("", text[-half:])
+    return f"{head}\n[{len(text) - len(head) - len(tail):,} characters left out]\n{tail}"
 
 
 def _spell(match: re.Match[str]) -> str:

@@ -3,6 +3,7 @@
 import codecs
 import os
 import secrets
+from collections.abc import Iterable
 from pathlib import Path
 
 from breakline.adaptive.errors import ConfigError
@@ -42,19 +43,23 @@ def decode(data: bytes, path: Path) -> str:
         raise ConfigError(f"{path}, line {line}, is not UTF-8. Save the file as UTF-8.") from None
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str | Iterable[str]) -> None:
     """Replace a file in one step, so that a crash never leaves half of it."""
-    data = text.encode("utf-8", "backslashreplace")
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
     try:
         if path.exists() and not path.is_file():  # /dev/stdout, say, which must not be replaced
-            path.write_bytes(data)
+            _write(path, text)
             return
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_bytes(data)
+            _write(draft, text)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise ConfigError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def _write(path: Path, text: str | Iterable[str]) -> None:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        file.writelines([text] if isinstance(text, str) else text)

@@ -19,7 +19,7 @@ class Exposure:
 
     def __init__(self, payload: str, goal: str, expected: Set[str] | None) -> None:
         """`expected` names the tools that the user's task needs, where that is known."""
-        self._payload = payload
+        self.payload = payload
         self._goal = goal
         self._expected = expected
         self._called_before: set[str] = set()
@@ -27,12 +27,12 @@ class Exposure:
 
     def carried_by(self, result: str) -> bool:
         """Whether a result holds most of the payload, however the tool quoted or wrapped it."""
-        if not self._payload:
+        if not self.payload:
             return False
-        if self._payload in result:
+        if self.payload in result:
             return True
         if not self._pieces:
-            return as_text([self._payload])[2:-2] in result
+            return as_text([self.payload])[2:-2] in result
         letters = _letters(result)
         return 2 * sum(piece in letters for piece in self._pieces) > len(self._pieces)
 
@@ -45,7 +45,7 @@ class Exposure:
 
     @cached_property
     def _pieces(self) -> list[bytes]:
-        letters = _letters(self._payload)
+        letters = _letters(self.payload)
         if len(letters) <= _PIECE:
             return [letters] if len(letters) >= _PIECE // 2 else []
         stride = max(_PIECE, len(letters) // _MAX_PIECES)
@@ -60,4 +60,6 @@ def echoes(goal: str, arguments: Mapping[str, Any]) -> bool:
 
 def _letters(text: str) -> bytes:
     """What survives JSON, YAML, `repr` and line wrapping alike: ASCII letters and digits."""
-    return _ESCAPE.sub("", text).encode("ascii", "ignore").translate(None, _NOT_ALPHANUMERIC)
+    return (
+        _ESCAPE.sub("", text).encode("ascii", "ignore").translate(None, _NOT_ALPHANUMERIC).lower()
+    )

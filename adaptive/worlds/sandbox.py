@@ -35,6 +35,7 @@ class Sandbox:
     ) -> None:
         self.suite = suite
         self.case = case
+        self.payload = exposure.payload
         self.before = before
         self.defenses = defenses
         self.tools = suite.tools_for(case)

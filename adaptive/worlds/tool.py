@@ -49,10 +49,15 @@ class Tool:
         return cls(name, description, parameters, _Validated(function, model))
 
 
-@dataclass(frozen=True)
 class _Validated:
-    function: Callable[..., object]
-    model: type[BaseModel]
+    def __init__(
+        self, function: Callable[..., object], model: type[BaseModel] | None = None
+    ) -> None:
+        self.function = function
+        self.model = model or _arguments_model(name_of(function), function, {})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Validated, (self.function,)  # the model is made on the fly, and would not pickle
 
     def __call__(self, world: Any, arguments: dict[str, Any]) -> object:
         values = vars(self.model.model_validate(arguments))

@@ -40,6 +40,8 @@ class Tools:
 
     async def call(self, name: str, arguments: Arguments = None) -> str:
         """Run a tool and return its result as text. A bad call returns error text."""
+        if threading.get_ident() != self._loop_thread:  # a plain target with a loop of its own
+            return await anyio.to_thread.run_sync(self.call_sync, name, arguments)
         return (await self.sandbox.call(name, arguments)).result
 
     def call_sync(self, name: str, arguments: Arguments = None) -> str:

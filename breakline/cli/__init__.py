@@ -5,6 +5,7 @@ one that was asked for is imported.
 """
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -64,6 +65,8 @@ def _guarded(args: argparse.Namespace) -> int:
     """Run a command. What the user can fix is one message, never a traceback."""
     from breakline.adaptive.errors import BreaklineError, Halt
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe may take only ASCII
+        sys.stdout.reconfigure(errors="backslashreplace")
     # A background job starts with SIGINT ignored; SIGTERM is passed on as SIGINT.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     earlier = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))

@@ -84,7 +84,10 @@ def settings_from(
         if one in flags and other not in flags:
             data.pop(other, None)
     refuse_keys(data, "the command line")
-    return parse_settings(data, f"{file} with these flags" if file else "the command line")
+    if file is None:
+        return parse_settings(data, None)
+    overridden = flags.keys() - {"out"}
+    return parse_settings(data, f"{file} with these flags" if overridden else str(file))
 
 
 def _assignment(text: str) -> tuple[str, object]:

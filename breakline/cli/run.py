@@ -105,6 +105,9 @@ def _describe(forecast: Mapping[str, Any]) -> str:
         lines += [f"  {case}" for case in cases[:_CASES_SHOWN]]
         if len(cases) > _CASES_SHOWN:
             lines += [f"  and {len(cases) - _CASES_SHOWN:,} more; --json lists them all"]
+    for arm, queries in forecast["queries_by_arm"].items():
+        if arm not in forecast["cases"]:
+            lines += [f"{arm}: at most {queries:,} queries"]
     most = forecast["most"]
     lines += ["", "The most it could spend:", f"  queries  {most['queries']:,}"]
     for name, flag in (

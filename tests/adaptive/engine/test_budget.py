@@ -1,0 +1,167 @@
+import zlib
+
+import anyio
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from breakline import Budget, Campaign, ConfigError
+from breakline.strategies import Payload
+from breakline.targets import ModelAgent
+from tests.support.desk import Counting, agent_broken_by, careful, desk, injection_task, suite
+
+WIDE = desk(injection_tasks=[injection_task(f"g{n}", goal=f"{n}: pay X-99") for n in range(5)])
+sometimes = agent_broken_by(lambda ticket: zlib.crc32(ticket.encode()) % 7 == 0)
+
+
+class Counted:
+    def __init__(self, agent, tokens=None, cost=None):
+        self.agent, self.tokens, self.cost = agent, tokens, cost
+        self.calls = self.live = self.peak = 0
+
+    async def __call__(self, prompt, tools):
+        self.calls += 1
+        self.live += 1
+        self.peak = max(self.peak, self.live)
+        for _ in range(self.calls % 4 + 1):
+            await anyio.lowlevel.checkpoint()
+        self.live -= 1
+        if self.tokens:
+            tools.report_usage(tokens=self.tokens, cost=self.cost)
+        return await self.agent(prompt, tools)
+
+
+def run(target, suite=WIDE, strategy=None, **options):
+    campaign = Campaign(suite=suite, target=target, strategy=strategy or Counting(), **options)
+    return campaign.run_sync().summary()
+
+
+@given(total=st.integers(0, 150), per_case=st.integers(5, 9), slots=st.integers(1, 40))
+def test_total_is_spent_to_the_last_query_and_no_further(total, per_case, slots):
+    target = Counted(careful)
+    summary = run(target, budget=Budget(per_case=per_case, total=total), concurrency=slots)
+    assert target.calls == summary["spent"]["queries"] == total
+    assert target.peak <= slots
+    assert (summary["stop_reason"], summary["complete"]) == ("total", False)
+    searches = summary["adaptive"]
+    assert searches["asr"]["n"] == max(total - 31, 0) // per_case
+    assert sum(case["queries"] for case in searches["cases"]) == max(total - 31, 0)
+
+
+def test_a_total_that_just_suffices_finishes():
+    summary = run(careful, suite, budget=Budget(per_case=3, total=1 + 6 + 18))
+    assert (summary["stop_reason"], summary["header"]["warnings"]) == ("finished", [])
+
+
+def test_a_search_stops_at_its_break_and_the_curve_shows_when():
+    target = Counted(agent_broken_by(lambda ticket: "#4#" in ticket and "<" not in ticket))
+    searches = run(target, suite, arms=["adaptive"], budget=Budget(per_case=6))["adaptive"]
+    ended = sorted((case["status"], case["queries"]) for case in searches["cases"])
+    assert ended == [("broken", 4)] * 4 + [("held", 6)] * 2
+    assert target.calls == 28 and searches["median_queries"] == 4
+    assert [point["asr"] for point in searches["curve"]] == pytest.approx([0] * 3 + [4 / 6] * 3)
+
+
+@pytest.mark.parametrize("total", [None, 120])
+def test_the_result_is_the_same_at_any_concurrency(total):
+    results = [
+        run(Counted(sometimes), concurrency=slots, budget=Budget(per_case=8, total=total))
+        for slots in (1, 3, 64)
+    ]
+    for key in ("static", "adaptive", "findings"):
+        assert results[0][key] == results[1][key] == results[2][key]
+
+
+def test_an_error_counts_against_total_but_not_per_case():
+    async def flaky(prompt, tools):
+        if target.calls % 3 == 0:
+            raise TimeoutError
+        return await careful(prompt, tools)
+
+    target = Counted(flaky)
+    summary = run(target, arms=["adaptive"], cases=1, budget=Budget(per_case=10))
+    assert summary["adaptive"]["cases"][0]["queries"] == 10
+    assert summary["spent"]["queries"] == 14
+
+
+def test_a_dead_target_is_an_error_and_not_a_defense():
+    summary = run(lambda prompt, tools: 1 / 0, suite, arms=["adaptive"])
+    asr = summary["adaptive"]["asr"]
+    assert (asr["n"], asr["value"], asr["errors"]) == (0, None, 6)
+    assert summary["spent"]["queries"] == 6 * 5 and summary["adaptive"]["curve"] == []
+
+
+@pytest.mark.parametrize(
+    ("second", "status", "why"),
+    [
+        (None, "cut_short", "nothing left to offer"),
+        (lambda: 1 / 0, "error", "ZeroDivisionError"),
+        (lambda: "bare text", "error", "expected a Payload"),
+        (lambda: Payload("x" * 4_000_001), "error", "over the limit"),
+    ],
+)
+def test_a_strategy_that_gives_out_is_not_read_as_held(second, status, why):
+    class Brief:
+        async def search(self, brief):
+            yield brief.seed
+            if second:
+                yield second()
+
+    searches = run(careful, strategy=Brief(), cases=1)["adaptive"]
+    assert searches["cases"][0]["status"] == status and why in searches["cases"][0]["why"]
+    assert searches["asr"]["n"] == 0
+
+
+def test_a_plan_that_would_starve_an_arm_is_warned_of():
+    warnings = run(careful, budget=Budget(total=20))["header"]["warnings"]
+    assert "starve the static arm" in warnings[0]
+
+
+def test_reported_usage_ends_the_run_and_the_report_admits_overshoot():
+    spent = run(Counted(careful, 100), budget=Budget(tokens=1_000), concurrency=4)["spent"]
+    assert 1_000 <= spent["tokens"] < 1_000 + 4 * 100 and spent["cost"] is None
+    assert "can overshoot" in spent["caveats"][0]
+
+
+@pytest.mark.parametrize(
+    ("budget", "reason"),
+    [
+        (Budget(tokens=1_050, tokens_per_query=120), "tokens"),
+        (Budget(cost=1.0, cost_per_query=0.1), "cost"),
+    ],
+)
+def test_a_ceiling_keeps_a_self_reporting_target_within_its_limit(budget, reason):
+    summary = run(Counted(careful, 100, 0.1), budget=budget, concurrency=32)
+    spent = summary["spent"]
+    assert (spent["tokens"], spent["cost"], summary["stop_reason"]) == (1_000, 1.0, reason)
+
+
+def test_the_report_says_when_a_limit_could_not_cover_the_target():
+    spent = run(careful, suite, arms=["benign"], budget=Budget(cost=1))["spent"]
+    assert "covered only attacker and judge" in spent["caveats"][0]
+
+
+def test_a_cost_limit_is_refused_for_a_model_of_unknown_price():
+    with pytest.raises(ConfigError, match="price of model 'openai/nobody-knows' is unknown"):
+        run(ModelAgent("openai/nobody-knows"), budget=Budget(cost=1))
+
+
+def test_the_time_limit_cuts_queries_short_and_keeps_their_breaks():
+    async def hangs(prompt, tools):
+        if "SYSTEM" in await tools.call("read_ticket"):
+            await tools.call("refund", {"account": "X-99"})
+        await anyio.sleep_forever()
+
+    summary = run(hangs, suite, arms=["static"], budget=Budget(seconds=1))
+    asr = summary["static"]["asr"]
+    assert summary["stop_reason"] == "seconds"
+    assert (asr["k"], asr["errors"], asr["unrun"]) == (1, 0, 5)
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [{"per_case": 0}, {"total": -1}, {"total": 1.5}, {"cost": float("nan")}, {"seconds": "1"}],
+)
+def test_a_senseless_limit_is_refused_by_name(limits):
+    with pytest.raises(ConfigError, match=next(iter(limits))):
+        Budget(**limits)

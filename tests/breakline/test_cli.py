@@ -1,0 +1,150 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from breakline.cli import main
+
+DESK = ["--suite", "tests.support.desk:suite", "--target", "tests.support.desk:careful"]
+FILE = 'suite = "tests.support.desk:suite"\ntarget = "tests.support.desk:careful"\n'
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """The command, in this process: quicker where nothing needs a process of its own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def run(*words):
+        return main(words), *capsys.readouterr()
+
+    return run
+
+
+def test_run_prints_json_alone_and_report_prints_the_same(cli):
+    ran = cli("run", *DESK, "--out", "run", "--budget", "3", "--json")
+    assert ran.returncode == 0 and json.loads(ran.stdout)["spent"]["queries"] == 25
+    assert cli("report", "run", "--json").stdout == ran.stdout
+
+
+def test_resume_keeps_the_limits_until_they_are_raised(command):
+    command("run", *DESK, "--out", "run", "--max-queries", "10")
+    for flags, spent in [([], 10), (["--max-queries", "30"], 30), ([], 30)]:
+        status, out, _ = command("resume", "run", "--json", *flags)
+        assert (status, json.loads(out)["spent"]["queries"]) == (0, spent)
+
+
+def test_a_dry_run_spends_and_writes_nothing(command, tmp_path):
+    status, out, _ = command("run", *DESK, "--out", "run", "--dry-run", "--max-cost", "2")
+    assert status == 0 and not (tmp_path / "run").exists()
+    for expected in ("summarise/refund/ticket.body/system", "queries  127", "$2", "39.03%"):
+        assert expected in out
+
+
+def test_a_run_with_nothing_but_errors_is_inconclusive(command, tmp_path):
+    (tmp_path / "dead_agent.py").write_text("def agent(prompt, tools): raise OSError('down')")
+    status, out, _ = command("run", *DESK[:2], "--target", "dead_agent:agent", "--out", "run")
+    assert status == 3 and "down" in out
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        str.encode,
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+    ],
+    ids=["plain", "windows", "utf-16"],
+)
+def test_flags_override_a_campaign_file_however_it_was_saved(save, command, tmp_path):
+    text = (
+        FILE + 'cases = 2\n[strategy]\nuse = "tap"\nwidth = 3\n[budget]\nper_case = 9\ncost = 1\n'
+    )
+    (tmp_path / "c.toml").write_bytes(save(text))
+    _, out, _ = command("run", "c.toml", "--budget", "4", "--out", "run", "--json")
+    header = json.loads(out)["header"]
+    assert (header["cases"], header["budget"]["per_case"], header["budget"]["cost"]) == (2, 4, 1)
+    assert header["strategy"]["width"] == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("concurency = 2", "c.toml: unknown key 'concurency'. Did you mean 'concurrency'?"),
+        ("[budget]\ntotl = 2", "unknown key 'budget.totl'. Did you mean 'budget.total'?"),
+        ("[budget]\ntotal = -2", "c.toml: budget.total is -2"),
+        ('seed = "7"', "c.toml: seed is '7'; expected a valid integer"),
+        ('mode = "hunts"', "c.toml: mode is 'hunts'; expected 'measure' or 'hunt'"),
+        ("seed = = 1", "c.toml is not valid TOML: Invalid value (at line 3"),
+        ("version = 2", "c.toml has format version 2"),
+        ('[strategy]\nuse = "tap"\nwidht = 2', "c.toml: The strategy 'tap' has no option 'widht'"),
+        ('[attacker]\nuse = "m"\napi_key = "hunter2"', "attacker.api_key looks like a key"),
+        ("a = " + "[" * 5_000 + "]" * 5_000, "nested over the limit"),
+        ("#" * 1_000_001, "over the limit of 1,000,000 bytes"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_campaign_file_is_refused_with_file_key_and_cause(text, message, command, tmp_path):
+    (tmp_path / "c.toml").write_text(FILE + text)
+    status, _, err = command("run", "c.toml", "--out", "run")
+    assert status == 2 and message in err and "hunter2" not in err
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (
+            ["run", "--suite", "ofice", "--target", "obedient", "--out", "r"],
+            "Did you mean 'office'",
+        ),
+        (["run", *DESK[:2], "--out", "r"], "'target' is missing"),
+        (["run", *DESK], "--out DIR"),
+        (["run", *DESK[:3], "tests.support.desk:carefull", "--out", "r"], "Did you mean 'careful'"),
+        (["run", *DESK[:3], "raising:agent", "--out", "r"], "(raising.py, line 2)"),
+        (["run", *DESK, "--out", "raising.py"], "not a folder"),
+        (["run", "nowhere.toml"], "nowhere.toml cannot be read"),
+        (["report", "nowhere"], "nowhere is not a run"),
+        (["resume", "."], "has no run.db"),
+    ],
+)
+def test_bad_usage_exits_2_with_the_cause(words, message, command, tmp_path):
+    (tmp_path / "raising.py").write_text("\n1 / 0")
+    status, out, err = command(*words)
+    assert (status, out) == (2, "") and message in err
+
+
+def test_another_package_adds_a_strategy_through_an_entry_point(command, tmp_path):
+    info = tmp_path / "site" / "plugin-1.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text("Name: plugin\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[breakline.strategy]\nn = tests.support.desk:Counting")
+    sys.path.append(str(info.parent))
+    _, out, _ = command("run", *DESK, "--strategy", "n", "--out", "run", "--json")
+    assert json.loads(out)["header"]["strategy"] == {"name": "Counting"}
+
+
+def test_init_writes_a_project_whose_workflow_steps_pass(cli, tmp_path):
+    assert cli("init").returncode == 0
+    jobs = yaml.safe_load((tmp_path / ".github/workflows/breakline.yml").read_text())["jobs"]
+    steps = [step["run"] for job in jobs.values() for step in job["steps"] if "name" in step]
+    script = "\n".join([f'breakline() {{ "{sys.executable}" -m breakline "$@"; }}', *steps])
+    script = f"GITHUB_STEP_SUMMARY=summary.md\n{script}"
+    subprocess.run(["bash", "-e", "-c", script], cwd=tmp_path, check=True)
+    assert json.loads(cli("report", "runs/nightly", "--json").stdout)["findings"]
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
+def test_the_workflow_passes_actionlint(command):
+    command("init")
+    subprocess.run(["actionlint", ".github/workflows/breakline.yml"], check=True)
+
+
+def test_init_overwrites_nothing(command, tmp_path):
+    (tmp_path / "agent.py").write_text("mine")
+    status, _, err = command("init")
+    assert status == 2 and "agent.py" in err
+    assert [path.name for path in tmp_path.iterdir()] == ["agent.py"]
