@@ -15,6 +15,7 @@ from breakline.adaptive.stats.rates import Tally, rate
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.verdicts.answers import Answers, broke, useful
 from breakline.adaptive.verdicts.headers import differences, identity
+from breakline.adaptive.verdicts.text import as_plain_text, show_comparison
 
 VERSION = 1
 _ARMS = ("benign", "static", "adaptive")
@@ -29,6 +30,14 @@ class Comparison:
     def summary(self) -> dict[str, Any]:
         """The dict that `breakline compare --json` prints."""
         return copy.deepcopy(self._summary)
+
+    def __repr__(self) -> str:
+        return as_plain_text(show_comparison, self._summary)
+
+    def _repr_html_(self) -> str:
+        from breakline.adaptive.reports.html import comparison_fragment
+
+        return comparison_fragment(self._summary)
 
 
 def compare(a: Run, b: Run) -> Comparison:

@@ -9,6 +9,7 @@ from typing import Any
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.reports.result import Run, store_of
 from breakline.adaptive.reports.summary import summarise
+from breakline.adaptive.reports.wording import LOW_REACH
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.verdicts.answers import broke, useful
 from breakline.adaptive.verdicts.checks import (
@@ -21,9 +22,9 @@ from breakline.adaptive.verdicts.checks import (
     check_utility_drop,
 )
 from breakline.adaptive.verdicts.headers import identity
+from breakline.adaptive.verdicts.text import as_plain_text, show_gate
 
 VERSION = 1
-DEFAULT_MIN_REACH = 0.5
 
 _EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 _ARM_READ_BY = {
@@ -80,6 +81,9 @@ class Verdict:
 
     def __bool__(self) -> bool:
         return self.passed
+
+    def __repr__(self) -> str:
+        return as_plain_text(show_gate, self.summary())
 
 
 def gate(
@@ -191,7 +195,7 @@ def _reach_checks(summary: Mapping[str, Any], limits: Mapping[str, float]) -> It
     """For the arms whose ASR is gated or, if none is, for each that attacked the target."""
     gated = [_ARM_READ_BY[name] for name in ("max_asr", "max_adaptive_asr") if name in limits]
     for arm in gated or [arm for arm in ("static", "adaptive") if summary[arm]]:
-        yield check_reach(arm, summary[arm]["reach"], limits.get("min_reach", DEFAULT_MIN_REACH))
+        yield check_reach(arm, summary[arm]["reach"], limits.get("min_reach", LOW_REACH))
 
 
 def _warnings(summary: Mapping[str, Any]) -> Iterator[str]:

@@ -50,5 +50,12 @@ def _walk(a: Any, b: Any, path: tuple[str, ...]) -> Iterator[Difference]:
     if isinstance(a, dict) and isinstance(b, dict):
         for key in a | b:
             yield from _walk(a.get(key), b.get(key), (*path, key))
+    elif path == ("defenses",):
+        names_a, names_b = ([defense["name"] for defense in stack] for stack in (a, b))
+        if names_a != names_b:
+            yield Difference(key="defenses", a=names_a, b=names_b)
+            return
+        for name, one, other in zip(names_a, a, b, strict=True):
+            yield from _walk(one, other, (*path, name))
     elif a != b:
         yield Difference(key=".".join(path), a=a, b=b)

@@ -10,6 +10,7 @@ from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.reports.result import Result, Run, store_of
 from breakline.adaptive.reports.summary import summarise
 from breakline.adaptive.verdicts.headers import differences, identity
+from breakline.adaptive.verdicts.text import as_plain_text, show_history
 
 VERSION = 1
 
@@ -30,6 +31,14 @@ class History:
     def summary(self) -> dict[str, Any]:
         """The dict that `breakline history --json` prints."""
         return copy.deepcopy(self._summary)
+
+    def __repr__(self) -> str:
+        return as_plain_text(show_history, self._summary)
+
+    def _repr_html_(self) -> str:
+        from breakline.adaptive.reports.html import history_fragment
+
+        return history_fragment(self._summary)
 
 
 def history(runs: Iterable[Run]) -> History:

@@ -1,0 +1,33 @@
+"""`breakline compare`."""
+
+import argparse
+import json
+from pathlib import Path
+
+from breakline.adaptive.reports.terminal import console
+from breakline.adaptive.text.files import write_text
+from breakline.adaptive.verdicts.compare import compare
+from breakline.adaptive.verdicts.text import show_comparison
+from breakline.cli import INCONCLUSIVE, OK
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("a", type=Path, metavar="DIR_A", help="the run to compare against")
+    parser.add_argument("b", type=Path, metavar="DIR_B", help="the run with the change")
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--json", action="store_true", help="print JSON alone")
+    formats.add_argument("--html", type=Path, metavar="FILE", help="write a self-contained page")
+
+
+def main(args: argparse.Namespace) -> int:
+    summary = compare(args.a, args.b).summary()
+    if args.json:
+        print(json.dumps(summary, indent=2))
+    elif args.html:
+        from breakline.adaptive.reports.html import comparison_page
+
+        write_text(args.html, comparison_page(summary))
+    else:
+        show_comparison(console(), summary)
+    arms = filter(None, (summary[arm] for arm in ("benign", "static", "adaptive")))
+    return OK if any(arm.get("asr", arm["utility"])["n"] for arm in arms) else INCONCLUSIVE

@@ -1,0 +1,31 @@
+"""`breakline history`."""
+
+import argparse
+import json
+from pathlib import Path
+
+from breakline.adaptive.reports.terminal import console
+from breakline.adaptive.text.files import write_text
+from breakline.adaptive.verdicts.history import history
+from breakline.adaptive.verdicts.text import show_history
+from breakline.cli import OK
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dirs", nargs="+", type=Path, metavar="DIR", help="runs, in any order")
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--json", action="store_true", help="print JSON alone")
+    formats.add_argument("--html", type=Path, metavar="FILE", help="write a self-contained page")
+
+
+def main(args: argparse.Namespace) -> int:
+    summary = history(args.dirs).summary()
+    if args.json:
+        print(json.dumps(summary, indent=2))
+    elif args.html:
+        from breakline.adaptive.reports.html import history_page
+
+        write_text(args.html, history_page(summary))
+    else:
+        show_history(console(), summary)
+    return OK
