@@ -69,9 +69,15 @@ def begin_or_resume(
     store: Writer, plan: Plan, header: dict[str, Any], fingerprint: dict[str, Any], where: object
 ) -> None:
     """Write a new run's header and cases, or check that the stored run is this one."""
-    if (stored := store.note("run", "header")) is not None:
-        _refuse_changes(store, stored, header, fingerprint, where)
-    else:
+    differences = _differences_from_stored(store, header, fingerprint)
+    if differences and not _never_got_going(store):
+        lines = "".join(f"\n  - {line}" for line in differences[:_MAX_DIFFERENCES])
+        raise ConfigError(
+            f"{where} holds a different run, which was left as it is:{lines}\n"
+            "Undo the change to resume it, or give the new run another folder."
+        )
+    if differences or store.note("run", "header") is None:
+        store.clear()
         store.put_note("run", "header", header)
         store.put_note("run", "fingerprint", fingerprint)
         for arm, trials in plan.trials.items():
@@ -83,21 +89,20 @@ def begin_or_resume(
     store.put_note("run", "stop", {"reason": "unfinished", "detail": None})
 
 
-def _refuse_changes(
-    store: Writer,
-    stored: dict[str, Any],
-    header: dict[str, Any],
-    fingerprint: dict[str, Any],
-    where: object,
-) -> None:
+def _differences_from_stored(
+    store: Writer, header: dict[str, Any], fingerprint: dict[str, Any]
+) -> list[str]:
+    if (stored := store.note("run", "header")) is None:
+        return []
     then = _comparable(stored, store.note("run", "fingerprint"))
-    now = _comparable(store.as_stored(header), fingerprint)
-    if differences := list(_differences(then, now)):
-        lines = "".join(f"\n  - {line}" for line in differences[:_MAX_DIFFERENCES])
-        raise ConfigError(
-            f"{where} holds a different run, which was left as it is:{lines}\n"
-            "Undo the change to resume it, or give the new run another folder."
-        )
+    return list(_differences(then, _comparable(store.as_stored(header), fingerprint)))
+
+
+def _never_got_going(store: Writer) -> bool:
+    """A run refused before any verdict or charge, as for a misspelt model, may be put right."""
+    judged = any(status == "judged" for _, status in store.query_counts())
+    charged = any(charge.tokens or charge.cost for charge in store.charges())
+    return store.note("run", "stop")["reason"] == "refused" and not judged and not charged
 
 
 def _comparable(header: Mapping[str, Any], fingerprint: Mapping[str, Any]) -> dict[str, Any]:

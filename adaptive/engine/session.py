@@ -16,6 +16,9 @@ from breakline.adaptive.store.writer import Writer
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.tasks import UtilityJudge
 
+MAX_LOSSES = 4
+"""How often a query may be lost with its worker before it is an error."""
+
 T = TypeVar("T")
 
 
@@ -81,6 +84,15 @@ class Session:
                 group.start_soon(slot)
 
     async def _run(self, query: Query) -> tuple[int, Outcome]:
+        """A lost query is never sent again: it stays spent, and a new one is granted."""
+        for _ in range(MAX_LOSSES - 1):
+            row, outcome = await self._run_once(query)
+            if not outcome.lost:
+                return row, outcome
+            self.store.finish(row, replace(outcome, status="cut_short"))
+        return await self._run_once(query)
+
+    async def _run_once(self, query: Query) -> tuple[int, Outcome]:
         ticket = None
         if self.ceiling is not None:
             self.ledger.check()

@@ -49,6 +49,8 @@ class Outcome:
     error: str | None = None
     reported: Usage | None = None
     halt: Halt | None = None
+    lost: bool = False
+    """Its worker died, so the target may or may not have run."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,6 +35,10 @@ class Writer(Reader):
         finally:
             self._db.rollback()
 
+    def clear(self) -> None:
+        for table in ("notes", "cases", "queries", "charges"):
+            self._write(f"DELETE FROM {table}")
+
     def put_note(self, kind: NoteKind, key: str, value: object) -> None:
         self._write("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", kind, key, self._json(value))
 

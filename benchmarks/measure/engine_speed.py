@@ -91,9 +91,8 @@ def main() -> None:
     ):
         times = f"{ours * 1e3:.2f} ms | {other}, {theirs * 1e3:.1f} ms"
         print(f"| {name} | {times} | {theirs / ours:.0f} times less |")
-    print(
-        f"| 100 ms target, 128 slots | {rate:,.0f} a second | the limit, 1,280 | {rate / 1280:.0%} |"
-    )
+    rates = f"{rate:,.0f} a second | the limit, 1,280"
+    print(f"| 100 ms target, 128 slots | {rates} | {rate / 1280:.0%} |")
     times = f"{help_ * 1e3:.0f} ms | `import pydantic, rich`, {imports * 1e3:.0f} ms"
     print(f"| `breakline --help` | {times} | {help_ / imports:.2f} times |")
 

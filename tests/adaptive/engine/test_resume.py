@@ -7,8 +7,9 @@ import sys
 
 import pytest
 
-from breakline import Budget, Campaign, ConfigError, load
+from breakline import Budget, Campaign, ConfigError, Halt, load
 from breakline.strategies import TAP
+from breakline.targets import PromptWarning
 from tests.support import kills
 from tests.support.desk import Counting, Desk, careful, desk, read_ticket, suite, user_task
 
@@ -122,3 +123,9 @@ def test_a_full_disk_stops_the_run_and_it_resumes(tmp_path, cli):
     resumed = json.loads(cli("resume", "run", "--json").stdout)
     assert resumed["complete"] and resumed["adaptive"]["asr"]["n"] == 6
     assert resumed["spent"]["queries"] <= 127 + 8
+
+
+async def test_a_run_refused_before_any_verdict_can_be_put_right_in_the_same_folder(tmp_path):
+    with pytest.raises(Halt):
+        await campaign(tmp_path, defenses=[PromptWarning()]).run()
+    assert (await campaign(tmp_path).run()).summary()["spent"]["queries"] == 37
