@@ -1,0 +1,30 @@
+"""Runs queries on Dask workers. Strategies, the ledger and the store stay with the driver.
+
+A query is never a Dask task, because Dask runs a task again when its worker dies. Each worker
+gets one connection instead, and whatever was in flight when that closes is lost.
+"""
+
+from functools import partial
+from importlib.util import find_spec
+
+from breakline.adaptive.engine.query import Executor
+from breakline.adaptive.errors import ConfigError
+
+__all__ = ["on_cluster"]
+
+
+def on_cluster(workers: int | None, scheduler: object) -> Executor:
+    """That many local workers, or else a cluster given by its address or its `Client`."""
+    if workers is not None and scheduler is not None:
+        raise ConfigError("Give workers for a local cluster, or scheduler for your own; not both.")
+    if find_spec("distributed") is None:
+        raise ConfigError(
+            'Workers need Dask. Install it with `pip install ".[cluster]"` in a clone of breakline.'
+        )
+    from breakline.adaptive.cluster.local import local_cluster
+    from breakline.adaptive.cluster.pool import on_workers
+    from breakline.adaptive.cluster.remote import locate, remote_cluster
+
+    if workers is not None:
+        return partial(on_workers, partial(local_cluster, workers))
+    return partial(on_workers, partial(remote_cluster, *locate(scheduler)))
