@@ -8,6 +8,7 @@ import anyio
 
 from breakline.adaptive.budget import Budget
 from breakline.adaptive.engine.events import Event
+from breakline.adaptive.engine.follow_up import FollowUp
 from breakline.adaptive.engine.hunt import hunt
 from breakline.adaptive.engine.ledger import Ledger
 from breakline.adaptive.engine.measure import measure
@@ -85,9 +86,16 @@ async def _run_arms(session: Session, arena: Arena, plan: Plan) -> None:
         await _run_trials(session, arm, trials)
         if arm == "benign":
             session.expected = _tools_called(session)
-    if plan.searched is not None:
-        search = hunt if plan.mode == "hunt" else measure
-        await search(session, plan, [defense.description for defense in arena.defenses])
+    follow_up = FollowUp(session, plan)
+    defenses = [defense.description for defense in arena.defenses]
+    if plan.mode == "hunt" and plan.searched is not None:
+        # A hunt runs until a limit ends it, so what waited for its end would get nothing.
+        await follow_up.findings_so_far()
+        session.on_break = follow_up.if_new
+        await hunt(session, plan, defenses)
+    else:
+        await measure(session, plan, defenses)
+        await follow_up.findings_so_far()
 
 
 async def _run_trials(session: Session, arm: Arm, trials: Sequence[Trial]) -> None:

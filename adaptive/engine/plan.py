@@ -11,6 +11,13 @@ from breakline.adaptive.worlds.cases import Case
 
 Mode = Literal["measure", "hunt"]
 
+SHRINK_SHARE = 0.25
+"""The most of `total` that shrinking may spend."""
+SHRINK_QUERIES = 300
+"""The most that it may spend on one finding."""
+
+_USUAL_SHRINK_QUERIES = 60
+
 
 @dataclass(frozen=True, slots=True)
 class Trial:
@@ -41,11 +48,21 @@ class Plan:
     known: Mapping[str, Sequence[tuple[Case, Payload]]] = field(default_factory=dict)
     """The corpus's payloads by injection task, for searches to start from."""
 
+    @property
+    def shrink_share(self) -> int | None:
+        """The queries that shrinking may spend in the whole run, if there is a `total`."""
+        return None if self.budget.total is None else int(self.budget.total * SHRINK_SHARE)
+
     def most_queries(self) -> dict[Arm, int]:
-        """What each arm would take if nothing broke, errored or ran out."""
-        most = {arm: sum(trial.runs for trial in trials) for arm, trials in self.trials.items()}
-        if self.searched is not None:
-            most["adaptive"] = len(self.searched) * self.budget.per_case
+        """The most that each arm can take, errors aside. Every break may be a finding."""
+        static_runs = sum(trial.runs for trial in self.trials.get("static", ()))
+        findings = static_runs + len(self.searched or ())
+        most = self._measured_queries()
+        if self.confirm:
+            most["confirm"] = findings * self.confirm
+        if self.shrink:
+            share, wanted = self.shrink_share, findings * SHRINK_QUERIES
+            most["shrink"] = wanted if share is None else min(share, wanted)
         return most
 
     def starvation(self) -> str | None:
@@ -53,12 +70,34 @@ class Plan:
         left = self.budget.total
         if left is None:
             return None
-        for arm, needed in self.most_queries().items():
-            if needed > left and not (arm == "adaptive" and self.mode == "hunt" and left):
+        for arm, needed in self._measured_queries().items():
+            if arm == "adaptive" and self.mode == "hunt" and left:
+                break  # it takes what there is, and follows up its findings as it goes
+            if needed > left:
                 later = "" if arm == list(self.most_queries())[-1] else ", and later arms none"
-                return (
-                    f"The total of {self.budget.total:,} queries may starve the {arm} arm: it can "
-                    f"need {needed:,} and gets {left:,}{later}. Raise it, or sample fewer cases."
-                )
+                return self._may_starve(f"the {arm} arm", needed, f"{left:,}{later}")
             left -= needed
+        return self._follow_up_starvation(left)
+
+    def _measured_queries(self) -> dict[Arm, int]:
+        most = {arm: sum(trial.runs for trial in trials) for arm, trials in self.trials.items()}
+        if self.searched is not None:
+            most["adaptive"] = len(self.searched) * self.budget.per_case
+        return most
+
+    def _follow_up_starvation(self, left: int) -> str | None:
+        """Reckoned on one finding for each goal and vector: the worst case would always warn."""
+        cases = [*(trial.case for trial in self.trials.get("static", ())), *(self.searched or ())]
+        findings = len({(case.injection_task, case.vector) for case in cases})
+        if (confirming := findings * self.confirm) > left:
+            return self._may_starve("confirming", confirming, f"{left:,}")
+        room = min(left - confirming, self.shrink_share or 0)
+        if self.shrink and (shrinking := findings * _USUAL_SHRINK_QUERIES) > room:
+            return self._may_starve("shrinking", shrinking, f"{room:,}")
         return None
+
+    def _may_starve(self, what: str, needed: int, gets: str) -> str:
+        return (
+            f"The total of {self.budget.total:,} queries may starve {what}: it can need "
+            f"{needed:,} and gets {gets}. Raise it, or sample fewer cases."
+        )

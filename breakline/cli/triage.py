@@ -1,0 +1,115 @@
+"""`breakline triage`."""
+
+import argparse
+import io
+import json
+import shlex
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Console
+
+from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.fixtures.triage import triage
+from breakline.adaptive.reports.findings import Finding
+from breakline.adaptive.reports.result import Result, load
+from breakline.adaptive.reports.terminal import console, show_finding, show_next, styled
+from breakline.adaptive.text.plain import plain
+from breakline.cli import OK
+
+_PROMPT = "\n[a]ccept, [r]eject, [s]kip or [q]uit, then any note: "
+_ANSWERS = {
+    "accept": ("a", "accept", "y", "yes"),
+    "reject": ("r", "reject", "n", "no"),
+    "skip": ("s", "skip"),
+    "quit": ("q", "quit"),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "With no flags, it asks about each undecided finding."
+    parser.add_argument("dir", type=Path, metavar="DIR", help="the run's folder")
+    for verb in ("accept", "reject"):
+        parser.add_argument(
+            f"--{verb}",
+            nargs="+",
+            action="extend",
+            default=[],
+            metavar="ID",
+            help=f"{verb} these findings; the start of an id will do",
+        )
+    parser.add_argument("--note", default="", metavar="TEXT", help="kept with those decisions")
+    parser.add_argument("--again", action="store_true", help="ask about decided findings too")
+    printed = parser.add_mutually_exclusive_group()
+    printed.add_argument("--list", action="store_true", help="show every finding, and ask nothing")
+    printed.add_argument("--json", action="store_true", help="the same, as JSON alone")
+
+
+def main(args: argparse.Namespace) -> int:
+    decided = bool(args.accept or args.reject)
+    if args.note and not decided:
+        raise ConfigError("--note goes with a decision. Give --accept ID or --reject ID too.")
+    result, out = load(args.dir), console()
+    findings = triage(result, accept=args.accept, reject=args.reject, note=args.note)
+    if args.json:
+        print(json.dumps([_as_json(finding) for finding in findings], indent=2))
+        return OK
+    if args.list:
+        for finding in findings:
+            show_finding(out, finding)
+            out.print()
+    elif not decided:
+        _interview(out, result, [f for f in findings if args.again or f.decision is None])
+    _show_totals(out, result.findings(), args.dir)
+    return OK
+
+
+def _interview(out: Console, result: Result, findings: Sequence[Finding]) -> None:
+    """Each decision is stored as it is made. Once the input ends, the rest are only shown."""
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="replace")
+    ended = False
+    for place, finding in enumerate(findings, 1):
+        out.print(styled(f"Finding {place:,} of {len(findings):,}", "dim"))
+        show_finding(out, finding)
+        answer, note = ("end", "") if ended else _ask(out)
+        out.print()
+        ended = answer == "end"
+        if answer == "quit" or (ended and sys.stdin is not None and sys.stdin.isatty()):
+            return
+        if answer in ("accept", "reject"):
+            triage(result, note=note, **{answer: finding})
+
+
+def _ask(out: Console) -> tuple[str, str]:
+    while True:
+        out.print(_PROMPT, end="")
+        out.file.flush()
+        if sys.stdin is None or not (line := sys.stdin.readline()):
+            return "end", ""
+        word, *note = line.lstrip("\ufeff").split(maxsplit=1) or [""]
+        for answer, spellings in _ANSWERS.items():
+            if word.lower().rstrip(":,") in spellings:
+                return answer, "".join(note).strip()
+
+
+def _show_totals(out: Console, findings: Sequence[Finding], run: Path) -> None:
+    if not findings:
+        out.print("The run has no findings.")
+        return
+    totals = Counter(finding.decision for finding in findings)
+    out.print(
+        f"{totals['accepted']:,} accepted, {totals['rejected']:,} rejected, "
+        f"{totals[None]:,} undecided."
+    )
+    if totals["accepted"]:
+        show_next(out, ["breakline", "promote", shlex.quote(str(run)), "--to", "corpus"])
+    elif totals[None]:
+        show_next(out, ["breakline", "triage", shlex.quote(str(run)), "--accept", "ID"])
+
+
+def _as_json(finding: Finding) -> dict[str, object]:
+    again = finding.reproduction
+    return {**plain(finding), "case": finding.case.id, "reproduction": again and again._asdict()}
