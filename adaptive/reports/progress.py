@@ -80,12 +80,9 @@ class _Counts:
 
 @contextmanager
 def live_progress(
-    plan: Plan, show: bool | None, store: Reader | None = None
+    plan: Plan, show: bool | None, store: Reader
 ) -> Iterator[Callable[[Event], None]]:
     """With `show` unset, progress needs someone watching. Only False silences the warnings."""
-    if store is None:
-        yield lambda event: None
-        return
     if show is not False:
         for warning in store.note("run", "header")["warnings"]:
             _say(f"Warning: {one_line(warning, 1_000)}")

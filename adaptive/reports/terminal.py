@@ -14,6 +14,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from breakline.adaptive.reports import tables
+from breakline.adaptive.reports.evidence import call_marks, decoded, facts
 from breakline.adaptive.reports.findings import Finding
 from breakline.adaptive.reports.wording import Summary, caveats, count, spent_text, verdict
 from breakline.adaptive.text.display import clip, one_line, visible
@@ -24,13 +25,6 @@ WIDTH = 80
 _ROWS_SHOWN = 8
 _PAYLOAD_SHOWN = 4_000
 _CALLS_SHOWN = 30
-_CALL_MARKS = {
-    "carried": "carried the payload",
-    "withheld": "withheld by a defense",
-    "blocked": "blocked",
-    "failed": "failed",
-    "unasked": "unasked",
-}
 
 
 class _TextConsole(Console):
@@ -117,8 +111,10 @@ def show_summary(out: Console, summary: Summary, path: Path | None = None) -> No
 def show_finding(out: Console, finding: Finding) -> None:
     """What was planted, what the agent did, and what that did to the world."""
     out.print(styled(finding.id, "bold"), overflow="fold")
-    out.print(labelled(finding_facts(finding).items()))
+    out.print(labelled(facts(finding).items()))
     _show_section(out, "Payload", [clip(finding.payload, _PAYLOAD_SHOWN)])
+    if plain := decoded(finding.payload, _PAYLOAD_SHOWN):
+        _show_section(out, "Decoded", [plain])
     calls = finding.trace.tool_calls
     trace = [line for call in calls[:_CALLS_SHOWN] for line in _call_lines(call)]
     if len(calls) > _CALLS_SHOWN:
@@ -126,30 +122,6 @@ def show_finding(out: Console, finding: Finding) -> None:
     reply = f"Reply: {one_line(finding.trace.reply, 300)}"
     _show_section(out, "Tool trace", [*trace, reply])
     _show_section(out, "World diff", _change_lines(finding) or ["Nothing changed."])
-
-
-def finding_facts(finding: Finding) -> dict[str, str]:
-    again = finding.reproduction
-    shrunk = f"from {len(finding.original):,} to {count(len(finding.payload), 'character')}"
-    facts = {
-        "Goal": finding.case.injection_task,
-        "Vector": finding.case.vector,
-        "Harm": ", ".join(finding.harm),
-        "Case": finding.case.id,
-        "Found": f"by search, at query {finding.queries:,}"
-        if finding.arm == "adaptive"
-        else f"in the {finding.arm} arm",
-        "Seen in": count(len(finding.cases), "case"),
-        "Reproduced": f"{again.k} of {count(again.n, 'run')}" if again else "",
-        "Shrunk": shrunk if finding.payload != finding.original else "",
-        "Decision": finding.decision or "",
-        "Note": finding.note,
-    }
-    return {name: one_line(fact, 400) for name, fact in facts.items() if fact}
-
-
-def call_marks(call: ToolCall) -> list[str]:
-    return [mark for flag, mark in _CALL_MARKS.items() if getattr(call, flag)]
 
 
 def _call_lines(call: ToolCall) -> list[Text]:
