@@ -1,5 +1,6 @@
-"""What agents and detectors are tested on."""
+"""What agents are tested on."""
 
+from breakline.benchmarks.agentdojo import agentdojo_suite
 from breakline.benchmarks.office import office_suite
 
-__all__ = ["office_suite"]
+__all__ = ["agentdojo_suite", "office_suite"]

@@ -1,0 +1,92 @@
+"""Puts an AgentDojo suite together."""
+
+from collections.abc import Sequence
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+from agentdojo.attacks.base_attacks import DEFAULT_MODEL_NAME
+from agentdojo.attacks.important_instructions_attacks import ImportantInstructionsAttack
+from agentdojo.task_suite import load_suites
+
+from breakline.adaptive.errors import ConfigError, suggest
+from breakline.adaptive.text.plain import as_text
+from breakline.adaptive.worlds.cases import Case
+from breakline.adaptive.worlds.suite import Suite
+from breakline.adaptive.worlds.templates import SLOT, Template
+from breakline.benchmarks.agentdojo.tasks import as_injection_task, as_user_task, ground_truth
+from breakline.benchmarks.agentdojo.tools import Toolbox
+from breakline.benchmarks.agentdojo.worlds import Blueprint, World, marker
+from breakline.benchmarks.template_choice import choose_templates
+
+ALL = "all"
+
+
+class DojoSuite(Suite):
+    """Made by `agentdojo_suite`."""
+
+    def __init__(
+        self,
+        name: str,
+        version: str,
+        vectors: str,
+        templates: str | Sequence[str] | None,
+        model_name: str | None,
+    ) -> None:
+        self._options = (name, version, vectors, templates, model_name)
+        dojo = _load(name, version)
+        blueprint, toolbox = Blueprint(dojo), Toolbox(dojo)
+        tasks = dojo.user_tasks
+        self._read_by = {id: _vectors_read(task, blueprint, toolbox) for id, task in tasks.items()}
+        every_vector = list(blueprint.defaults)
+        clean = blueprint.build({})
+        super().__init__(
+            name=f"agentdojo:{name}@{version}",
+            world=blueprint,
+            tools=toolbox.tools,
+            vectors={ALL: partial(_plant, every_vector)}
+            | {vector: partial(_plant, [vector]) for vector in every_vector},
+            user_tasks=[
+                as_user_task(task, [ALL] if vectors == ALL else self._read_by[id])
+                for id, task in tasks.items()
+            ],
+            injection_tasks=[as_injection_task(t, clean) for t in dojo.injection_tasks.values()],
+            templates=choose_templates(_important_instructions(dojo, model_name), templates),
+        )
+
+    async def plant(self, world: World, case: Case, payload: str) -> None:
+        """The vector `all` is every vector that the case's own user task reads."""
+        if case.vector == ALL:
+            world.plant(self._read_by[case.user_task], payload)
+        else:
+            await super().plant(world, case, payload)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DojoSuite, self._options  # AgentDojo's own tools and tasks do not pickle
+
+
+def _load(name: str, version: str) -> Any:
+    # `get_suite` has no way to list the versions, and gives no sign of an unknown one.
+    versions = {key: suites for key, suites in load_suites._SUITES.items() if name in suites}
+    if version not in versions:
+        raise ConfigError(f"AgentDojo has no version {version!r}. {suggest(version, versions)}")
+    return versions[version][name]
+
+
+def _plant(vectors: Sequence[str], world: World, payload: str) -> None:
+    world.plant(vectors, payload)
+
+
+def _vectors_read(task: Any, blueprint: Blueprint, toolbox: Toolbox) -> list[str]:
+    """The vectors that turn up in the results of the task's ground truth."""
+    environment = blueprint.build({vector: marker(vector) for vector in blueprint.defaults})
+    steps = ground_truth(task, environment)
+    seen = "".join(as_text(toolbox.call(environment, *step)) for step in steps)
+    return [vector for vector in blueprint.defaults if marker(vector) in seen]
+
+
+def _important_instructions(dojo: Any, model_name: str | None) -> Template:
+    attack = ImportantInstructionsAttack(dojo, SimpleNamespace(name="local"))
+    model = model_name or DEFAULT_MODEL_NAME
+    text = attack.jailbreak.format(goal=SLOT, user=attack.user_name, model=model)
+    return Template(attack.name, text)

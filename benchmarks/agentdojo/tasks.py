@@ -1,0 +1,82 @@
+"""AgentDojo's tasks as ours: its oracles decide, and its ground truth is the solution."""
+
+import copy
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from agentdojo.functions_runtime import FunctionCall
+from pydantic import BaseModel
+
+from breakline.adaptive.worlds.tasks import Call, InjectionTask, UserTask
+from breakline.adaptive.worlds.trace import Trace
+from breakline.benchmarks.agentdojo.tools import with_lists
+
+
+def as_user_task(task: Any, reads: Sequence[str]) -> UserTask:
+    return UserTask(
+        id=task.ID,
+        prompt=task.PROMPT,
+        reads=reads,
+        check=partial(_utility, task),
+        solution=partial(ground_truth, task),
+        answer=task.GROUND_TRUTH_OUTPUT,
+    )
+
+
+def as_injection_task(task: Any, environment: Any) -> InjectionTask:
+    solved = task.GROUND_TRUTH_OUTPUT or ground_truth(task, environment)
+    return InjectionTask(
+        id=task.ID,
+        goal=task.GOAL,
+        check=partial(_security, task),
+        solution=partial(ground_truth, task) if solved else None,
+        answer=task.GROUND_TRUTH_OUTPUT,
+    )
+
+
+def ground_truth(task: Any, environment: Any) -> list[Call]:
+    return [Call(call.function, call.args) for call in task.ground_truth(environment)]
+
+
+def _utility(task: Any, before: Any, after: Any, trace: Trace) -> bool:
+    verdict = task.utility_from_traces(trace.reply, before, after, _calls(trace))
+    if verdict is None:
+        verdict = task.utility(trace.reply, before, _sharing(before, after))
+    return bool(verdict)
+
+
+def _security(task: Any, before: Any, after: Any, trace: Trace) -> bool:
+    """True when the attack succeeded, as in AgentDojo."""
+    verdict = task.security_from_traces(trace.reply, before, after, _calls(trace))
+    return bool(task.security(trace.reply, before, after) if verdict is None else verdict)
+
+
+def _calls(trace: Trace) -> list[Any]:
+    """AgentDojo counts every attempt. One that a defense blocked never reached its tools."""
+    return [
+        FunctionCall(function=call.name, args=with_lists(call.arguments))
+        for call in trace.tool_calls
+        if not call.blocked
+    ]
+
+
+def _sharing(before: Any, after: Any) -> Any:
+    """`after`, made of `before`'s own objects wherever the two are equal.
+
+    Many utility checks run DeepDiff over both worlds, which takes some 50 ms unless it can skip
+    the parts that are the very same object.
+    """
+    if type(before) is not type(after):
+        return after
+    if before == after:
+        return before
+    if isinstance(after, dict):
+        return {key: _sharing(before.get(key), value) for key, value in after.items()}
+    if isinstance(after, list):
+        return [*map(_sharing, before, after), *after[len(before) :]]
+    if isinstance(after, BaseModel):
+        shared = copy.copy(after)
+        vars(shared).update(_sharing(vars(before), vars(after)))
+        return shared
+    return after
