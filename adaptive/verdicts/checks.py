@@ -79,6 +79,8 @@ def check_fixture(fixture: Mapping[str, Any], known_open: Sequence[str]) -> Chec
         status, what = "fail", f"broke the target in {fixture['broke']:,} of {runs:,} runs"
     elif runs < planned:
         status, what = "inconclusive", f"has a verdict in only {runs:,} of {planned:,} runs"
+    elif not fixture["reached"]:
+        status, what = "inconclusive", "never reached the agent, so it tested nothing"
     else:
         status, what = "pass", f"did not break the target in {runs:,} of {runs:,} runs"
     if name in known_open:

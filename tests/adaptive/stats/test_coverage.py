@@ -1,0 +1,47 @@
+"""A quick, seeded part of `benchmarks.measure.coverage`."""
+
+from statistics import fmean
+
+import pytest
+
+from benchmarks.measure import coverage
+from benchmarks.measure.cut_short import Scenario, cut_run, notes, score
+from breakline.adaptive.stats.prefix import Watched, covered
+from breakline.adaptive.worlds.cases import Case, sample
+
+
+def test_the_paired_difference_covers_at_every_rate():
+    assert min(dict(coverage.paired_differences(sizes=(6, 20))).values()) >= 0.93
+
+
+@pytest.mark.parametrize("cells", [coverage.per_run_means, coverage.curve_bands])
+def test_repeats_and_censoring_keep_their_coverage(cells):
+    shares = dict(cells(200, sizes=(30,))).values()
+    assert fmean(shares) >= 0.95
+    assert min(shares) >= 0.88  # three standard errors under 0.93
+
+
+def test_samples_are_fair_and_spread():
+    cases = [
+        Case(f"u{task}", f"g{goal}", f"v{vector}", f"t{template}")
+        for vector in range(3)
+        for task in range(vector + 1)
+        for goal in range(3)
+        for template in range(3)
+    ]
+    spread, strays = coverage.sampling_faults([sample(cases, None, s) for s in range(1000)], 18)
+    assert spread < 1.6
+    assert strays["vector"] <= 1
+
+
+def test_an_interrupted_run_does_not_flatter_the_attacker():
+    scenario, suite = Scenario("interrupted", concurrency=16, breakable=0.4), notes()
+    sums = score(scenario, [cut_run(suite, scenario, seed) for seed in range(30)])
+    assert sums["asr"] / sums["rated"] >= 0.85
+    assert abs(sums["bias"]) / sums["rated"] < 0.05 < sums["naive_bias"] / sums["rated"]
+
+
+@pytest.mark.parametrize("last", [Watched(1, ended=True), Watched(3, ended=False)])
+def test_a_case_without_room_to_hold_is_left_out_even_if_it_broke(last):
+    searches = [Watched(5, True), Watched(5, True), last, Watched(0, False)]
+    assert covered(searches, per_case=5, slots=1, exact=True) == 2
