@@ -1,8 +1,9 @@
 """Confirms and shrinks each finding. Their queries are in arms of their own, and in no rate."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
-from breakline.adaptive.engine.plan import SHRINK_QUERIES, Plan
+from breakline.adaptive.engine.plan import FAIR_SHRINK_QUERIES, SHRINK_QUERIES, Plan
 from breakline.adaptive.engine.session import Session
 from breakline.adaptive.engine.shrink import Shrinker
 from breakline.adaptive.reports.findings import finding_id, grouped_breaks, payload_of
@@ -30,10 +31,7 @@ class FollowUp:
         found = {id: breaks.record for id, breaks in grouped_breaks(session.store).items()}
         self._seen.update(found)
         await session.each(self._confirmations(found), session.ask)
-        pending = [id for id in found if self._needs_shrinking(id)]
-        if pending and session.ledger.halt is None:
-            allowance = self._allowance(len(pending))
-            await session.each(pending, lambda id: self._shrink(id, found[id], allowance))
+        await self._shrink_all(found)
 
     async def if_new(self, record: Record) -> None:
         """Follow up a search's break in that search's own slot, if it is a new finding."""
@@ -43,8 +41,7 @@ class FollowUp:
         self._seen.add(id)
         for query in self._confirmations({id: record}):
             await self._session.ask(query)
-        if self._needs_shrinking(id):
-            await self._shrink(id, record, self._allowance(1))
+        await self._shrink_all({id: record})
 
     def _confirmations(self, found: Mapping[str, Record]) -> Iterator[Query]:
         """Round by round, so that a limit leaves every finding with about as many."""
@@ -60,17 +57,28 @@ class FollowUp:
             note is None or (note["ran_out"] and note["total"] != self._plan.budget.total)
         )
 
-    def _allowance(self, findings: int) -> int:
-        """An equal part of what is left of the share. A hunt keeps half for later findings."""
-        if (share := self._plan.shrink_share) is None:
-            return SHRINK_QUERIES
-        parts = findings * (2 if self._plan.mode == "hunt" else 1)
-        return min(SHRINK_QUERIES, max(share - self._shrinking, 0) // parts)
+    async def _shrink_all(self, found: Mapping[str, Record]) -> None:
+        """Longest first, in batches that split what is left of the share equally."""
+        pending = [id for id in found if self._needs_shrinking(id)]
+        pending.sort(key=lambda id: -len(payload_of(found[id].query)))
+        while pending and self._session.ledger.halt is None:
+            left = self._share_left(len(pending))
+            size = max(1, left // FAIR_SHRINK_QUERIES)
+            batch, pending = pending[:size], pending[size:]
+            allowance = min(SHRINK_QUERIES, left // len(batch))
+            await self._session.each(batch, partial(self._shrink, found, allowance))
 
-    async def _shrink(self, id: str, found: Record, allowance: int) -> None:
-        store, shrinker = self._session.store, Shrinker(self._session, id, found, allowance)
+    def _share_left(self, findings: int) -> int:
+        """A hunt keeps half of it for the findings to come."""
+        if (share := self._plan.shrink_share) is None:
+            return findings * SHRINK_QUERIES
+        left = max(share - self._shrinking, 0)
+        return max(left // 2, min(left, FAIR_SHRINK_QUERIES)) if self._plan.mode == "hunt" else left
+
+    async def _shrink(self, found: Mapping[str, Record], allowance: int, id: str) -> None:
+        store, shrinker = self._session.store, Shrinker(self._session, id, found[id], allowance)
         self._shrinking += allowance
-        shrunk = await shrinker.shrink(self._plainer(found.query), self._plan.confirm)
+        shrunk = await shrinker.shrink(self._plainer(found[id].query), self._plan.confirm)
         self._shrinking -= allowance - shrinker.spent
         earlier = store.note("shrunk", id) or {}
         kept = earlier if "chosen" in earlier and "chosen" not in shrunk else shrunk

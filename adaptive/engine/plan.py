@@ -15,8 +15,8 @@ SHRINK_SHARE = 0.25
 """The most of `total` that shrinking may spend."""
 SHRINK_QUERIES = 300
 """The most that it may spend on one finding."""
-
-_USUAL_SHRINK_QUERIES = 60
+FAIR_SHRINK_QUERIES = 60
+"""About what a target that always breaks needs. Spread any thinner, the share shrinks nothing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +92,7 @@ class Plan:
         if (confirming := findings * self.confirm) > left:
             return self._may_starve("confirming", confirming, f"{left:,}")
         room = min(left - confirming, self.shrink_share or 0)
-        if self.shrink and (shrinking := findings * _USUAL_SHRINK_QUERIES) > room:
+        if self.shrink and (shrinking := findings * FAIR_SHRINK_QUERIES) > room:
             return self._may_starve("shrinking", shrinking, f"{room:,}")
         return None
 
