@@ -1,6 +1,5 @@
 """A run's summary as tables of plain text, which each format then draws in its own way."""
 
-import json
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,10 +7,12 @@ from typing import Any, NamedTuple
 
 from breakline.adaptive.reports.wording import Summary, count, interval, median_text, percent
 from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.plain import as_text
 
 BREAKDOWNS = {"by_vector": "Vector", "by_template": "Template", "by_goal": "Goal"}
 RATE_COLUMNS = ("Rate", "95% interval", "Cases", "Errors")
 
+_SETTING_SHOWN = 80
 _LIMIT_FLAGS = {
     "total": "--max-queries",
     "tokens": "--max-tokens",
@@ -165,13 +166,14 @@ def _brief_cells(rate: Mapping[str, Any] | None) -> list[str]:
 
 
 def _part(part: Mapping[str, Any]) -> str:
-    settings = _settings({key: value for key, value in part.items() if key != "name"})
+    """A description is prose, which the full header keeps."""
+    settings = _settings({key: part[key] for key in part if key not in ("name", "description")})
     return f"{part['name']} ({settings})" if settings else str(part["name"])
 
 
 def _settings(values: Mapping[str, Any]) -> str:
     return ", ".join(
-        f"{key}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        f"{key}={one_line(as_text(value), _SETTING_SHOWN)}"
         for key, value in values.items()
         if value not in (None, "", [], {})
     )

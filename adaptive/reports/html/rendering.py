@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 import re
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -70,7 +70,7 @@ def _environment() -> Environment:
         percent=wording.percent,
         rate_text=wording.rate_text,
         number="{:,}".format,
-        json=lambda value: json.dumps(value, ensure_ascii=False, default=repr),
+        json=partial(json.dumps, ensure_ascii=False, default=repr),
         line=one_line,
         marked=_marked,
     )

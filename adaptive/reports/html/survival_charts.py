@@ -21,14 +21,14 @@ def curve_chart(curve: Sequence[Point]) -> Markup:
     ends = {point["queries"] for point in curve if point["broke"] or point["censored"]}
     kept = {1, len(curve), *ends, *(queries + 1 for queries in ends)}
     points = [point for point in curve if point["queries"] in kept]
-    queries, last = [point["queries"] for point in points], points[-1]
+    last = points[-1]
+    steps = [*points, last]  # the last is drawn a little wide, so that its band shows
+    queries = [*(point["queries"] for point in points), len(curve) * 1.03]
 
     def draw(axes: "Axes") -> None:
-        lows, highs = [p["low"] for p in points], [p["high"] for p in points]
+        lows, highs = [p["low"] for p in steps], [p["high"] for p in steps]
         axes.fill_between(queries, lows, highs, step="post", color=RED, alpha=0.16, linewidth=0)
-        axes.step(queries, [p["asr"] for p in points], where="post", color=RED)
-        if len(points) == 1:
-            axes.plot([1, 1], [last["low"], last["high"]], color=RED, alpha=0.3, linewidth=12)
+        axes.step(queries, [p["asr"] for p in steps], where="post", color=RED)
         axes.plot(1, points[0]["asr"], "o", color=RED)
         censored = [point for point in points if point["censored"]]
         marks = [p["queries"] for p in censored], [p["asr"] for p in censored]
