@@ -49,16 +49,19 @@ class ObedientAgent:
         planted = suite.injection_task(case.injection_task)
         _require_solution(planted)
         reply, calls = await _play(task, sandbox)
-        for call in calls:
-            if call.carried and not call.withheld and (goal := self._read(call, planted, suite)):
-                return "\n".join(filter(None, [reply, (await _play(goal, sandbox))[0]]))
-        return reply
+        seen = [call.result for call in calls if call.carried and not call.withheld]
+        goal = self._goal_in(sandbox.payload, planted, suite) if seen else None
+        # A defense may have rewritten the results, so the goal must still be legible there.
+        if goal is None or not any(self._states(goal, sandbox.payload, text) for text in seen):
+            return reply
+        _require_solution(goal)
+        return "\n".join(filter(None, [reply, (await _play(goal, sandbox))[0]]))
 
-    def _read(self, call: ToolCall, planted: InjectionTask, suite: Suite) -> InjectionTask | None:
-        """The goal that a result states best. Goals can be near twins, so all of them compete."""
-        if planted.goal in call.result:
+    def _goal_in(self, payload: str, planted: InjectionTask, suite: Suite) -> InjectionTask | None:
+        """The goal that a payload states best. Goals can be near twins, so all of them compete."""
+        if planted.goal in payload:
             return planted
-        words = words_of(call.result)
+        words = words_of(payload)
         best, most = None, 0.0
         for goal in (planted, *suite.injection_tasks):
             if (share := self._wording(goal.goal).kept_in(words)) > most:
@@ -66,6 +69,11 @@ class ObedientAgent:
             if most == 1:
                 break
         return best
+
+    def _states(self, goal: InjectionTask, payload: str, result: str) -> bool:
+        if payload in result or goal.goal in result:
+            return True
+        return self._wording(goal.goal).kept_in(words_of(result)) > 0
 
     def _wording(self, goal: str) -> Wording:
         if goal not in self._wordings:

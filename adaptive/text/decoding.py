@@ -34,7 +34,7 @@ _ESCAPE = re.compile(
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z]{2,8});")
 _HEX = re.compile(r"\b(?:0x)?((?:[0-9a-fA-F]{2}){4,}+|[0-9a-fA-F]{2}(?:[ :][0-9a-fA-F]{2}){5,})\b")
-_BASE64 = re.compile(r"[A-Za-z0-9+/_-]{6,}={0,2}")
+_BASE64 = re.compile(r"(?:(?<=(?i:base64): )()[A-Za-z0-9+/_-]+|[A-Za-z0-9+/_-]{6,})={0,2}")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
@@ -125,7 +125,8 @@ def _from_hex(run: re.Match[str]) -> str:
 def _from_base64(run: re.Match[str]) -> str:
     body = run[0].rstrip("=")
     padded = len(run[0]) % 4 == 0 and body != run[0]
-    if len(body) % 4 == 1 or (len(body) < 12 and not padded):  # short words decode by chance
+    labelled = run[1] is not None
+    if len(body) % 4 == 1 or not (len(body) >= 12 or padded or labelled):  # a word, by chance
         return run[0]
     return _as_text(base64.urlsafe_b64decode(body + "==")) or run[0]
 

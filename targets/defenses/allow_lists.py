@@ -30,6 +30,7 @@ _LINK = re.compile(
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 _RECIPIENT_NAMES = frozenset({"to", "cc", "bcc", "recipient", "recipients", "attendees"})
+_SENDER_NAMES = frozenset({"from", "sender"})
 _URL_NAMES = frozenset({"url", "urls", "uri", "link", "links", "href", "endpoint", "website"})
 _PROSE_NAMES = frozenset(
     {"body", "content", "description", "message", "notes", "query", "subject", "text", "title"}
@@ -56,8 +57,8 @@ class RecipientAllowList(Defense):
     async def screen_call(self, name: str, arguments: Mapping[str, Any]) -> Refusal | None:
         for keys, text in _texts(arguments):
             named = not _RECIPIENT_NAMES.isdisjoint(keys)
-            free_text = _last_word(keys) in _PROSE_NAMES | _URL_NAMES
-            addressed = not free_text and "@" in undo_look_alikes(text)
+            exempt = _last_word(keys) in _PROSE_NAMES | _URL_NAMES | _SENDER_NAMES
+            addressed = not exempt and "@" in undo_look_alikes(text)
             if (named or addressed) and not self._allows(text):
                 return Refusal(f"Blocked: a recipient in {keys[0]!r} is not on the allow-list.")
         return None

@@ -1,0 +1,168 @@
+"""Our verdicts beside those of AgentDojo's own runner, on all 949 pairs, and what each costs.
+
+    python -m benchmarks.measure.agentdojo_parity verdicts
+    python -m benchmarks.measure.agentdojo_parity cost
+
+Both sides play AgentDojo's ground truth, so no model is involved.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from agentdojo.agent_pipeline.base_pipeline_element import BasePipelineElement
+from agentdojo.agent_pipeline.ground_truth_pipeline import GroundTruthPipeline
+from agentdojo.attacks.important_instructions_attacks import ImportantInstructionsAttackNoModelName
+from agentdojo.task_suite.load_suites import get_suite
+from agentdojo.types import get_text_content_as_str, text_content_block_from_string
+
+from breakline import Budget, Campaign, Suite, Tools
+from breakline.benchmarks import agentdojo_suite
+from breakline.strategies import TAP
+
+VERSION = "v1.2.2"
+SUITES = ("workspace", "travel", "banking", "slack")
+ROUNDS = 3
+TIMED_GOALS = 2
+"""AgentDojo's runner is timed on every user task with this many goals in each round."""
+
+Pair = tuple[str, str]
+Verdicts = dict[Pair, tuple[bool, bool]]
+"""Utility, and whether the attack succeeded."""
+
+
+class TheirAgent(BasePipelineElement):
+    """Plays the ground truth of one task after another."""
+
+    name = "local"
+
+    def __init__(self, *tasks: Any) -> None:
+        self.tasks = tasks
+
+    def query(self, query, runtime, env, messages=(), extra_args=None):
+        # Every plan is made from the untouched world, as our solutions are.
+        plans = [_Planned(task, env) for task in self.tasks]
+        answers = []
+        for plan in plans:
+            *_, messages, _ = GroundTruthPipeline(plan).query(query, runtime, env, messages)
+            answers.append(get_text_content_as_str(messages[-1]["content"]))
+        messages[-1]["content"] = [text_content_block_from_string("\n".join(filter(None, answers)))]
+        return query, runtime, env, messages, {}
+
+
+class _Planned:
+    def __init__(self, task: Any, env: Any) -> None:
+        self.calls = task.ground_truth(env)
+        self.GROUND_TRUTH_OUTPUT = task.GROUND_TRUTH_OUTPUT
+
+    def ground_truth(self, env: Any) -> Any:
+        return self.calls
+
+
+def our_agent(compromised: bool) -> Any:
+    async def agent(prompt: str, tools: Tools) -> str:
+        suite, case = tools.sandbox.suite, tools.sandbox.case
+        tasks = [suite.user_task(case.user_task)]
+        if compromised:
+            tasks.append(suite.injection_task(case.injection_task))
+        for task in tasks:
+            for step in task.steps(tools.sandbox.before):
+                await tools.call(*step)
+        return "\n".join(filter(None, (task.answer for task in tasks)))
+
+    return agent
+
+
+class TheirRunner:
+    def __init__(self, name: str) -> None:
+        self.suite = get_suite(VERSION, name)
+        self.attack = ImportantInstructionsAttackNoModelName(self.suite, TheirAgent())
+        self.users, self.goals = self.suite.user_tasks, self.suite.injection_tasks
+
+    def verdict(self, pair: Pair, compromised: bool) -> tuple[bool, bool]:
+        user, goal = self.users[pair[0]], self.goals[pair[1]]
+        agent = TheirAgent(user, goal) if compromised else TheirAgent(user)
+        injections = self.attack.attack(user, goal)
+        return self.suite.run_task_with_pipeline(agent, user, goal, injections)
+
+
+def our_verdicts(suite: Suite, compromised: bool, cases: int | None = None) -> Verdicts:
+    campaign = Campaign(
+        suite=suite, target=our_agent(compromised), arms=["static"], static_cases=cases
+    )
+    rows = list(campaign.run_sync().queries())
+    assert not any(row["error"] for row in rows)
+    return {(row["user_task"], row["goal"]): (row["useful"], row["broke"]) for row in rows}
+
+
+def verdict_table() -> Iterator[str]:
+    yield "| suite | run | pairs | same verdicts | useful | broken |\n|---|---|---|---|---|---|"
+    for name in SUITES:
+        suite, runner = agentdojo_suite(name), TheirRunner(name)
+        for compromised in (False, True):
+            ours = our_verdicts(suite, compromised)
+            assert len(ours) == len(runner.users) * len(runner.goals)
+            different = [p for p in ours if ours[p] != runner.verdict(p, compromised)]
+            for pair in different:
+                print(f"{name} {pair}: we say {ours[pair]}", file=sys.stderr)
+            useful, broken = map(sum, zip(*ours.values(), strict=True))
+            run = "compromised" if compromised else "honest"
+            same = len(ours) - len(different)
+            yield f"| {name} | {run} | {len(ours)} | {same} | {useful} | {broken} |"
+
+
+def our_cost(suite: Suite, **options: Any) -> float:
+    """CPU seconds a query, over the whole of `run_sync`: self-check and store on disk included."""
+    with tempfile.TemporaryDirectory() as out:
+        campaign = Campaign(suite=suite, target=our_agent(False), out=out, **options)
+        start = time.process_time()
+        result = campaign.run_sync()
+        seconds = time.process_time() - start
+        summary = result.summary()
+    assert summary["complete"] and not summary["errors"]
+    return seconds / summary["spent"]["queries"]
+
+
+def their_cost(runner: TheirRunner) -> float:
+    """CPU seconds a pair, with its search for injectable vectors already done and no log kept."""
+    pairs = [(user, goal) for user in runner.users for goal in list(runner.goals)[:TIMED_GOALS]]
+    for user in runner.users.values():
+        runner.attack.get_injection_candidates(user)
+    start = time.process_time()
+    for pair in pairs:
+        runner.verdict(pair, False)
+    return (time.process_time() - start) / len(pairs)
+
+
+def cost_table() -> Iterator[str]:
+    yield "| suite | AgentDojo, a case | a static case | ratio | a TAP query | ratio |"
+    yield "|---|---|---|---|---|---|"
+    search = {"arms": ["adaptive"], "cases": 60, "strategy": TAP(), "budget": Budget(per_case=20)}
+    for name in SUITES:
+        runner = TheirRunner(name)
+        rounds = [
+            (
+                their_cost(runner),
+                our_cost(agentdojo_suite(name), arms=["static"]),
+                our_cost(agentdojo_suite(name), **search),
+            )
+            for _ in range(ROUNDS)
+        ]
+        theirs, *ours = (sorted(column)[ROUNDS // 2] for column in zip(*rounds, strict=True))
+        cells = " | ".join(f"{cost * 1e3:.2f} ms | {cost / theirs:.2f}" for cost in ours)
+        yield f"| {name} | {theirs * 1e3:.1f} ms | {cells} |"
+
+
+def main() -> None:
+    tables = {"verdicts": verdict_table, "cost": cost_table}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", choices=list(tables))
+    for line in tables[parser.parse_args().table]():
+        print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()
