@@ -1,11 +1,30 @@
 """The vocabulary of model calls. Nothing here imports litellm."""
 
+import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from numbers import Real
 from typing import Any, Literal, Protocol
+
+from breakline.adaptive.errors import ConfigError, require_count
+from breakline.adaptive.text.keys import Redactor
 
 Role = Literal["target", "attacker", "judge"]
 Message = Mapping[str, Any]
+
+_RESERVED_OPTIONS = {
+    **dict.fromkeys(["max_tokens", "max_completion_tokens"], "Use max_tokens= instead."),
+    **dict.fromkeys(["api_base", "base_url"], "Use base_url= instead."),
+    "api_key": "Keys come from the environment: name the variable with api_key_env=.",
+    "temperature": "Use temperature= instead.",
+    "timeout": "Use timeout= instead.",
+    **dict.fromkeys(["model", "messages", "tools", "stream"], "breakline sets it."),
+    **dict.fromkeys(
+        ["n", "num_retries", "max_retries", "retry_policy", "fallbacks"],
+        "It would spend what the budget has not reserved.",
+    ),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,15 +53,75 @@ class Model:
     api_key_env: str | None = None
     """The environment variable that holds the key, if not the provider's usual one."""
     timeout: float = 120.0
+    """Seconds after which one request is given up, and sent again."""
+    patience: float = 60.0
+    """Seconds for which the endpoint may fail every request before the run stops."""
     requests_per_minute: int | None = None
     tokens_per_minute: int | None = None
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)
     """Further litellm parameters, such as `top_p`."""
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not re.fullmatch(r"\S*[^\s/]", self.name):
+            raise ConfigError(f"model is {self.name!r}; expected a name like 'openai/gpt-4o-mini'.")
+        self._check_address()
+        self._check_numbers()
+        self._check_options()
+        object.__setattr__(self, "options", dict(self.options))
+        if self.price is not None:
+            object.__setattr__(self, "price", tuple(map(float, self.price)))
+
+    @property
+    def endpoint(self) -> str:
+        """What shares rate limits and outages: one model at one address."""
+        return f"{self.name} at {self.base_url.rstrip('/')}" if self.base_url else self.name
+
     def describe(self) -> dict[str, Any]:
         """What decides its answers, for the header. The rest may change when a run resumes."""
         decoding = {"temperature": self.temperature, "max_tokens": self.max_tokens}
-        return {"model": self.name, **decoding, **self.options}
+        options = {k: v for k, v in self.options.items() if k not in ("headers", "extra_headers")}
+        return {"model": self.name, **decoding, **options}
+
+    def _check_address(self) -> None:
+        if self.base_url is not None and not _matches(r"https?://[^\s/]\S*", self.base_url):
+            raise ConfigError(
+                f"base_url is {Redactor().message(repr(self.base_url))}; "
+                "expected an address like 'http://localhost:8000/v1'."
+            )
+        if self.api_key_env is not None and not _matches(r"[A-Za-z_]\w*", self.api_key_env):
+            # Not echoed, since the likeliest mistake is to give the key itself.
+            raise ConfigError("api_key_env must be the name of an environment variable.")
+
+    def _check_numbers(self) -> None:
+        require_count("max_tokens", self.max_tokens)
+        for name in ("requests_per_minute", "tokens_per_minute"):
+            if (limit := getattr(self, name)) is not None:
+                require_count(name, limit)
+        if self.temperature is not None and not _is_amount(self.temperature):
+            raise ConfigError(f"temperature is {self.temperature!r}; expected a number, 0 or more.")
+        for name in ("timeout", "patience"):
+            if not _is_amount(seconds := getattr(self, name)) or not seconds:
+                raise ConfigError(f"{name} is {seconds!r}; expected a number of seconds above 0.")
+        pair = self.price if isinstance(self.price, list | tuple) else ()
+        if self.price is not None and not (len(pair) == 2 and all(map(_is_amount, pair))):
+            raise ConfigError(
+                f"price is {self.price!r}; expected two numbers, the dollars per million input "
+                "and output tokens."
+            )
+
+    def _check_options(self) -> None:
+        if not isinstance(self.options, Mapping):
+            raise ConfigError(f"options is {self.options!r}; expected a table like {{top_p: 0.9}}.")
+        for key in self.options.keys() & _RESERVED_OPTIONS.keys():
+            raise ConfigError(f"options may not hold {key!r}. {_RESERVED_OPTIONS[key]}")
+
+
+def _matches(pattern: str, value: object) -> bool:
+    return isinstance(value, str) and re.fullmatch(pattern, value) is not None
+
+
+def _is_amount(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,9 +135,13 @@ class ToolRequest:
 
 @dataclass(frozen=True, slots=True)
 class Completion:
+    """A model's turn. It is empty, cut off or filtered only if asking again did not help."""
+
     text: str
     tool_requests: tuple[ToolRequest, ...] = ()
     finish: Literal["stop", "length", "filtered"] = "stop"
+    thinking: tuple[Mapping[str, Any], ...] = ()
+    """Signed reasoning, which the provider wants back with the results of the tool calls."""
 
 
 class Models(Protocol):

@@ -1,0 +1,66 @@
+"""Loads litellm so that it stays quiet and offline, and closes what it leaves open."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Any, ClassVar
+
+import anyio
+
+_ENVIRONMENT = {
+    "LITELLM_MODE": "PRODUCTION",  # or it loads any .env file that it finds
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",  # these two keep it from fetching its tables
+    "LITELLM_OFFLINE_MODE": "true",
+}
+_CLOSING_SECONDS = 5
+
+
+def import_litellm() -> Any:
+    """This takes seconds the first time."""
+    for name, value in _ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    litellm: Any = import_module("litellm")
+    litellm.suppress_debug_info = True
+    import_module("openai.resources.chat")  # or the first call would, on the event loop
+    return litellm
+
+
+async def load_litellm() -> Any:
+    """`import_litellm`, without holding up the event loop. Await it before any clock starts."""
+    return await anyio.to_thread.run_sync(import_litellm)
+
+
+class Connections:
+    """One client's share in litellm's connections.
+
+    litellm keeps one pool for the whole process and can only close all of it, so campaigns that
+    overlap must leave that to the last of them.
+    """
+
+    _sharers: ClassVar[set["Connections"]] = set()
+
+    def __init__(self) -> None:
+        self._litellm: Any = None
+
+    async def open(self) -> Any:
+        if self._litellm is None:
+            self._litellm = await load_litellm()
+            self._sharers.add(self)
+        return self._litellm
+
+    async def close(self) -> None:
+        litellm, self._litellm = self._litellm, None
+        self._sharers.discard(self)
+        if litellm is None or self._sharers:
+            return
+        with anyio.move_on_after(_CLOSING_SECONDS, shield=True):
+            await litellm.close_litellm_async_clients()
+            litellm.in_memory_llm_clients_cache.flush_cache()  # it would hand out closed clients
+            await _finish_logging()
+
+
+async def _finish_logging() -> None:
+    """litellm logs each call in a background task, and complains if the loop ends first."""
+    if module := sys.modules.get("litellm.litellm_core_utils.logging_worker"):
+        await anyio.lowlevel.checkpoint()
+        await module.GLOBAL_LOGGING_WORKER.flush()
