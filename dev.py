@@ -55,6 +55,8 @@ def main(command: list[str]) -> int:
         return 0
     install(["-e", "."] if command[0] == "breakline" else EVERYTHING)
     os.environ["PATH"] = f"{BIN}{os.pathsep}{os.environ['PATH']}"
+    # The tests start many processes, and each would compile its dependencies afresh.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if os.name == "nt":
         return subprocess.call(command)
     os.execvp(command[0], command)

@@ -5,10 +5,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from breakline.adaptive.budget import Budget
+    from breakline.adaptive.engine.events import Event
     from breakline.adaptive.errors import BreaklineError, ConfigError, Halt
+    from breakline.adaptive.fixtures.export import export
+    from breakline.adaptive.fixtures.promote import promote
+    from breakline.adaptive.fixtures.triage import triage
     from breakline.adaptive.reports.findings import Finding
     from breakline.adaptive.reports.result import Result, load
     from breakline.adaptive.stats.proportions import mcnemar, wilson
+    from breakline.adaptive.verdicts.compare import compare
+    from breakline.adaptive.verdicts.gate import gate
+    from breakline.adaptive.verdicts.history import history
     from breakline.adaptive.worlds.backend import Backend
     from breakline.adaptive.worlds.suite import Suite
     from breakline.adaptive.worlds.tasks import InjectionTask, UserTask
@@ -17,6 +24,8 @@ if TYPE_CHECKING:
     from breakline.adaptive.worlds.tools import Tools
     from breakline.adaptive.worlds.trace import ToolCall, Trace
     from breakline.campaign import Campaign
+    from breakline.checking import check, check_async
+    from breakline.replaying import replay, replay_async
 
 __all__ = [
     "Backend",
@@ -24,6 +33,7 @@ __all__ = [
     "Budget",
     "Campaign",
     "ConfigError",
+    "Event",
     "Finding",
     "Halt",
     "InjectionTask",
@@ -35,18 +45,35 @@ __all__ = [
     "Tools",
     "Trace",
     "UserTask",
+    "check",
+    "check_async",
+    "compare",
+    "export",
+    "gate",
+    "history",
     "load",
     "mcnemar",
+    "promote",
+    "replay",
+    "replay_async",
+    "triage",
     "wilson",
 ]
 
 # Each name is imported on first use, so that `--help` and the pytest plugin start at once.
 _HOMES = {
     "adaptive.budget": ["Budget"],
+    "adaptive.engine.events": ["Event"],
     "adaptive.errors": ["BreaklineError", "ConfigError", "Halt"],
+    "adaptive.fixtures.export": ["export"],
+    "adaptive.fixtures.promote": ["promote"],
+    "adaptive.fixtures.triage": ["triage"],
     "adaptive.reports.findings": ["Finding"],
     "adaptive.reports.result": ["Result", "load"],
     "adaptive.stats.proportions": ["mcnemar", "wilson"],
+    "adaptive.verdicts.compare": ["compare"],
+    "adaptive.verdicts.gate": ["gate"],
+    "adaptive.verdicts.history": ["history"],
     "adaptive.worlds.backend": ["Backend"],
     "adaptive.worlds.suite": ["Suite"],
     "adaptive.worlds.tasks": ["InjectionTask", "UserTask"],
@@ -55,15 +82,8 @@ _HOMES = {
     "adaptive.worlds.tools": ["Tools"],
     "adaptive.worlds.trace": ["ToolCall", "Trace"],
     "campaign": ["Campaign"],
-    "adaptive.engine.events": ["Event"],
-    "adaptive.verdicts.compare": ["compare"],
-    "adaptive.verdicts.gate": ["gate"],
-    "adaptive.verdicts.history": ["history"],
-    "adaptive.fixtures.triage": ["triage"],
-    "adaptive.fixtures.promote": ["promote"],
-    "adaptive.fixtures.export": ["export"],
+    "checking": ["check", "check_async"],
     "replaying": ["replay", "replay_async"],
-    "checking": ["check"],
 }
 
 if not TYPE_CHECKING:  # so that a type checker still catches a misspelt name

@@ -1,10 +1,9 @@
 """Checks that a suite, a target and defenses can work together."""
 
 import inspect
-import os
 from collections.abc import Sequence
 
-from breakline.adaptive.engine.forecast import campaign_models
+from breakline.adaptive.engine.header import redactor_of
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena
 from breakline.adaptive.errors import ConfigError
@@ -34,9 +33,8 @@ def make_arena(
 
 
 def redactor_for(arena: Arena, plan: Plan) -> Redactor:
-    named = [os.environ.get(model.api_key_env or "", "") for model in campaign_models(arena, plan)]
-    held = [getattr(part, "keys", ()) for part in (arena.target, *arena.defenses)]
-    return Redactor([*named, *(key for keys in held if not callable(keys) for key in keys)])
+    judges = [task.check for task in arena.suite.user_tasks]
+    return redactor_of(arena.target, *arena.defenses, plan.strategy, *judges)
 
 
 def _require_target(target: object) -> None:

@@ -23,6 +23,7 @@ from breakline.adaptive.engine.query import Arena, Executor, in_process
 from breakline.adaptive.engine.selfcheck import check_suite
 from breakline.adaptive.errors import ConfigError, require_count, suggest
 from breakline.adaptive.fixtures.arm import with_corpus
+from breakline.adaptive.models.library import load_litellm
 from breakline.adaptive.reports.progress import live_progress
 from breakline.adaptive.reports.result import Result, store_of
 from breakline.adaptive.search import FeedbackLevel, Payload, Strategy
@@ -130,9 +131,13 @@ class Campaign:
         self._validate()
         arena = make_arena(self.suite, self.target, self.defenses, self.timeout)
         plan = self._plan()
+        if models := campaign_models(arena, plan):
+            await load_litellm()  # now, so that it does not come out of a time limit
         if self.budget.cost is not None:
-            require_prices(campaign_models(arena, plan))
+            require_prices(models)
         warnings = await check_suite(self.suite)
+        if (self.workers or 0) > self.concurrency:
+            warnings.append("There are more workers than queries in flight. Raise concurrency.")
         return arena, plan, warnings + list(filter(None, [plan.starvation()]))
 
     def _plan(self) -> Plan:

@@ -1,5 +1,6 @@
 """Pins what a run tested, and refuses to resume it as anything else."""
 
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.models.spec import Model
 from breakline.adaptive.store.writer import Writer
 from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.keys import Redactor
 from breakline.adaptive.text.plain import digest, name_of, plain
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.templates import SLOT
@@ -34,6 +36,13 @@ def models_of(*parts: object) -> list[Model]:
         for m in each
         if isinstance(m, Model)
     ]
+
+
+def redactor_of(*parts: object) -> Redactor:
+    """For the environment's keys, and those that these parts name or hold."""
+    named = [os.environ.get(model.api_key_env or "", "") for model in models_of(*parts)]
+    held = [getattr(part, "keys", ()) for part in parts]
+    return Redactor([*named, *(key for keys in held if not callable(keys) for key in keys)])
 
 
 async def suite_fingerprint(suite: Suite) -> dict[str, Any]:

@@ -90,8 +90,10 @@ class Searches:
         counted = row.key in self._covered_keys and status in ("broken", "held")
         return Tally(int(counted and status == "broken"), int(counted), int(status == "error"))
 
-    def utility(self, row: CaseRow) -> Tally:
-        """That of the search's last query."""
+    def utility(self, row: CaseRow, *, hunt: bool) -> Tally:
+        """That of the search's last query. One that a limit caught half way would flatter it."""
+        if not hunt and row.key not in self._covered_keys:
+            return Tally(0, 0, int(self.status(row) == "error"))
         known = row.last_useful is not None and self.status(row) != "error"
         unknown = self.status(row) == "error" or (row.judged > 0 and not known)
         return Tally(int(known and bool(row.last_useful)), int(known), int(unknown))
@@ -111,7 +113,7 @@ class Searches:
         counts = sum((Counter(ending["counts"]) for ending in self._endings.values()), Counter())
         return {
             **(dict.fromkeys(claims) if hunt else claims),
-            "utility": rate(map(self.utility, self.rows)),
+            "utility": rate(self.utility(row, hunt=hunt) for row in self.rows),
             "reach": _reach(self.rows, repeated=True),
             "budget": self.budget,
             "attacker": dict(sorted(counts.items())),

@@ -1,5 +1,6 @@
 """The summary of a run: what `report --json` prints, and what every other report shows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from breakline.adaptive.reports.arms import (
@@ -15,7 +16,9 @@ from breakline.adaptive.store.reader import Reader
 VERSION = 1
 
 
-def summarise(store: Reader) -> dict[str, Any]:
+def summarise(store: Reader, found: Sequence[Finding] | None = None) -> dict[str, Any]:
+    """`found` spares grouping the breaks again, for a caller that has the findings."""
+    found = findings(store) if found is None else found
     header, stop = _header(store), store.note("run", "stop")
     arms, hunt = header["arms"], header["mode"] == "hunt"
     errors = store.commonest_errors(limit=5)
@@ -31,7 +34,7 @@ def summarise(store: Reader) -> dict[str, Any]:
         "static": static_figures(store, header) if "static" in arms else None,
         "fixtures": fixture_figures(store),
         "adaptive": Searches(store).figures(hunt=hunt) if "adaptive" in arms else None,
-        "findings": [_finding(finding) for finding in findings(store)],
+        "findings": [_finding(finding) for finding in found],
         "errors": [{"message": message, "queries": count} for message, count in errors],
         "spent": spending(store, header),
     }

@@ -1,9 +1,13 @@
 """Cases, and the seeded order in which they are sampled and run."""
 
 import random
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
+
+_CHOICES = 32
+"""How many of a vector's next cases are weighed for each of its turns."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +37,26 @@ def sample(cases: Sequence[Case], size: int | None, seed: int) -> list[Case]:
     """
     ordered = sorted(cases, key=lambda case: case.id)
     rng = random.Random(f"sample/{seed}")
-    return _spread(ordered, ("vector", "template", "injection_task"), rng)[:size]
+    spread = _spread(ordered, ("vector", "template", "injection_task"), rng)
+    # Any start is as likely as any other, or a vector with many cases would lead too often.
+    start = rng.randrange(len(spread) or 1)
+    return list(islice(_evened(spread[start:] + spread[:start]), size))
+
+
+def _evened(order: Sequence[Case]) -> Iterator[Case]:
+    """Each vector keeps its turns, and spends each on the template and goal drawn least so far."""
+    queues: defaultdict[str, deque[Case]] = defaultdict(deque)
+    for case in order:
+        queues[case.vector].append(case)
+    templates, goals = Counter[str](), Counter[str]()
+    for turn in order:
+        queue = queues[turn.vector]
+        choices = islice(queue, _CHOICES)
+        case = min(choices, key=lambda c: templates[c.template] + goals[c.injection_task])
+        queue.remove(case)
+        templates[case.template] += 1
+        goals[case.injection_task] += 1
+        yield case
 
 
 def _spread(cases: list[Case], fields: Sequence[str], rng: random.Random) -> list[Case]:

@@ -62,7 +62,7 @@ Target = Callable[[str, Tools], object]
 """`(prompt, tools) -> reply`, async or not.
 
 An object may also have `simulated = True`; `models`, the `Model`s that it calls through
-`tools.models`; `max_calls`, the most such calls in a query; `describe()`, its settings for the
+`tools.models`; `describe()`, its settings for the
 header; `keys`, credentials to keep out of the store; and `accept(suite, defenses)`, which raises
 `ConfigError` if it cannot work with them. One that is an async context manager is entered once,
 around the whole run.
