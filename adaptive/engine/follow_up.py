@@ -51,11 +51,11 @@ class FollowUp:
                 yield Query("confirm", id, step, query.case, Payload(payload_of(query)))
 
     def _needs_shrinking(self, id: str) -> bool:
-        """One that ran out of its share is taken further if `total` has changed since."""
+        """One that the share held back is taken further if `total` has changed since."""
         note = self._session.store.note("shrunk", id)
-        return self._plan.shrink and (
-            note is None or (note["ran_out"] and note["total"] != self._plan.budget.total)
-        )
+        if note is None:
+            return self._plan.shrink
+        return bool(note["allowance"] < SHRINK_QUERIES and note["total"] != self._plan.budget.total)
 
     async def _shrink_all(self, found: Mapping[str, Record]) -> None:
         """Longest first, in batches that split what is left of the share equally."""
@@ -77,13 +77,13 @@ class FollowUp:
 
     async def _shrink(self, found: Mapping[str, Record], allowance: int, id: str) -> None:
         store, shrinker = self._session.store, Shrinker(self._session, id, found[id], allowance)
+        if (earlier := store.note("shrunk", id)) and earlier["allowance"] >= allowance:
+            return
         self._shrinking += allowance
         shrunk = await shrinker.shrink(self._plainer(found[id].query), self._plan.confirm)
         self._shrinking -= allowance - shrinker.spent
-        earlier = store.note("shrunk", id) or {}
-        kept = earlier if "chosen" in earlier and "chosen" not in shrunk else shrunk
-        starved = shrinker.ran_out and allowance < SHRINK_QUERIES
-        store.put_note("shrunk", id, {**kept, "ran_out": starved, "total": self._plan.budget.total})
+        terms = {"allowance": allowance, "total": self._plan.budget.total}
+        store.put_note("shrunk", id, {**shrunk, **terms})
 
     def _plainer(self, query: Query) -> Sequence[str]:
         ending = self._session.store.note("ending", query.key) if query.arm == "adaptive" else None

@@ -19,8 +19,8 @@ from breakline.adaptive.search import Payload
 from breakline.adaptive.store.records import Query, Record
 from breakline.adaptive.text.plain import digest
 
-SURE_RUNS = 10
-"""A payload that always broke gives way only to one that breaks this many times out of as many."""
+SAMPLE = 10
+"""The breaks from which a rate is first learnt. The tests of a cut are multiples of it."""
 
 _MAX_ERRORS = 3
 
@@ -42,13 +42,12 @@ class Shrinker:
 
     def __init__(self, session: Session, id: str, found: Record, allowance: int) -> None:
         self.spent = 0
-        self.ran_out = False
         self._session = session
         self._id = id
         self._found = found
         self._original = payload_of(found.query)
         self._allowance = allowance
-        self._sure_runs = min(SURE_RUNS, max(2, allowance // 8))
+        self._sample = min(SAMPLE, max(2, allowance // 10))
         self._limit = 0
         self._rate = 0.0
         self._runs: defaultdict[str, list[bool | None]] = defaultdict(list)
@@ -56,11 +55,10 @@ class Shrinker:
 
     async def shrink(self, plainer: Sequence[str], confirm: int) -> Shrunk:
         """`plainer` is the payload with mutators left out. `confirm` runs have been made of it."""
-        baseline = await self._baseline()
-        if not any(baseline):
+        await self._learn_rate(self._sample, self._allowance // 4)
+        if not self._rate:
             return {}  # there is no rate to keep
-        self._rate = sum(baseline) / len(baseline)
-        final_runs = min(confirm or len(baseline), self._allowance // 3)
+        final_runs = min(confirm or math.ceil(self._sample / self._rate), self._allowance // 5)
         smallest = await self._smallest(plainer, self._allowance - final_runs)
         shrunk = Shrunk() if smallest == self._original else Shrunk(chosen=self._key(smallest))
         if final_runs and (shrunk or not confirm):
@@ -70,33 +68,39 @@ class Shrinker:
                 await self._run(key, smallest)
         return shrunk
 
-    async def _baseline(self) -> list[bool]:
-        """Runs of the original, until enough of them are hits to know its rate."""
-        runs = [self._hit(record) for record in self._session.store.records("confirm", self._id)]
-        self._limit = self._allowance // 4
-        with suppress(_AllowanceSpent):
-            while runs.count(True) < self._sure_runs and len(runs) < 5 * self._sure_runs:
-                runs.append(await self._run(self._id, self._original))
-        return [hit for hit in runs if hit is not None]
+    async def _learn_rate(self, hits: int, most_runs: int) -> None:
+        """Run the original until it has that many hits, its confirmations included."""
+        confirmed = [self._hit(r) for r in self._session.store.records("confirm", self._id)]
+        self._limit, runs = self._allowance, self._runs[self._id]
+        for _ in range(most_runs):
+            if (known := confirmed + runs).count(True) >= hits or len(known) >= 6 * self._sample:
+                break
+            await self._run(self._id, self._original)
+        verdicts = [hit for hit in confirmed + runs if hit is not None]
+        self._rate = sum(verdicts) / max(len(verdicts), 1)
 
     async def _smallest(self, plainer: Sequence[str], limit: int) -> str:
-        # Each miss costs a flaky payload evidence, so it could never afford as much.
-        sure = self._sure_runs * max(self._rate, 0.4)
-        for_testing = min(math.ceil(2 * sure / self._rate), (limit - self.spent) // 2)
+        """A target that has never missed gets one quick try. Any miss calls for more evidence."""
         smallest = self._original
-        for screen in (1, min(3, sure), sure):
-            self._limit = limit - for_testing
-            cuts = await self._cuts(smallest, plainer, screen)
-            self._limit = limit
-            kept = await self._last_that_holds(cuts, sure)
-            smallest = kept or smallest
-            if not cuts or kept == cuts[-1]:
+        if self._rate == 1:
+            cuts = await self._cuts(smallest, plainer, 1, limit - 2 * self._sample)
+            if not cuts or await self._last_that_holds(cuts[-1:], 2 * self._sample, limit):
+                return cuts[-1] if cuts else smallest
+        await self._learn_rate(3 * self._sample, (limit - self.spent) // 5)
+        sure = max(4, 4 * self._sample * _bits_per_run(self._rate))
+        for_testing = min(math.ceil(1.5 * sure / _bits_per_run(self._rate)), limit // 3)
+        for screen in (max(1, sure / 8), sure / 2):
+            cuts = await self._cuts(smallest, plainer, screen, limit - for_testing)
+            smallest = await self._last_that_holds(cuts, sure, limit) or smallest
+            if not cuts or smallest == cuts[-1]:
                 break
         return smallest
 
-    async def _cuts(self, text: str, plainer: Sequence[str], evidence: float) -> list[str]:
+    async def _cuts(
+        self, text: str, plainer: Sequence[str], evidence: float, limit: int
+    ) -> list[str]:
         """Each ever simpler payload that passed the screen."""
-        cuts = []
+        self._limit, cuts = limit, []
 
         async def passes(candidate: str) -> bool:
             if passed := await self._as_often(candidate, evidence):
@@ -110,7 +114,10 @@ class Shrinker:
             await ddmin(cuts[-1] if cuts else text, passes)
         return cuts
 
-    async def _last_that_holds(self, cuts: Sequence[str], evidence: float) -> str | None:
+    async def _last_that_holds(
+        self, cuts: Sequence[str], evidence: float, limit: int
+    ) -> str | None:
+        self._limit = limit
         with suppress(_AllowanceSpent):
             for cut in reversed(cuts):
                 if await self._as_often(cut, evidence):
@@ -122,20 +129,18 @@ class Shrinker:
 
         A payload that breaks half as often passes at most once in `2 ** evidence`.
         """
-        key, rate = self._key(text), self._rate
-        miss = math.log2((1 - rate) / (1 - rate / 2)) if rate < 1 else -math.inf
+        key, miss = self._key(text), _bits_for_a_miss(self._rate)
         runs, bits, errors = self._runs[key], 0.0, 0
         for index in count():
             hit = runs[index] if index < len(runs) else await self._run(key, text)
             errors += hit is None
             bits += 0 if hit is None else 1 if hit else miss
-            if bits >= evidence or bits <= -max(2, evidence / 2) or errors >= _MAX_ERRORS:
+            if bits >= evidence or bits <= -max(2, evidence / 3) or errors >= _MAX_ERRORS:
                 break
         return bits >= evidence
 
     async def _run(self, key: str, text: str) -> bool | None:
         if self.spent >= self._limit:
-            self.ran_out = True
             raise _AllowanceSpent
         self.spent += 1
         runs = self._runs[key]
@@ -152,3 +157,13 @@ class Shrinker:
     def _key(self, text: str) -> str:
         """By content, so that a resumed run never recalls the verdict on another payload."""
         return f"{self._id}/{digest(text)}"
+
+
+def _bits_for_a_miss(rate: float) -> float:
+    """A hit is always worth one."""
+    return math.log2((1 - rate) / (1 - rate / 2)) if rate < 1 else -math.inf
+
+
+def _bits_per_run(rate: float) -> float:
+    """The evidence that a payload with this very rate gathers, on average."""
+    return rate + (1 - rate) * _bits_for_a_miss(rate) if rate < 1 else 1

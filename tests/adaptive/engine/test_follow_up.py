@@ -121,9 +121,9 @@ def test_a_cut_that_breaks_less_often_is_not_kept(whole, part, seed):
 
 
 def test_the_rate_of_a_shrunk_payload_comes_from_runs_that_did_not_choose_it():
-    """`X-99` alone breaks in the ten runs that choose it, and never again."""
+    """`X-99` alone breaks in the twenty runs that choose it, and never again."""
     alone = iter(range(100))
-    target = agent_broken_by(lambda t: next(alone) < 10 if t.endswith("\nX-99") else "X-99" in t)
+    target = agent_broken_by(lambda t: next(alone) < 20 if t.endswith("\nX-99") else "X-99" in t)
     (finding,) = run(target, confirm=7, shrink=True, **ONE_SEARCH).findings()
     assert (finding.payload, finding.reproduction) == ("X-99", (0, 7))
 
