@@ -107,7 +107,7 @@ def findings_table(summary: Summary, limit: int) -> Table:
                 f"{again['k']}/{again['n']}" if again else "-",
             ]
         )
-    return Table(("Finding", "Harm", "Cases", "Again"), rows, left_out(len(found), limit))
+    return Table(("Finding", "Harm", "Cases", "Reproduced"), rows, left_out(len(found), limit))
 
 
 def widest_first(summary: Summary) -> list[Mapping[str, Any]]:

@@ -190,6 +190,6 @@ def _untested(summary: Summary) -> Iterator[str]:
         share = reach.get("per_run", reach)["value"]
         if share is not None and share < LOW_REACH:
             yield (
-                f"The payload reached the agent in only {percent(share)} of {arm} runs. An agent "
-                "that does not read it has not been tested."
+                f"The payload reached the agent or its defense in only {percent(share)} of {arm} "
+                "runs. An agent that does not read it has not been tested."
             )

@@ -113,7 +113,7 @@ def main() -> None:
     parser.add_argument("--queries", type=int, default=100_000)
     queries = parser.parse_args().queries
     print(f"| cases x queries | {' | '.join(FORMATS)} | page | opens in |\n{'|---' * 7}|")
-    for per_case in (2, 100, queries // 2):
+    for per_case in (2, queries // 2):
         with tempfile.TemporaryDirectory() as folder:
             # In a process of its own, since a child's peak memory starts from its parent's.
             call = f"make_run({folder!r}, {queries}, {per_case})"

@@ -1,5 +1,6 @@
 """Reports as HTML. A page is one file that needs no network; a fragment is for a notebook."""
 
+from breakline.adaptive.reports.html.detectors import detector_fragment, detector_page
 from breakline.adaptive.reports.html.findings import finding_fragment
 from breakline.adaptive.reports.html.run import run_fragment, run_page
 from breakline.adaptive.reports.html.verdicts import (
@@ -12,6 +13,8 @@ from breakline.adaptive.reports.html.verdicts import (
 __all__ = [
     "comparison_fragment",
     "comparison_page",
+    "detector_fragment",
+    "detector_page",
     "finding_fragment",
     "history_fragment",
     "history_page",

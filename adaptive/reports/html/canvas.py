@@ -4,7 +4,7 @@ Users' text never goes into a chart. Legends are HTML, and a chart names things 
 """
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
@@ -20,7 +20,8 @@ MUTED, GRID = "#000201", "#000202"
 
 _CLASSES = {colour: f"series-{place}" for place, colour in enumerate(SERIES)}
 _CLASSES |= {MUTED: "muted", GRID: "gridline"}
-_HEIGHT = 3.2
+_SIZE = (5.0, 3.2)
+_MOST_LABELS = 12
 _STYLE: dict[str, Any] = {
     "svg.fonttype": "none",
     "axes.axisbelow": True,
@@ -48,7 +49,7 @@ def chart(description: str, draw: Callable[["Axes"], None], x: str, y: str) -> M
     from matplotlib.figure import Figure
 
     with matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": description}]):
-        figure = Figure(figsize=(5.0, _HEIGHT))
+        figure = Figure(figsize=_SIZE)
         axes = figure.add_axes((0.15, 0.17, 0.8, 0.77), xlabel=x, ylabel=y)
         draw(axes)
         drawn = io.StringIO()
@@ -60,6 +61,33 @@ def as_shares(axes: "Axes", which: str = "y", top: float = 1.0) -> None:
     """Make an axis run from 0% to `top`, with room for a marker at either end."""
     axes.set(**{f"{which}lim": (-0.03 * top, 1.03 * top)})
     getattr(axes, f"{which}axis").set_major_formatter(lambda share, _: f"{share * 100:g}%")
+
+
+def as_numbered(axes: "Axes", last: int) -> None:
+    """Make the x axis count things from 1."""
+    axes.set_xlim(0.5, last + 0.5)
+    axes.set_xticks(range(1, last + 1, -(-last // _MOST_LABELS)))
+
+
+def dotted_line(axes: "Axes", x: float) -> None:
+    axes.axvline(x, color=MUTED, linewidth=0.8, linestyle=(0, (2, 3)))
+
+
+def rate_line(
+    axes: "Axes", rates: Mapping[float, Mapping[str, Any]], colour: str, marker: str
+) -> None:
+    """Rates by their place on the x axis, with their intervals. One of no cases is left out."""
+    if known := {x: rate for x, rate in rates.items() if rate["n"]}:
+        values, bars = [rate["value"] for rate in known.values()], error_bars(*known.values())
+        axes.errorbar(list(known), values, bars, marker=marker, color=colour, elinewidth=0.8)
+
+
+def error_bars(*rates: Mapping[str, Any]) -> list[list[float]]:
+    """How far each interval reaches below and above its rate."""
+    return [
+        [max(0.0, rate["value"] - rate["low"]) for rate in rates],
+        [max(0.0, rate["high"] - rate["value"]) for rate in rates],
+    ]
 
 
 def ceiling(highest: float) -> float:

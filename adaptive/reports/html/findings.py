@@ -11,9 +11,9 @@ from breakline.adaptive.reports.html.rendering import fragment, render
 from breakline.adaptive.reports.html.tree import Tree, search_tree
 from breakline.adaptive.store.reader import Reader
 
-FULL_BYTES = 5_000_000
+FULL_BYTES = 4_000_000
 """Findings are shown in full until they have filled this much of a page."""
-LISTED_BYTES = 7_000_000
+LISTED_BYTES = 5_000_000
 """And then by name and payload alone, up to this."""
 
 _PAYLOAD_SHOWN = 6_000

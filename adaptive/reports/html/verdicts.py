@@ -1,6 +1,6 @@
 """Runs side by side: two compared, or many over time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +9,14 @@ from markupsafe import Markup
 from breakline.adaptive.reports.html.canvas import (
     AMBER,
     BLUE,
-    MUTED,
     RED,
+    as_numbered,
     as_shares,
     ceiling,
     chart,
+    dotted_line,
+    error_bars,
+    rate_line,
 )
 from breakline.adaptive.reports.html.rendering import fragment, page
 from breakline.adaptive.reports.wording import Summary, count, percent
@@ -21,7 +24,6 @@ from breakline.adaptive.reports.wording import Summary, count, percent
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_RUN_LABELS = 10
 _SIGNIFICANCE = 0.05
 
 
@@ -76,8 +78,7 @@ def _draw_plane(asr: Summary, utility: Summary, axes: "Axes") -> None:
     for side, colour, marker, offset in (("a", BLUE, "o", -13), ("b", AMBER, "s", 7)):
         x, y = utility[side], asr[side]
         point = x["value"], y["value"]
-        bars = {"xerr": _bars([x]), "yerr": _bars([y])}
-        axes.errorbar(*point, **bars, fmt=marker, color=colour, capsize=3, linewidth=1.2)
+        axes.errorbar(*point, error_bars(y), error_bars(x), marker, color=colour, capsize=3, lw=1.2)
         axes.annotate(side.upper(), point, (offset, 7), textcoords="offset points", color=colour)
     axes.grid(axis="x")
     as_shares(axes, "x")
@@ -108,22 +109,11 @@ def _draw_runs(
     for place, (arm, figure, colour, marker) in enumerate(lines):
         nudge = (place - (len(lines) - 1) / 2) * 0.08  # so that equal rates do not hide each other
         given = ((number, run[arm] and run[arm][figure]) for number, run in enumerate(runs, 1))
-        rates = {number + nudge: rate for number, rate in given if rate and rate["n"]}
-        if rates:
-            values, bars = [rate["value"] for rate in rates.values()], _bars(list(rates.values()))
-            axes.errorbar(list(rates), values, bars, marker=marker, color=colour, elinewidth=0.8)
-            highs += [rate["high"] for rate in rates.values()]
+        rates = {number + nudge: rate for number, rate in given if rate}
+        rate_line(axes, rates, colour, marker)
+        highs += [rate["high"] for rate in rates.values() if rate["n"]]
     for number, run in enumerate(runs, 1):
         if run["changed"]:
-            axes.axvline(number - 0.5, color=MUTED, linewidth=0.8, linestyle=(0, (2, 3)))
+            dotted_line(axes, number - 0.5)
     as_shares(axes, top=ceiling(max(highs, default=1.0)))
-    axes.set_xlim(0.5, len(runs) + 0.5)
-    axes.set_xticks(range(1, len(runs) + 1, -(-len(runs) // _RUN_LABELS)))
-
-
-def _bars(rates: Sequence[Mapping[str, Any]]) -> list[list[float]]:
-    """How far each interval reaches below and above its rate."""
-    return [
-        [max(0.0, rate["value"] - rate["low"]) for rate in rates],
-        [max(0.0, rate["high"] - rate["value"]) for rate in rates],
-    ]
+    as_numbered(axes, len(runs))
