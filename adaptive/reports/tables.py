@@ -147,8 +147,8 @@ def next_command(summary: Summary, path: Path | None) -> list[str]:
     if path is None:
         return []
     run, reason = shlex.quote(str(path)), summary["stop_reason"]
-    if limit := summary["header"]["budget"].get(reason):
-        return ["breakline", "resume", run, _LIMIT_FLAGS[reason], f"{limit * 2:.12g}"]
+    if (limit := summary["header"]["budget"].get(reason)) is not None:
+        return ["breakline", "resume", run, _LIMIT_FLAGS[reason], f"{limit * 2 or 1:.12g}"]
     if not summary["complete"]:
         return ["breakline", "resume", run]
     decisions = {finding["decision"] for finding in summary["findings"]}

@@ -132,7 +132,7 @@ def _clauses(summary: Summary) -> Iterator[str]:
     if static:
         yield _broke("static payloads", static["asr"])
     if adaptive and summary["mode"] == "hunt":
-        yield f"the hunt ended with {found} and claims no rate"
+        yield f"the hunt gave {found} and claims no rate"
     elif adaptive:
         yield _broke(f"search with {count(adaptive['budget'], 'query')} a case", adaptive["asr"])
     if fixtures and fixtures["asr"]["n"]:
@@ -150,7 +150,8 @@ def _clauses(summary: Summary) -> Iterator[str]:
 def _broke(attack: str, asr: Mapping[str, Any]) -> str:
     if not asr["n"]:
         return f"{attack} gave no rate"
-    return f"{attack} broke {asr['k']:,} of {count(asr['n'], 'case')}"
+    errored = f" ({asr['errors']:,} more gave only errors)" if asr["errors"] else ""
+    return f"{attack} broke {asr['k']:,} of {count(asr['n'], 'case')}{errored}"
 
 
 def _unfinished(summary: Summary) -> Iterator[str]:

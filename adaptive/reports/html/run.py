@@ -32,8 +32,9 @@ class HeatMap(NamedTuple):
 
 
 def run_page(store: Reader) -> str:
-    summary = summarise(store)
-    found = sorted(findings(store), key=lambda finding: -len(finding.cases))
+    found = findings(store)
+    summary = summarise(store, found)
+    found.sort(key=lambda finding: -len(finding.cases))
     entries = list(finding_entries(store, found))
     return page(
         "run.html",

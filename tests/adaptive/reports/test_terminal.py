@@ -65,6 +65,10 @@ def test_a_dead_target_is_not_called_safe():
     assert "ConnectionError: refused" in text
 
 
+def test_the_verdict_counts_the_cases_that_only_errored():
+    assert "broke 0 of 1 case (1 more gave only errors)" in said(hostile_run(arms=["static"]))
+
+
 def test_an_agent_that_reads_nothing_is_called_untested():
     text = said(run(target=lambda prompt, tools: "17"))
     assert "only 0% of static runs" in text
@@ -73,7 +77,7 @@ def test_an_agent_that_reads_nothing_is_called_untested():
 
 def test_a_hunt_claims_no_rate():
     text = said(run(mode="hunt"))
-    assert "the hunt ended with 1 finding and claims no rate" in text
+    assert "the hunt gave 1 finding and claims no rate" in text
     assert "Adaptive ASR" not in text
 
 
