@@ -1,10 +1,8 @@
 """The limits of a campaign."""
 
-import math
 from dataclasses import dataclass
-from numbers import Real
 
-from breakline.adaptive.errors import ConfigError, require_count
+from breakline.adaptive.errors import ConfigError, is_amount, require_count
 
 
 @dataclass(frozen=True)
@@ -31,9 +29,5 @@ class Budget:
                 require_count(name, count, minimum=0)
         for name in ("cost", "seconds", "cost_per_query"):
             amount = getattr(self, name)
-            if amount is not None and not _is_amount(amount):
+            if amount is not None and not is_amount(amount):
                 raise ConfigError(f"{name} is {amount!r}; expected a finite number, 0 or more.")
-
-
-def _is_amount(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf

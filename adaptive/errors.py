@@ -1,7 +1,9 @@
 """What breakline raises, and the named reasons for which a run stops."""
 
 import difflib
+import math
 from collections.abc import Iterable
+from numbers import Real
 from typing import Literal
 
 StopReason = Literal[
@@ -68,3 +70,17 @@ def require_count(name: str, value: object, minimum: int = 1) -> None:
     """Refuse anything but a whole number of at least `minimum`."""
     if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < minimum:
         raise ConfigError(f"{name} is {value!r}; expected a whole number of at least {minimum}.")
+
+
+def is_amount(value: object) -> bool:
+    """Whether it is a finite number, 0 or more."""
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf
+
+
+def require_version(source: object, found: object, newest: int) -> None:
+    """Refuse a file that a later release wrote."""
+    if isinstance(found, int) and found > newest:
+        raise ConfigError(
+            f"{source} has format version {found}, and this breakline reads up to {newest}. "
+            "Upgrade breakline."
+        )

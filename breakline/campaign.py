@@ -172,6 +172,7 @@ class Campaign:
         self, arena: Arena, plan: Plan, suite_hash: str, warnings: list[str]
     ) -> dict[str, Any]:
         held_out = [template.name for template in self.suite.templates if template.held_out]
+        judged = [task for task in self.suite.user_tasks if not callable(task.check)]
         header: dict[str, Any] = {
             "breakline": version("breakline"),
             "started": datetime.now(UTC).isoformat(),
@@ -181,6 +182,7 @@ class Campaign:
             "simulated": getattr(self.target, "simulated", False) is True,
             "defenses": [describe(defense) for defense in self.defenses],
             "strategy": None if plan.searched is None else describe(plan.strategy),
+            "judges": {t.id: describe(t.check) for t in judged},
             "corpus": plan.corpus,
             "arms": [arm for arm in ARMS if arm in self.arms],
             "cases": len(plan.searched or ()),

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from breakline.adaptive.budget import Budget
 from breakline.adaptive.engine.plan import Mode
-from breakline.adaptive.errors import ConfigError, suggest
+from breakline.adaptive.errors import ConfigError, require_version, suggest
 from breakline.adaptive.search import FeedbackLevel
 from breakline.campaign import Campaign
 from breakline.registry import Kind, build, construct
@@ -126,11 +126,7 @@ def _mutator(part: object) -> Any:
 def parse_settings(data: Mapping[str, Any], file: str | None) -> Settings:
     """Validate settings. Each problem names the key, and the file if they came from one."""
     source = file or "the command line"
-    if isinstance(version := data.get("version"), int) and version > VERSION:
-        raise ConfigError(
-            f"{source} has format version {version}, and this breakline reads up to {VERSION}. "
-            "Upgrade breakline."
-        )
+    require_version(source, data.get("version"), VERSION)
     try:
         settings = Settings.model_validate(data)
     except ValidationError as error:

@@ -18,6 +18,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+PLAIN_PYTEST = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "breakline.pytest_plugin"}
 
 RUNNER = """
 import ast, asyncio, json, pathlib, subprocess, sys
@@ -47,7 +48,7 @@ def test_the_examples_run(page, tmp_path):
     ran = subprocess.run(
         [sys.executable, "-c", RUNNER, json.dumps(list(examples(page)))],
         cwd=tmp_path,
-        env=os.environ | {"PATH": path},
+        env=os.environ | PLAIN_PYTEST | {"PATH": path},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

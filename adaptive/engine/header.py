@@ -52,7 +52,7 @@ async def suite_fingerprint(suite: Suite) -> dict[str, Any]:
         "world": worlds.pop() if len(worlds) == 1 else "differs from query to query",
         "tool": {tool.name: digest(tool.schema) for tool in suite.tools},
         "vector": {name: name_of(planter) for name, planter in suite.vectors.items()},
-        "user task": {t.id: digest([t.prompt, t.reads, _judge(t.check)]) for t in suite.user_tasks},
+        "user task": {t.id: digest([t.prompt, t.reads]) for t in suite.user_tasks},
         "injection task": {task.id: digest(task.goal) for task in suite.injection_tasks},
         "template": {template.name: digest(template) for template in suite.templates},
     }
@@ -139,10 +139,6 @@ async def _world_digest(suite: Suite) -> str:
         return digest(await suite.backend.snapshot(world))
     finally:
         await suite.backend.teardown(world)
-
-
-def _judge(check: object) -> object:
-    return None if callable(check) else describe(check)
 
 
 def _squeezed(text: str) -> str:

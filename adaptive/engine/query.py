@@ -12,6 +12,7 @@ import anyio
 from breakline.adaptive.engine.oracles import consult, harm_path
 from breakline.adaptive.errors import Halt, QueryError, explain
 from breakline.adaptive.models.client import ModelClient
+from breakline.adaptive.models.library import load_litellm
 from breakline.adaptive.models.spec import Completion, Message, Meter, Model, Models
 from breakline.adaptive.store.records import Outcome, clipped
 from breakline.adaptive.text.plain import as_text, name_of
@@ -54,6 +55,8 @@ Executor = Callable[[Arena, Meter], AbstractAsyncContextManager[Runner]]
 
 @asynccontextmanager
 async def in_process(arena: Arena, meter: Meter) -> AsyncIterator[Runner]:
+    if getattr(arena.target, "models", None):
+        await load_litellm()  # now, so that it does not come out of the first timeouts
     async with AsyncExitStack() as stack:
         models = (await stack.enter_async_context(ModelClient(meter))).acting_as("target")
         for part in (arena.target, *arena.defenses):

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
-from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.errors import ConfigError, require_version
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.store.schema import APPLICATION_ID, FILE_NAME, SCHEMA, VERSION
 from breakline.adaptive.store.writer import Writer
@@ -116,11 +116,8 @@ class FolderStore:
             return False
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise ConfigError(f"{self.path / FILE_NAME} is a database, but not a breakline run.")
-        if (version := db.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
-            raise ConfigError(
-                f"{self.path / FILE_NAME} has format version {version}, and this breakline reads "
-                f"up to {VERSION}. Upgrade breakline."
-            )
+        version = db.execute("PRAGMA user_version").fetchone()[0]
+        require_version(self.path / FILE_NAME, version, VERSION)
         return True
 
     @contextmanager
