@@ -12,11 +12,15 @@ from breakline.adaptive.errors import ConfigError
 
 __all__ = ["on_cluster"]
 
+MAX_WORKERS = 256
+
 
 def on_cluster(workers: int | None, scheduler: object) -> Executor:
     """That many local workers, or else a cluster given by its address or its `Client`."""
     if workers is not None and scheduler is not None:
         raise ConfigError("Give workers for a local cluster, or scheduler for your own; not both.")
+    if workers is not None and workers > MAX_WORKERS:
+        raise ConfigError(f"workers is {workers:,}; expected at most {MAX_WORKERS}, one a core.")
     if find_spec("distributed") is None:
         raise ConfigError(
             'Workers need Dask. Install it with `pip install ".[cluster]"` in a clone of breakline.'

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import json
-import os
 import pickle
 import threading
 from contextlib import suppress
@@ -27,7 +26,7 @@ from breakline.adaptive.cluster.messages import (
     Settle,
     ToDriver,
 )
-from breakline.adaptive.engine.header import models_of
+from breakline.adaptive.engine.header import redactor_of
 from breakline.adaptive.engine.query import Arena, Runner, in_process
 from breakline.adaptive.errors import BreaklineError, ConfigError, Halt, explain
 from breakline.adaptive.models.spec import Model, Receipt, Role, Usage
@@ -89,7 +88,7 @@ class _Host:
         try:
             if first := await self._inbox.take():
                 arena: Arena = pickle.loads(first[0])
-                self._redact = _redactor(arena)
+                self._redact = redactor_of(arena.target, *arena.defenses)
                 async with in_process(arena, self) as runner:
                     self._send(Ready())
                     await self._obey(runner)
@@ -135,13 +134,6 @@ class _Host:
 
     def _send(self, message: ToDriver) -> None:
         self._outbox.put(cloudpickle.dumps(message))
-
-
-def _redactor(arena: Arena) -> Redactor:
-    parts = (arena.target, *arena.defenses)
-    named = [os.environ.get(model.api_key_env or "", "") for model in models_of(*parts)]
-    held = [getattr(part, "keys", ()) for part in parts]
-    return Redactor([*named, *(key for keys in held if not callable(keys) for key in keys)])
 
 
 def _without_keys(outcome: Outcome, redact: Redactor) -> Outcome:

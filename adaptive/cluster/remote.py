@@ -48,7 +48,8 @@ async def own_client(address: str, security: Any = None) -> AsyncIterator[Any]:
                 set_as_default=False,
                 timeout=CONNECT_SECONDS,
             )
-            await client
+            with anyio.fail_after(CONNECT_SECONDS + 1):  # Dask's own leaves out the handshake
+                await client
         except Exception as error:
             raise ConfigError(
                 f"No Dask scheduler answers at {address} ({explain(error)}). Check the address, "

@@ -1,0 +1,84 @@
+"""Real worker processes, and real signals."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from breakline import Budget, Campaign, load
+from tests.support.desk import Counting, suite
+from tests.support.workers import logged, results, runs, yielding
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def campaign(target, **options):
+    return Campaign(suite=suite, target=target, strategy=Counting(), budget=Budget(4), **options)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_killed_worker_costs_queries_and_changes_no_result():
+    alone = campaign(yielding).run_sync().summary()
+    Path("kill-4").touch()
+    spread = campaign(logged, workers=2).run_sync().summary()
+
+    assert results(spread) == results(alone)
+    assert alone["spent"]["queries"] < len(runs()) <= spread["spent"]["queries"]
+    assert len(set(runs())) >= 2
+    assert not any(map(psutil.pid_exists, runs()))
+
+
+def test_a_killed_driver_leaves_no_worker_and_resumes(cli):
+    Path("mine.py").write_text(
+        "from tests.support.workers import logged\n"
+        "async def agent(prompt, tools):\n"
+        "    print('not JSON')\n"
+        "    return await logged(prompt, tools)\n"
+    )
+    Path("hang-10").touch()
+    words = "run --suite tests.support.desk:suite --target mine:agent --budget 4 --out run"
+    words += " --strategy tests.support.desk:Counting --workers 1"
+    with subprocess.Popen([sys.executable, "-m", "breakline", *words.split()]) as driver:
+        try:
+            wait_until(lambda: not Path("hang-10").exists())
+            family = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children()]
+            sockets = [each for process in family for each in process.net_connections()]
+        finally:
+            driver.kill()
+    assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
+    wait_until(lambda: all(map(is_gone, family)))
+
+    resumed = json.loads(cli("resume", "run", "--json").stdout)
+    assert results(resumed) == results(campaign(yielding).run_sync().summary())
+    assert len(runs()) <= resumed["spent"]["queries"]
+
+
+def test_a_script_with_no_main_guard_sends_its_own_classes_and_lambdas():
+    source = (Path(__file__).parents[2] / "support" / "desk.py").read_text()
+    Path("script.py").write_text(
+        f"{source}\nfrom breakline import Campaign\n"
+        "Campaign(suite=suite, target=gullible, arms=['static'], workers=1, out='run').run_sync()\n"
+    )
+    ran = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
+    assert (ran.returncode, ran.stderr) == (0, "")
+    assert load("run").summary()["static"]["asr"]["k"] == 6
