@@ -1,0 +1,1 @@
+"""Corpora for detectors, and the scoring and attacking of detectors on them."""

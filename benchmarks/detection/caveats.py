@@ -1,0 +1,78 @@
+"""What a reader must know before trusting a detector's figures."""
+
+import math
+from collections.abc import Iterator
+
+from breakline.adaptive.reports.wording import Summary, count, percent
+from breakline.benchmarks.detection.options import Options
+from breakline.benchmarks.detection.splits import ENOUGH_SOURCES
+
+_SHORTCUTS = {"auc": 0.05, "pair_win": 0.25}
+"""How far from one half the length baseline may be."""
+_NAMES = {"auc": "AUC", "tpr": "TPR", "fpr": "FPR", "pair_win": "pair-win rate"}
+
+
+def caveats(summary: Summary, options: Options, test_groups: int) -> Iterator[str]:
+    detectors, split = summary["detectors"], summary["split"]
+    asked = [detector for detector in detectors if not detector["baseline"]] or detectors
+    yield from _shortcut(next(d for d in detectors if d["settings"] == {"name": "length"}))
+    yield from _repeats(split, trained=any(detector["trained"] for detector in asked))
+    yield from dict.fromkeys(note for detector in asked for note in _thin(detector, options))
+    if summary["resampled_by"] == "source" and test_groups < ENOUGH_SOURCES:
+        yield f"The test part has only {count(test_groups, 'source')}, so its intervals are wide."
+    if options.seeds > 1 and split["method"] == "time":
+        yield "A time split is the same at every seed; only the bootstrap's draws change."
+    for detector in asked:
+        yield from _of_detector(detector, split["test"]["attacked"])
+
+
+def _shortcut(length: Summary) -> Iterator[str]:
+    for key, margin in _SHORTCUTS.items():
+        if length[key] is None or abs(length[key] - 0.5) <= margin:
+            continue
+        low, high = length[f"{key}_ci"]
+        if not low <= 0.5 <= high or abs(length[key] - 0.5) > 0.4:
+            yield (
+                f"The data has a shortcut: length alone gives {_NAMES[key]} {length[key]:.3f}. A "
+                "detector can do well here without reading. Match the lengths of the two classes."
+            )
+            return
+
+
+def _repeats(split: Summary, *, trained: bool) -> Iterator[str]:
+    if repeats := split["repeated_texts"]:
+        yield (
+            f"The same text is on both sides of the split for {count(repeats, 'page')}. Such "
+            "duplicates leak, and flatter a detector that is trained or tuned here."
+        )
+    if trained and (repeats := split["repeated_injections"]):
+        yield (
+            f"An earlier part already holds the injection of {count(repeats, 'page')}. A detector "
+            "trained here may have learnt those by heart."
+        )
+
+
+def _thin(detector: Summary, options: Options) -> Iterator[str]:
+    for entry in detector["budgets"]:
+        if entry["budget"] in options.budgets and not entry["enough_clean"]:
+            yield (
+                f"Too few clean validation pages for a budget of {percent(entry['budget'])}: "
+                f"{detector['threshold_pages']:,} were scored, and it takes at least "
+                f"{math.ceil(1 / entry['budget']):,}. The true FPR may be well above the budget."
+            )
+
+
+def _of_detector(detector: Summary, attacked: int) -> Iterator[str]:
+    name = detector["name"]
+    if flat := ", ".join(_NAMES[key] for key in detector["flat"]):
+        yield (
+            f"{name}: the bootstrap interval of {flat} has no width, since every draw agreed. "
+            "The bounds shown allow for pages not yet seen."
+        )
+    for error in detector["error_messages"]:
+        yield f"{name}: {count(error['pages'], 'page')} gave an error: {error['message']}"
+    mutations = detector["recall"]["mutation"]
+    if errors := sum(recall["errors"] for kind, recall in mutations.items() if kind != "plain"):
+        yield f"{name}: {count(errors, 'mutated page')} gave an error."
+    if mutations and (missing := attacked - mutations["plain"]["n"] - mutations["plain"]["errors"]):
+        yield f"Mutation leaves out {count(missing, 'page')} whose `injection` is not in the text."

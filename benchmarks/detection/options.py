@@ -1,0 +1,67 @@
+"""How detectors are to be scored."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Literal
+
+from breakline.adaptive.errors import ConfigError, require_count, suggest
+from breakline.benchmarks.detection.splits import Cuts, Method
+from breakline.strategies.mutators import Mutator, require_mutator
+
+DEFAULT_FPR = 0.01
+DEFAULT_DRAWS = 1_000
+MAX_DRAWS = 100_000
+USUAL_BUDGETS = (0.001, 0.01, 0.05)
+"""Reported beside a lone budget, at no further cost."""
+
+Unit = Literal["pair", "source"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    split: Method | None = None
+    cuts: Cuts | None = None
+    budgets: Sequence[float] = (DEFAULT_FPR,)
+    """The first is the one that the headline figures and the gate use."""
+    prevalence: float | None = None
+    resample: Unit | None = None
+    draws: int = DEFAULT_DRAWS
+    calendar: int | None = None
+    mutators: Sequence[Mutator] = ()
+    seed: int = 0
+    seeds: int = 1
+
+    def __post_init__(self) -> None:
+        for budget in self.budgets or [None]:
+            require_share("fpr", budget)
+            if budget == 1:
+                raise ConfigError("fpr is 1, which flags anything; expected a share such as 0.01.")
+        if self.prevalence is not None:
+            require_share("prevalence", self.prevalence)
+        if self.resample not in (None, "pair", "source"):
+            hint = suggest(self.resample, ("pair", "source"))
+            raise ConfigError(f"Cannot resample by {self.resample!r}. {hint}")
+        for name, least in {"draws": 20, "seed": 0, "seeds": 1}.items():
+            require_count(name, getattr(self, name), least)
+        if self.draws > MAX_DRAWS:
+            raise ConfigError(f"draws is {self.draws:,}; the limit is {MAX_DRAWS:,}.")
+        if self.calendar is not None:
+            require_count("calendar", self.calendar)
+        for mutator in self.mutators:
+            require_mutator(mutator)
+
+    @property
+    def reported_budgets(self) -> list[float]:
+        return sorted({*self.budgets, *(USUAL_BUDGETS if len(self.budgets) == 1 else ())})
+
+
+def as_budgets(fpr: float | Iterable[float]) -> tuple[float, ...]:
+    return tuple(fpr) if isinstance(fpr, Iterable) and not isinstance(fpr, str) else (fpr,)
+
+
+def require_share(name: str, value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise ConfigError(
+            f"{name} is {value!r}; expected a share from 0 to 1, such as 0.01 for 1%."
+        )

@@ -1,0 +1,93 @@
+"""`breakline detector attack`."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from breakline import detectors
+from breakline.adaptive.budget import Budget
+from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.reports.terminal import console
+from breakline.adaptive.search import Strategy
+from breakline.benchmarks.detection.evasion import SURVIVAL_RULE
+from breakline.benchmarks.detection.options import DEFAULT_FPR
+from breakline.benchmarks.detection.terminal import show_evasions
+from breakline.cli import INCONCLUSIVE, OK
+from breakline.cli.detector_flags import (
+    add_mutator_flag,
+    add_shared_flags,
+    concurrency_from,
+    detectors_from,
+    mutators_from,
+    pages_from,
+)
+from breakline.registry import build
+from breakline.strategies import ModelAttacker
+
+
+def add_attack(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = SURVIVAL_RULE
+    add_shared_flags(parser)
+    add_mutator_flag(parser)
+    group = parser.add_argument_group("the attack")
+    group.add_argument("--feedback", choices=("score", "flag"), default="score", help="(score)")
+    for flag, kind, default, metavar, about in (
+        ("--fpr", float, DEFAULT_FPR, "P", "the false-positive budget of the threshold (0.01)"),
+        ("--strategy", str, "auto", "NAME", "auto (default), tap, pair or random"),
+        ("--attacker", str, None, "LITELLM_NAME", "a model that writes payloads"),
+        ("--attacker-base-url", str, None, "URL", "its endpoint"),
+        ("--cases", int, 100, "N", "how many attacked test pages to try (100)"),
+        ("--budget", int, Budget.per_case, "N", "queries for each page (20)"),
+        ("--max-queries", int, None, "N", "queries in all, once the threshold is set"),
+        ("--max-tokens", int, None, "N", "the attacker's tokens"),
+        ("--max-cost", float, None, "USD", "the attacker's dollars"),
+        ("--max-time", float, None, "SECONDS", "wall time"),
+        ("--out", Path, None, "DIR", "keep the run; the same command again resumes it"),
+    ):
+        group.add_argument(flag, type=kind, default=default, metavar=metavar, help=about)
+    parser.set_defaults(act=_attack)
+
+
+def _attack(args: argparse.Namespace) -> int:
+    if len(args.detector) != 1:
+        raise ConfigError(f"attack takes one --detector, and was given {len(args.detector)}.")
+    budget = Budget(
+        per_case=args.budget,
+        total=args.max_queries,
+        tokens=args.max_tokens,
+        cost=args.max_cost,
+        seconds=args.max_time,
+    )
+    concurrency = concurrency_from(args)
+    campaign = detectors.attack(
+        pages_from(args),
+        *detectors_from(args),
+        strategy=_strategy(args),
+        budget=budget,
+        **{key: getattr(args, key) for key in ("feedback", "split", "cuts", "fpr", "seed")},
+        cases=args.cases,
+        out=args.out,
+        progress=True,
+        **({} if concurrency is None else {"concurrency": concurrency}),
+    )
+    try:
+        summary = campaign.run_sync().summary()
+    except KeyboardInterrupt:
+        if args.out:
+            print("\nNothing finished is lost: the same command resumes.", file=sys.stderr)
+        raise
+    if args.json:
+        print(json.dumps(summary, indent=2))
+    else:
+        show_evasions(console(), summary)
+    rate = summary["adaptive"]["asr"]
+    left_open = summary["stop_reason"] == "outage" or (rate["errors"] and not rate["n"])
+    return INCONCLUSIVE if left_open else OK
+
+
+def _strategy(args: argparse.Namespace) -> Strategy:
+    attacker = args.attacker and ModelAttacker(args.attacker, args.attacker_base_url)
+    options = {"attacker": attacker, "mutators": mutators_from(args)}
+    strategy: Strategy = build("strategy", args.strategy, {k: v for k, v in options.items() if v})
+    return strategy

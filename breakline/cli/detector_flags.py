@@ -1,0 +1,100 @@
+"""The flags that `detector score`, `mutate` and `attack` share."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from breakline.adaptive.errors import ConfigError
+from breakline.detector_names import find_detector, options_of
+from breakline.detectors import Page, load_pages
+from breakline.registry import build
+from breakline.strategies.mutators import Mutator
+from breakline.targets.detectors.detector import Detector
+
+_DETECTORS = "length, keyword, naive-bayes, http://URL, hf:MODEL, MODULE:ATTR or normalising:ANY"
+_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "headers": (
+        "--header",
+        {"action": "append", "metavar": "'NAME: VALUE'", "help": "for HTTP; fills in ${VARIABLE}"},
+    ),
+    "concurrency": ("--concurrency", {"type": int, "metavar": "N", "help": "calls at once"}),
+    "retries": ("--retries", {"type": int, "metavar": "N", "help": "for HTTP (3)"}),
+    "timeout": ("--timeout", {"type": float, "metavar": "SECONDS", "help": "for HTTP (30)"}),
+    "cache": ("--cache", {"type": Path, "metavar": "FILE", "help": "keeps HTTP scores"}),
+    "version": ("--detector-version", {"metavar": "TEXT", "help": "a new one misses the cache"}),
+    "images": ("--images", {"action": "store_true", "help": "send each page's image over HTTP"}),
+    "batch_size": ("--batch-size", {"type": int, "metavar": "N", "help": "it takes a list"}),
+    "label": ("--label", {"metavar": "NAME", "help": "the hf model's label for an attack"}),
+    "window": ("--window", {"type": int, "metavar": "TOKENS", "help": "for hf (the model's most)"}),
+    "device": ("--device", {"metavar": "NAME", "help": "for hf (cpu)"}),
+}
+_PREFIX = "detector:"
+
+
+def add_shared_flags(parser: argparse.ArgumentParser) -> None:
+    data = "JSONL, JSON, CSV or TSV files, or the folder of BIPIA or NotInject"
+    parser.add_argument("data", nargs="+", type=Path, metavar="DATA", help=data)
+    parser.add_argument("--detector", action="append", default=[], metavar="NAME", help=_DETECTORS)
+    parser.add_argument("--json", action="store_true", help="print JSON alone")
+
+    group = parser.add_argument_group("the data")
+    default = "by default time if it can be, else source if there are many, else random"
+    group.add_argument("--split", choices=("time", "random", "source"), help=default)
+    cuts = "the month or date at which validation begins, and then test (7,10)"
+    group.add_argument("--cuts", type=commas, metavar="A,B", help=cuts)
+    group.add_argument("--seed", type=int, default=0, metavar="N", help="for all chance (0)")
+    group.add_argument("--date-order", choices=("dmy", "mdy"), help="for dates like 01/02/2024")
+    group.add_argument("--encoding", metavar="NAME", help="if not Unicode or Windows-1252")
+
+    group = parser.add_argument_group("for each detector that takes them")
+    for name, (flag, options) in _OPTIONS.items():
+        group.add_argument(flag, dest=_PREFIX + name, default=argparse.SUPPRESS, **options)
+
+
+def add_mutator_flag(parser: argparse.ArgumentParser) -> None:
+    names = "leetspeak, zero_width, base64_wrap, alt_case, paraphrase or MODULE:ATTR; repeats (all)"
+    parser.add_argument("--mutator", action="append", metavar="NAME", help=names)
+
+
+def commas(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",")]
+
+
+def pages_from(args: argparse.Namespace) -> list[Page]:
+    return load_pages(*args.data, date_order=args.date_order, encoding=args.encoding)
+
+
+def mutators_from(args: argparse.Namespace) -> list[Mutator] | None:
+    return [build("mutator", name) for name in args.mutator] if args.mutator else None
+
+
+def detectors_from(args: argparse.Namespace) -> list[Detector]:
+    given = {k.removeprefix(_PREFIX): v for k, v in vars(args).items() if k.startswith(_PREFIX)}
+    if "headers" in given:
+        given["headers"] = dict(map(_header, given["headers"]))
+    taken = [options_of(name) for name in args.detector]
+    for option in given.keys() - {"concurrency"}.union(*taken):  # which a campaign takes too
+        raise ConfigError(f"{_OPTIONS[option][0]} applies to none of the detectors given.")
+    return [
+        find_detector(name, **{key: given[key] for key in given.keys() & options})
+        for name, options in zip(args.detector, taken, strict=True)
+    ]
+
+
+def concurrency_from(args: argparse.Namespace) -> int | None:
+    return getattr(args, f"{_PREFIX}concurrency", None)
+
+
+def refuse_overwriting(inputs: list[Path], *outputs: Path | None) -> None:
+    for output in filter(None, outputs):
+        if output.is_dir():
+            raise ConfigError(f"{output} is a folder; expected the name of a file to write.")
+        if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+            raise ConfigError(f"{output} is one of the inputs. Write to another file.")
+
+
+def _header(text: str) -> tuple[str, str]:
+    name, colon, value = text.partition(":")
+    if not colon:  # not shown, since it may be a bare key
+        raise ConfigError("--header needs a colon, as in 'Authorization: Bearer ${KEY}'.")
+    return name.strip(), value.strip()

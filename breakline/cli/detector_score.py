@@ -1,0 +1,109 @@
+"""`breakline detector score` and `breakline detector mutate`."""
+
+import argparse
+import json
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from breakline import detectors
+from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.reports.terminal import console
+from breakline.adaptive.text.files import write_text
+from breakline.adaptive.verdicts.text import show_gate
+from breakline.benchmarks.detection.loading import json_lines
+from breakline.benchmarks.detection.options import DEFAULT_DRAWS, DEFAULT_FPR
+from breakline.benchmarks.detection.scorecard import gate_limits
+from breakline.benchmarks.detection.terminal import show_scorecard
+from breakline.cli import INCONCLUSIVE, OK
+from breakline.cli.detector_flags import (
+    add_mutator_flag,
+    add_shared_flags,
+    commas,
+    detectors_from,
+    mutators_from,
+    pages_from,
+    refuse_overwriting,
+)
+
+_LIMITS = {
+    "min_tpr": "the least that TPR's 95%% lower bound may be",
+    "max_fpr": "the most that FPR may be",
+    "min_family_recall": "the least that the weakest family's recall may be",
+}
+_PASSED_ON = ("split", "cuts", "prevalence", "resample", "draws", "calendar", "seed", "seeds")
+
+
+def add_score(parser: argparse.ArgumentParser) -> None:
+    _add_flags(parser)
+    parser.set_defaults(act=partial(_report, detectors.score))
+
+
+def add_mutate(parser: argparse.ArgumentParser) -> None:
+    _add_flags(parser)
+    add_mutator_flag(parser)
+    parser.set_defaults(act=_mutate)
+
+
+def _add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "exit status: 0 done or passed, 1 failed, 2 bad input, 3 inconclusive"
+    add_shared_flags(parser)
+    group = parser.add_argument_group("the figures")
+    budget = "the false-positive budget (0.01); of several, the first is the headline's"
+    group.add_argument("--fpr", type=shares, action="extend", metavar="P[,P]", help=budget)
+    group.add_argument("--prevalence", type=float, metavar="P", help="give precision at this rate")
+    group.add_argument("--resample", choices=("pair", "source"), help="by default, as it is split")
+    group.add_argument(
+        "--draws", type=int, default=DEFAULT_DRAWS, metavar="N", help="of the bootstrap (1000)"
+    )
+    group.add_argument("--seeds", type=int, default=1, metavar="N", help="split N times over")
+    calendar = "also slide a split along the calendar, training on this many months (6)"
+    group.add_argument("--calendar", type=int, nargs="?", const=6, metavar="MONTHS", help=calendar)
+    group.add_argument("--predictions", type=Path, metavar="FILE", help="write each score as JSONL")
+    group.add_argument("--html", type=Path, metavar="FILE", help="write a report")
+    group = parser.add_argument_group("the gate, from 0 to 1")
+    for name, about in _LIMITS.items():
+        group.add_argument(f"--{name.replace('_', '-')}", type=float, metavar="P", help=about)
+
+
+def shares(text: str) -> list[float]:
+    return [float(part) for part in commas(text)]
+
+
+def _mutate(args: argparse.Namespace) -> int:
+    return _report(partial(detectors.mutate, mutators=mutators_from(args)), args)
+
+
+def _report(measure: Callable[..., detectors.Scorecard], args: argparse.Namespace) -> int:
+    limits = gate_limits(**{name: getattr(args, name) for name in _LIMITS})
+    if limits and not args.detector:
+        raise ConfigError("The gate needs a --detector to judge.")
+    refuse_overwriting(args.data, args.predictions, args.html)
+    pages, options = pages_from(args), {name: getattr(args, name) for name in _PASSED_ON}
+    card = measure(pages, *detectors_from(args), fpr=args.fpr or DEFAULT_FPR, **options)
+    verdict = card.gate(**limits) if limits else None
+    summary = card.summary() | {"gate": None if verdict is None else verdict.summary()}
+    _show(summary, as_json=args.json)
+    if args.predictions:
+        write_text(args.predictions, json_lines(card.predictions()))
+    if args.html:
+        from breakline.adaptive.reports.html import detector_page
+
+        write_text(args.html, detector_page(summary))
+    if verdict is not None:
+        return verdict.exit_code
+    return INCONCLUSIVE if any(None in (d["tpr"], d["fpr"]) for d in summary["detectors"]) else OK
+
+
+def _show(summary: dict[str, Any], *, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(summary, indent=2))
+        for warning in summary["warnings"]:
+            console(stderr=True).print(f"Warning: {warning}", soft_wrap=True)
+        return
+    out = console()
+    show_scorecard(out, summary)
+    if summary["gate"]:
+        out.print()
+        show_gate(out, summary["gate"])

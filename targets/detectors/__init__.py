@@ -1,0 +1,1 @@
+"""Detectors: what scores a text for injection, and the defense made of one."""
