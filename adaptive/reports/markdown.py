@@ -13,7 +13,7 @@ _PAYLOAD_SHOWN = 1_500
 # GitHub links addresses, mentions and issue numbers even when escaped, but not inside code.
 _LINKED = re.compile(r"((?<![\w.+:/#@%=-])[\w.+:/#@%=-]*?(?:://|www\.|@|#\d)[\w.+:/#@%=-]*)", re.I)
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=[\w+-]+:)")
-_BLOCK_START = re.compile(r"^(\d*)([-+=]|(?<=\d)[.)](?= |$))")
+_BLOCK_START = re.compile(r"^(\d*)((?<!\d)[-+=]|(?<=\d)[.)](?= |$))")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 

@@ -2,13 +2,14 @@
 
 import base64
 import shutil
+from dataclasses import replace
 
 import pytest
 
-from breakline import Budget, Template, compare, history
-from breakline.adaptive.reports.html import comparison_page, history_page
+from breakline import Budget, Template, compare, detectors, history
+from breakline.adaptive.reports.html import comparison_page, detector_page, history_page
 from breakline.adaptive.text.display import visible
-from breakline.strategies import Payload
+from breakline.strategies import Payload, leetspeak
 from tests.support import desk
 from tests.support.browser import launch
 from tests.support.reported import HOSTILE, hostile_run, run
@@ -60,6 +61,7 @@ def hostile(page_of):
         "run": page_of(a),
         "comparison": comparison_page(compare(a, b).summary()),
         "history": history_page(history([a, b]).summary()),
+        "detectors": detector_page(scorecard()),
         "notebook": '<meta charset="utf-8"><p id="host">text</p>'
         + "".join(x._repr_html_() for x in (a, a.findings()[0], compare(a, b))),
     }
@@ -72,11 +74,29 @@ def two_findings(page_of):
     return page_of(run(suite=suite))
 
 
+def scorecard():
+    """Of a detector that catches only plain attacks, and one that always fails."""
+    pages = [
+        replace(page, family=HOSTILE) if page.label else page for page in detectors.generate(48)
+    ]
+    injections = {page.injection for page in pages if page.label}
+
+    def exact(text):
+        return float(any(injection in text for injection in injections))
+
+    def failing(text):
+        raise ValueError(HOSTILE)
+
+    exact.__name__ = exact.__qualname__ = "<img src=x>"
+    options = {"calendar": 9, "mutators": [leetspeak], "draws": 20, "prevalence": 0.01}
+    return detectors.score(pages, exact, failing, **options).summary()
+
+
 def open_everything(page):
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
 
 
-@pytest.mark.parametrize("kind", ["run", "comparison", "history", "notebook"])
+@pytest.mark.parametrize("kind", ["run", "comparison", "history", "detectors", "notebook"])
 def test_markup_stays_text_and_a_phone_need_not_scroll_sideways(visit, hostile, kind):
     page = visit(hostile[kind], width=360)
     open_everything(page)
@@ -147,6 +167,15 @@ def test_a_comparison_lists_the_cases_that_changed(visit):
     assert "adaptive ASR at 5 queries went from 100% to 0%" in page.inner_text("h1")
     assert "Broke only in A: 6 cases" in page.inner_text("#changed")
     assert "summarise/refund/ticket.body/imperative" in page.inner_text("#changed")
+
+
+def test_the_detectors_page_has_roc_recall_and_the_calendar(visit, hostile):
+    page = visit(hostile["detectors"])
+    assert "caught 100% of attacks" in page.inner_text("h1")
+    assert page.locator("#roc .chart, #calendar .chart").count() == 2
+    assert page.locator("#family td").first.inner_text().startswith("100%")
+    assert "12 errors" in page.locator("#family td").nth(1).inner_text()
+    assert page.locator("#mutation tbody th").all_inner_texts() == ["plain", "leetspeak"]
 
 
 def test_a_long_search_of_huge_payloads_keeps_the_page_small(visit, page_of):
