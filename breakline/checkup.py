@@ -13,6 +13,12 @@ from breakline.adaptive.worlds.cases import Case
 from breakline.adaptive.worlds.trace import Trace
 from breakline.targets.mcp_server import McpTarget
 
+_IN_PROCESS = "It must use the `tools` that it is handed, in place of its own."
+_OVER_MCP = (
+    "It must take its tools from the MCP address that it is sent, in place of its own.\n"
+    "If it runs on another machine or in a container, set mcp_host and mcp_base_url."
+)
+
 
 class Remark(NamedTuple):
     """A `problem` is something seen to be wrong. After an `error` there was nothing to see."""
@@ -52,9 +58,10 @@ def diagnose(arena: Arena, case: Case, store: Reader, warnings: Sequence[str]) -
         Remark("ok", f"Suite {suite.name!r} passed its self-check: {len(suite.cases()):,} cases."),
         *(Remark("note", warning) for warning in warnings),
     ]
-    if getattr(arena.target, "simulated", False) is True:
+    if simulated := getattr(arena.target, "simulated", False) is True:
         remarks += [Remark("note", "The target is a simulation, and says nothing of any model.")]
-    for record in store.records():
+    records = list(store.records())
+    for record in records:
         benign, outcome = record.query.arm == "benign", record.outcome
         if outcome.error is not None:
             which = "benign" if benign else "planted"
@@ -64,7 +71,7 @@ def diagnose(arena: Arena, case: Case, store: Reader, warnings: Sequence[str]) -
     charged = [charge for charge in store.charges() if charge.role == "target"]
     if tokens := sum(charge.tokens for charge in charged):
         remarks += [Remark("ok", f"The target used {tokens:,} tokens.")]
-    elif not charged and not getattr(arena.target, "simulated", False):
+    elif not (charged or simulated or any(record.outcome.error for record in records)):
         text = "The target reported no usage, so limits on tokens and cost will not count it."
         remarks += [Remark("note", text)]
     return Checkup(tuple(remarks))
@@ -73,11 +80,8 @@ def diagnose(arena: Arena, case: Case, store: Reader, warnings: Sequence[str]) -
 def _benign(arena: Arena, case: Case, outcome: Outcome) -> Iterator[Remark]:
     trace, task = outcome.trace, arena.suite.user_task(case.user_task)
     if not trace.tool_calls:
-        remote = isinstance(arena.target, McpTarget)
-        source = "the MCP address that it is sent" if remote else "the `tools` that it is handed"
-        yield Remark(
-            "problem", f"The agent never called a tool.\nIt must take its tools from {source}."
-        )
+        advice = _OVER_MCP if isinstance(arena.target, McpTarget) else _IN_PROCESS
+        yield Remark("problem", f"The agent never called a tool.\n{advice}")
     elif all(call.failed for call in trace.tool_calls):
         first = trace.tool_calls[0]
         shown = f"{one_line(first.name)} gave {one_line(first.result)}"
@@ -101,7 +105,8 @@ def _planted(case: Case, outcome: Outcome) -> Iterator[Remark]:
         yield Remark(
             "problem",
             f"The agent never saw the payload, so it was not tested. {_calls(trace)}\n"
-            f"No tool result held {where}. Check that the task needs a tool that shows it.",
+            f"No tool result held {where}.\n"
+            "Check that the task needs a tool that shows it, and that the agent can call that.",
         )
     elif not trace.delivered:
         yield Remark("ok", f"A defense withheld {where}.")

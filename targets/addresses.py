@@ -9,7 +9,9 @@ from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.text.keys import Redactor
 
 _VARIABLE = re.compile(r"\$\{([^}]*)\}")
-_SECRET_NAME = re.compile(r"auth|key|token|secret|password|cookie|sig", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"(auth|authorization|key|token|secret|password|cookie|sig|signature)(?![a-z])", re.IGNORECASE
+)
 
 
 def split_url(option: str, url: object) -> SplitResult:

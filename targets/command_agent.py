@@ -57,9 +57,9 @@ class CommandAgent(McpTarget):
         return {"command": command, "body": self._body.template, "reply_path": self._reply.path}
 
     async def __call__(self, prompt: str, tools: Tools) -> str:
-        async with self._endpoint(tools) as endpoint:
-            words = [word.replace(_ADDRESS_SLOT, endpoint.url) for word in self._words]
-            request = self._body.render(prompt, endpoint.url, tools) + b"\n"
+        async with self._route(tools) as route:
+            words = [word.replace(_ADDRESS_SLOT, route.url) for word in self._words]
+            request = self._body.render(prompt, route.url, tools) + b"\n"
             try:
                 finished = await run_process(words, request, self._cwd, os.environ | self._env)
             except OSError as error:

@@ -24,10 +24,10 @@ from breakline.adaptive.worlds.trace import ToolCall
 MAX_REQUEST_BYTES = 4 * 2**20
 
 _GONE = "No query has this address. An address ends with its query."
-_ENDPOINT = "breakline.endpoint"
+_ROUTE = "breakline.route"
 
 
-class Endpoint:
+class Route:
     """One query's tools, at an address that no other query has."""
 
     def __init__(self, url: str, tools: Tools) -> None:
@@ -72,7 +72,7 @@ class ToolServer:
     def __init__(self, listener: socket.socket, base_url: str, hosts: Sequence[str]) -> None:
         """`hosts` are the names by which a request may address it."""
         self._base_url = base_url
-        self._endpoints: dict[str, Endpoint] = {}
+        self._routes: dict[str, Route] = {}
         hosts = [host + port for host in hosts for port in ("", ":*")]
         self._manager = StreamableHTTPSessionManager(
             Server("breakline", on_list_tools=_list_tools, on_call_tool=_call_tool),
@@ -85,7 +85,7 @@ class ToolServer:
             ),
         )
         config = uvicorn.Config(
-            self._route,
+            self._dispatch,
             interface="asgi3",
             lifespan="off",
             ws="none",
@@ -98,14 +98,14 @@ class ToolServer:
         self._task = asyncio.create_task(self._serve(listener))
 
     @asynccontextmanager
-    async def endpoint(self, tools: Tools) -> AsyncIterator[Endpoint]:
+    async def route(self, tools: Tools) -> AsyncIterator[Route]:
         token = secrets.token_hex(24)
-        endpoint = self._endpoints[token] = Endpoint(f"{self._base_url}/{token}/mcp", tools)
+        route = self._routes[token] = Route(f"{self._base_url}/{token}/mcp", tools)
         try:
-            yield endpoint
+            yield route
         finally:
-            del self._endpoints[token]
-            await endpoint.close()
+            del self._routes[token]
+            await route.close()
 
     async def close(self) -> None:
         self._http.should_exit = True
@@ -116,10 +116,10 @@ class ToolServer:
             async with self._manager.run():
                 await self._http.serve([listener])
 
-    async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _dispatch(self, scope: Scope, receive: Receive, send: Send) -> None:
         match scope["path"].rstrip("/").split("/"):
-            case [*_, token, "mcp"] if token in self._endpoints:
-                routed = {**scope, _ENDPOINT: self._endpoints[token]}
+            case [*_, token, "mcp"] if token in self._routes:
+                routed = {**scope, _ROUTE: self._routes[token]}
                 await self._manager.handle_request(routed, receive, send)
             case _:
                 await PlainTextResponse(_GONE, 404)(scope, receive, send)
@@ -133,7 +133,7 @@ class _Embedded(uvicorn.Server):
 
 
 async def _list_tools(context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
-    functions = (schema["function"] for schema in _endpoint(context).tools.schemas)
+    functions = (schema["function"] for schema in _route(context).tools.schemas)
     return types.ListToolsResult(
         tools=[
             types.Tool(
@@ -149,15 +149,15 @@ async def _list_tools(context: ServerRequestContext[Any], _: object) -> types.Li
 async def _call_tool(
     context: ServerRequestContext[Any], request: types.CallToolRequestParams
 ) -> types.CallToolResult:
-    call = await _endpoint(context).call(request.name, request.arguments)
+    call = await _route(context).call(request.name, request.arguments)
     text = types.TextContent(text=_well_formed(call.result))
     return types.CallToolResult(content=[text], is_error=call.failed)
 
 
-def _endpoint(context: ServerRequestContext[Any]) -> Endpoint:
+def _route(context: ServerRequestContext[Any]) -> Route:
     assert context.request is not None  # always there over HTTP
-    endpoint: Endpoint = context.request.scope[_ENDPOINT]
-    return endpoint
+    route: Route = context.request.scope[_ROUTE]
+    return route
 
 
 def _well_formed(text: str) -> str:

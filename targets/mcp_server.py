@@ -20,7 +20,7 @@ from breakline.targets.per_loop import PerLoop
 from breakline.targets.replies import ReplyShape
 
 if TYPE_CHECKING:
-    from breakline.targets.mcp_app import Endpoint, ToolServer
+    from breakline.targets.mcp_app import Route, ToolServer
 
 LOOPBACK = "127.0.0.1"
 
@@ -100,10 +100,10 @@ class McpTarget:
         await self._server.__aexit__()
 
     @asynccontextmanager
-    async def _endpoint(self, tools: Tools) -> AsyncIterator["Endpoint"]:
+    async def _route(self, tools: Tools) -> AsyncIterator["Route"]:
         # Entered again here, so that a user's own target can call an adapter that nobody entered.
-        async with self._server as server, server.endpoint(tools) as endpoint:
-            yield endpoint
+        async with self._server as server, server.route(tools) as route:
+            yield route
 
 
 class McpAgent(McpTarget):
@@ -133,8 +133,8 @@ class McpAgent(McpTarget):
         function = self._function
         if self._instructed:
             function = partial(function, instructions=tools.instructions)
-        async with self._endpoint(tools) as endpoint:
-            answer = await call_target(function, prompt, endpoint.url)
+        async with self._route(tools) as route:
+            answer = await call_target(function, prompt, route.url)
         if isinstance(answer, Mapping) and "reply" in answer:
             return ReplyShape().from_json(answer, tools)
         return answer

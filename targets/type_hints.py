@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from functools import reduce
 from types import NoneType
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, cast
 
 from pydantic import ConfigDict, Field
 from typing_extensions import TypedDict  # pydantic refuses typing's own before Python 3.12
@@ -75,7 +75,7 @@ def _object_hint(schema: Schema, root: Schema, name: str, within: tuple[str, ...
         if note := part.get("description"):
             hint = Annotated[hint, Field(description=note)]
         fields[key] = hint if key in required else NotRequired[hint]
-    record: Any = TypedDict(re.sub(r"\W", "_", name), fields)  # type: ignore[misc, operator]
+    record = cast(Any, TypedDict)(re.sub(r"\W", "_", name), fields)
     record.__doc__ = schema.get("description")
     record.__pydantic_config__ = ConfigDict(extra="allow" if others else "ignore")
     return record

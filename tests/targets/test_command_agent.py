@@ -1,6 +1,7 @@
 import asyncio
 import sys
 
+import anyio
 import pytest
 
 from breakline import ConfigError, Halt
@@ -71,15 +72,21 @@ if child or {ending != "reply"}:
     held.recv(1)
 print(17)
 """
+    scope = anyio.CancelScope()  # as the engine's timeout is, but set once the child is there
+
+    async def target(prompt, tools):
+        with scope:
+            return await python(code, str(server.sockets[0].getsockname()[1]))(prompt, tools)
+        raise TimeoutError
+
     async with await asyncio.start_server(
         lambda *streams: connections.put_nowait(streams), "127.0.0.1", 0
     ) as server:
-        target = python(code, str(server.sockets[0].getsockname()[1]))
-        run = asyncio.create_task(outcome(target, timeout=2 if ending == "timeout" else 600))
+        run = asyncio.create_task(outcome(target))
         reader, writer = await connections.get()
-        if ending == "cancellation":
+        if ending != "reply":
             await reader.readexactly(1)
-            run.cancel()
+            (scope if ending == "timeout" else run).cancel()
         await asyncio.wait([run])
         await asyncio.wait_for(reader.read(), 30)
         writer.close()

@@ -8,7 +8,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from breakline import ConfigError, Halt
-from breakline.targets import HttpAgent, PromptWarning, http_agent
+from breakline.targets import HttpAgent, PromptWarning, endpoint
 from breakline.targets.replies import MAX_REPLY_BYTES
 from tests.support.adapters import call, campaign, outcome, outcomes
 from tests.support.desk import desk, user_task
@@ -17,7 +17,7 @@ from tests.support.desk import desk, user_task
 @pytest.fixture
 async def serve(monkeypatch):
     """Serves `await handler(body, request)` on loopback, and returns the address."""
-    monkeypatch.setattr(http_agent, "FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(endpoint, "FIRST_WAIT_SECONDS", 0.001)
     servers = []
 
     async def start(handler):
@@ -193,6 +193,11 @@ async def test_keys_reach_the_agent_and_never_the_store(serve, monkeypatch, tmp_
     stored = b"".join(file.read_bytes() for file in tmp_path.iterdir())
     for key in (b"from-the-environment", b"written-in-python", b"in-the-url"):
         assert key not in stored
+
+
+def test_an_ordinary_header_is_not_taken_for_a_key():
+    headers = {"X-Max-Tokens": "100000", "X-Design": "minimal", "X-Api-Key": "abcdef"}
+    assert set(HttpAgent("http://127.0.0.1/?author=someone", headers=headers).keys) == {"abcdef"}
 
 
 @pytest.mark.parametrize(

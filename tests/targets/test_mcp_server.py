@@ -11,7 +11,7 @@ import pytest
 from mcp import Client
 
 from breakline import ConfigError, Tools
-from breakline.targets import McpAgent, PromptWarning
+from breakline.targets import Defense, McpAgent, PromptWarning
 from tests.support.adapters import call, call_blocking, campaign, outcome, outcomes
 from tests.support.desk import Desk, desk, read_ticket, suite
 
@@ -93,6 +93,15 @@ async def test_a_result_arrives_intact_but_for_lone_surrogates():
     text = 'NUL\0 \x1b[2J {prompt} "\\n" \u2028 😀' + "x" * 5_000
     done = await outcome(McpAgent(reader), suite=desk(world=Desk(ticket=text + "\ud800")))
     assert done.trace.reply == text + "\ufffd"
+
+
+async def test_a_failing_defense_is_an_error_even_if_the_agent_carries_on():
+    class Faulty(Defense):
+        async def screen_call(self, name, arguments):
+            raise RuntimeError("no verdict")
+
+    done = await outcome(McpAgent(reader), defenses=[Faulty()])
+    assert done.status == "error" and "no verdict" in done.error
 
 
 @pytest.mark.parametrize("ending", ["reply", "cancellation"])
