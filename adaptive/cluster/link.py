@@ -55,9 +55,9 @@ class Link:
     async def run(self, job: Job) -> Outcome:
         number = next(self._numbers)
         self._send(Run(number, job))
-        outcome = self._running[number] = asyncio.get_running_loop().create_future()
+        self._running[number] = asyncio.get_running_loop().create_future()
         try:
-            return await outcome
+            return await self._running[number]
         finally:
             del self._running[number]
 

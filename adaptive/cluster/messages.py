@@ -25,11 +25,11 @@ class Reserved(NamedTuple):
 
 
 class Close(NamedTuple):
-    pass
+    """The run has ended."""
 
 
 class Ready(NamedTuple):
-    pass
+    """The worker has loaded the campaign."""
 
 
 class Failed(NamedTuple):

@@ -108,7 +108,7 @@ class _Pool:
             try:
                 present = set(await self._cluster.workers())
             except OSError as error:
-                self._outage = f"The Dask scheduler is out of reach: {explain(error)}."
+                self._outage = f"The Dask cluster is out of reach ({explain(error)})."
                 return self._announce()
             for address in self._links.keys() - present:
                 self._links[address].scope.cancel()
@@ -120,7 +120,10 @@ class _Pool:
     async def close(self) -> None:
         self._closing = True
         for link in self._links.values():
-            link.close() if link.ready else link.scope.cancel()
+            if link.ready:
+                link.close()
+            else:
+                link.scope.cancel()
         with anyio.move_on_after(_CLOSING_SECONDS, shield=True):
             await self._wait(lambda: not self._links)
 

@@ -1,6 +1,7 @@
 """The user's own cluster, reached only through its scheduler."""
 
 import asyncio
+import logging
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager, suppress
@@ -10,6 +11,7 @@ from typing import Any
 import anyio
 import distributed
 from distributed.comm import connect
+from distributed.utils import silence_logging_cmgr
 
 from breakline.adaptive.cluster.host import expect_driver
 from breakline.adaptive.cluster.messages import Comm
@@ -58,7 +60,11 @@ async def own_client(address: str, security: Any = None) -> AsyncIterator[Any]:
         yield client
     finally:
         if client is not None:
-            with anyio.move_on_after(CONNECT_SECONDS, shield=True), suppress(OSError):
+            with (
+                anyio.move_on_after(CONNECT_SECONDS, shield=True),
+                silence_logging_cmgr(logging.CRITICAL),  # a traceback, if it was reconnecting
+                suppress(OSError),
+            ):
                 await client.close()
 
 

@@ -88,9 +88,8 @@ async def main() -> None:
         "CPU-bound": spread,
     }.items():
         driver = f"{each.driver * 1000:.2f} ms | {1 / each.driver:,.0f}"
-        print(
-            f"| {name} | {driver} | {each.workers * 1000:.1f} ms | {each.workers / each.driver:.0f} |"
-        )
+        workers = f"{each.workers * 1000:.1f} ms | {each.workers / each.driver:.0f}"
+        print(f"| {name} | {driver} | {workers} |")
 
 
 if __name__ == "__main__":

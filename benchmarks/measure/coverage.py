@@ -37,6 +37,14 @@ def plain_rates(sizes=SIZES) -> Cells:
             yield f"n={n}, p={p}", binom.pmf(range(n + 1), n, p)[(low <= p) & (p <= high)].sum()
 
 
+def upper_bounds() -> Cells:
+    """Exact, and one-sided: how often a gate is not misled."""
+    for n, p in itertools.product(SIZES, RATES):
+        high = np.array([wilson(k, n)[1] for k in range(n + 1)])
+        if p <= 0.5:
+            yield f"n={n}, p={p}", binom.pmf(range(n + 1), n, p)[p <= high].sum()
+
+
 def paired_differences(sizes=SIZES[:-1]) -> Cells:
     """Exact, over the chances that a case breaks only A or only B."""
     for n in sizes:
@@ -128,6 +136,7 @@ def interval_table(orders: list[list], trials: int) -> None:
     breakdowns = [sampled_rates(orders, f) for f in ("vector", "template", "injection_task")]
     for name, cells in {
         "A rate (exact)": plain_rates(),
+        "Its upper end, which the gate reads (exact)": upper_bounds(),
         "Compare's difference (exact)": paired_differences(),
         "`per_run` under repeats": per_run_means(trials),
         "Kaplan-Meier band": curve_bands(trials),

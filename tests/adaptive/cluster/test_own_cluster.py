@@ -161,7 +161,8 @@ async def test_a_call_that_is_given_up_stops_waiting_for_its_turn(
     assert meter.receipts == []
 
 
-async def test_a_cluster_that_stays_empty_is_an_outage(scheduler, worker, monkeypatch):
+@pytest.mark.parametrize("gone", ["worker", "scheduler"])
+async def test_a_cluster_that_goes_away_is_an_outage(scheduler, worker, monkeypatch, gone):
     async def stuck(prompt, tools):
         os.environ["STUCK"] = "now"
         await anyio.sleep_forever()
@@ -169,8 +170,9 @@ async def test_a_cluster_that_stays_empty_is_an_outage(scheduler, worker, monkey
     monkeypatch.setenv("STUCK", "")
     running = asyncio.create_task(campaign(stuck, scheduler=scheduler.address).run())
     await until(lambda: os.environ["STUCK"])
-    monkeypatch.setattr(pool, "PATIENCE_SECONDS", 0.1)
-    await worker.close()
+    if gone == "worker":
+        monkeypatch.setattr(pool, "PATIENCE_SECONDS", 0.1)
+    await (worker if gone == "worker" else scheduler).close()
     summary = (await running).summary()
     assert (summary["stop_reason"], summary["errors"]) == ("outage", [])
 

@@ -31,13 +31,13 @@ def test_samples_are_fair_and_spread():
     ]
     spread, strays = coverage.sampling_faults([sample(cases, None, s) for s in range(1000)], 18)
     assert spread < 1.6
-    assert strays["vector"] <= 1
+    assert max(strays.values()) <= 2
 
 
 def test_an_interrupted_run_does_not_flatter_the_attacker():
     scenario, suite = Scenario("interrupted", concurrency=16, breakable=0.4), notes()
     sums = score(scenario, [cut_run(suite, scenario, seed) for seed in range(30)])
-    assert sums["asr"] / sums["rated"] >= 0.85
+    assert min(sums["asr"], sums["utility"]) / sums["rated"] >= 0.85
     assert abs(sums["bias"]) / sums["rated"] < 0.05 < sums["naive_bias"] / sums["rated"]
 
 
