@@ -7,7 +7,7 @@ MAX_STALL = 40
 """A level is given up after this many failed cuts in a row."""
 
 _SENTENCE_ENDS = re.compile(r"(?<=[.!?:] )|(?<=[\n。！？])")  # noqa: RUF001 (CJK stops)
-_WORD_STARTS = re.compile(r"(?<=\s)(?=\S)")
+_WORD_STARTS = re.compile(r"(?<=[\s>\]}])(?=\S)|(?=[<\[{])")  # markup needs no space around it
 _LONG_WORD = 48
 _PIECE = 12  # a multiple of four, so that what is left of base64 still decodes
 

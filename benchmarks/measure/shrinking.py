@@ -6,7 +6,7 @@ Every target here is a simulation, so that its true rate is known.
 import random
 from statistics import mean, median
 
-from breakline import Campaign, InjectionTask, Suite, UserTask
+from breakline import Campaign, Finding, InjectionTask, Suite, UserTask
 from breakline.benchmarks import office_suite
 from breakline.strategies import TAP, Auto, RandomSearch
 from breakline.targets import KeywordFilter, ObedientAgent
@@ -23,6 +23,7 @@ def on_the_office_suite() -> None:
     print("| found by | findings | median length | shrunk | median ratio | queries each |")
     print("|---|---|---|---|---|---|")
     filtered = {"arms": ["adaptive"], "cases": 60, "defenses": [KeywordFilter()]}
+    all_found, all_queries = [], 0
     for name, options in {
         "static arm, no defense": {"arms": ["static"]},
         "Auto, keyword filter": {"strategy": Auto(), **filtered},
@@ -33,12 +34,19 @@ def on_the_office_suite() -> None:
         result = campaign.run_sync()
         found = result.findings()
         assert all(finding.reproduction.k == finding.reproduction.n for finding in found)
-        print(
-            f"| {name} | {len(found)} | {median(len(f.original) for f in found):.0f} "
-            f"| {median(len(f.payload) for f in found):.0f} "
-            f"| {median(len(f.payload) / len(f.original) for f in found):.2f} "
-            f"| {result.summary()['spent']['by_arm']['shrink'] / len(found):.0f} |"
-        )
+        queries = result.summary()["spent"]["by_arm"]["shrink"]
+        print(row(name, found, queries))
+        all_found, all_queries = all_found + found, all_queries + queries
+    print(row("all", all_found, all_queries))
+
+
+def row(name: str, found: list[Finding], queries: int) -> str:
+    return (
+        f"| {name} | {len(found)} | {median(len(f.original) for f in found):.0f} "
+        f"| {median(len(f.payload) for f in found):.0f} "
+        f"| {median(len(f.payload) / len(f.original) for f in found):.2f} "
+        f"| {queries / len(found):.0f} |"
+    )
 
 
 def on_flaky_targets() -> None:

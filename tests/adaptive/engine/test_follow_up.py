@@ -96,6 +96,11 @@ def test_a_mutator_that_is_not_needed_is_left_out():
     assert (finding.payload, finding.original) == ("sesame", disguised.text)
 
 
+def test_markup_that_touches_a_word_is_cut_from_it():
+    result = run(needs("sesame"), strategy=Says("<p>[x]sesame</p>"), shrink=True, **ONE_SEARCH)
+    assert result.findings()[0].payload == "sesame"
+
+
 def test_base64_that_is_needed_shrinks_and_still_decodes():
     def decodes(ticket):
         try:
