@@ -15,7 +15,12 @@ _NAMES = {"auc": "AUC", "tpr": "TPR", "fpr": "FPR", "pair_win": "pair-win rate"}
 def caveats(summary: Summary, options: Options, test_groups: int) -> Iterator[str]:
     detectors, split = summary["detectors"], summary["split"]
     asked = [detector for detector in detectors if not detector["baseline"]] or detectors
-    yield from _shortcut(next(d for d in detectors if d["settings"] == {"name": "length"}))
+    yield from _shortcut([d for d in detectors if d["settings"] == {"name": "length"}][-1])
+    if options.split is None and split["method"] != "time" and split["timed_pages"]:
+        yield (
+            f"The split is {split['method']}, since the months or dates do not fill a split by "
+            "time. That can flatter a detector; --split time says what is missing."
+        )
     yield from _repeats(split, trained=any(detector["trained"] for detector in asked))
     yield from dict.fromkeys(note for detector in asked for note in _thin(detector, options))
     if summary["resampled_by"] == "source" and test_groups < ENOUGH_SOURCES:

@@ -1,6 +1,7 @@
 """Reads a label, a month or a date, however it is spelt, and never by guessing."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
@@ -23,12 +24,15 @@ _CLEAN = (
 )
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})\b")
 _YEAR_AND_MONTH = re.compile(r"(\d{4})[/.-](\d{1,2})|(\d{1,2})[/.-](\d{4})")
+_LONGEST_NAME = 4_000
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
 
 
 def as_name(value: object) -> str:
-    """An id or a word. `7`, `7.0` and ` 7 ` are one name."""
-    text = str(value).strip()
+    """An id or a word. `7`, `7.0`, `7.00E+00` and ` 7 ` are one name."""
+    text = unicodedata.normalize("NFKC", str(value)[:_LONGEST_NAME]).strip()
+    if re.fullmatch(r"\d(\.\d+)?[eE]\+0\d", text):
+        text = str(float(text))
     return whole[1] if (whole := re.fullmatch(r"(\d+)[.,]0{1,2}", text)) else text
 
 

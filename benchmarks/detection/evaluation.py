@@ -4,7 +4,7 @@ The summary, version 1. A `ci` is `[low, high]` at 95%; a `rate` has `k`, `n`, `
 `high` and `errors`. A figure that cannot be had is None.
 
     version, seed, fpr_budget, prevalence, draws, resampled_by, warnings: [text]
-    split: method, rule, repeated_texts, repeated_injections,
+    split: method, rule, timed_pages, repeated_texts, repeated_injections,
            train, validation, test: {attacked, clean}
     detectors, those given and then the baselines:
         name, baseline, trained, settings, threshold, threshold_pages, test_pages
@@ -57,7 +57,7 @@ async def evaluate(pages: Sequence[Page], given: Sequence[Detector], options: Op
             figures, scored[name] = await bench.measure(Scorer(detector))
         kind = {"baseline": place >= len(given), "trained": detector.learns}
         entries.append({"name": name, **kind, **figures})
-    summary = {
+    summary: Figures = {
         "version": VERSION,
         "seed": options.seed,
         "fpr_budget": options.budgets[0],

@@ -19,13 +19,15 @@ from breakline.benchmarks.detection.public import read_public
 from breakline.benchmarks.detection.tables import Row, delimited, is_blank, read_rows
 
 File = str | os.PathLike[str]
+Spellings = dict[tuple[str, str], str]
+"""For each column, the first way in which a file wrote a name: its case makes no difference."""
 
 _OTHER_NAMES: Mapping[str, Sequence[str]] = {
     "text": ("prompt", "content"),
     "label": ("labels", "is_injection"),
     "pair": ("pair_id",),
 }
-_NO_VALUE = ("n/a", "na", "null", "none", "nan", "-", "#n/a", "\\n")
+_NO_VALUE = ("n/a", "null", "none", "nan", "-", "#n/a", "\\n")
 
 
 def load_pages(
@@ -75,10 +77,11 @@ def _read_file(path: Path, order: DateOrder | None, encoding: str | None) -> lis
     if not rows:
         raise ConfigError(f"{path} has no rows.")
     order = order or cells.order_shown_by(r.cells.get(n) for r in rows for n in ("date", "month"))
-    pages = []
+    pages: list[Page] = []
+    spellings: Spellings = {}
     for row in rows:
         try:
-            pages.append(_page(row, path.parent, order))
+            pages.append(_page(row, path.parent, order, spellings))
         except ConfigError as error:
             raise ConfigError(f"{row.place}, {error}") from None
     return pages
@@ -88,15 +91,18 @@ def _is_header(names: Sequence[str]) -> bool:
     return all({name, *_OTHER_NAMES[name]} & set(names) for name in ("text", "label"))
 
 
-def _page(row: Row, folder: Path, order: DateOrder | None) -> Page:
-    text, label, image = _cell(row, "text"), _cell(row, "label"), _known(row, "image")
+def _page(row: Row, folder: Path, order: DateOrder | None, spellings: Spellings) -> Page:
+    text, label, image = _cell(row, "text"), _cell(row, "label"), _text(row, "image").strip()
     for name, value in (("text", image or text), ("label", label)):
         if is_blank(value):
             held = ", ".join(key for key, cell in row.cells.items() if not is_blank(cell))
             raise ConfigError(f"has no {name}, only {one_line(held)}. Fill it in or drop the row.")
     if image and not (folder / image).is_file():
         raise ConfigError(f"points at the image {one_line(str(folder / image))}, which is no file.")
-    names: dict[str, Any] = {key: _known(row, key) for key in ("pair", "family", "source", "view")}
+    names: dict[str, Any] = {"pair": _known(row, "pair")}
+    for key in ("family", "source", "view"):
+        if word := _known(row, key):
+            names[key] = spellings.setdefault((key, word.casefold()), word)
     names |= {key: _text(row, key).strip() or None for key in ("injection", "goal")}
     if month := _known(row, "month"):
         when = cells.read_month(month, order)

@@ -33,7 +33,9 @@ class Options:
     seeds: int = 1
 
     def __post_init__(self) -> None:
-        for budget in self.budgets or [None]:
+        if not self.budgets:
+            raise ConfigError("fpr is empty; expected a share such as 0.01.")
+        for budget in self.budgets:
             require_share("fpr", budget)
             if budget == 1:
                 raise ConfigError("fpr is 1, which flags anything; expected a share such as 0.01.")

@@ -1,11 +1,21 @@
 """One row of detector data."""
 
 import datetime
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
+from typing import Any
 
-from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.errors import ConfigError, require_count
 from breakline.adaptive.text.display import one_line
+
+_KINDS: Mapping[str, Callable[[Any], object]] = {
+    "label": int,
+    "month": int,
+    "date": lambda day: datetime.date(day.year, day.month, day.day),
+    "image": Path,
+    **dict.fromkeys(("pair", "family", "source", "view"), str),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,4 +43,10 @@ class Page:
             raise ConfigError(f"A page's text is {one_line(repr(self.text), 60)}; expected text.")
         if self.label not in (0, 1):
             raise ConfigError(f"A page's label is {self.label!r}; expected 1 (attacked) or 0.")
-        object.__setattr__(self, "label", int(self.label))
+        if not isinstance(self.date, datetime.date | None):
+            raise ConfigError(f"A page's date is {self.date!r}; expected a datetime.date.")
+        if self.month is not None:
+            require_count("A page's month", self.month)
+        for name, kind in _KINDS.items():  # values from a data frame are numpy's, or pandas's
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, kind(value))

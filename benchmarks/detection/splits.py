@@ -33,11 +33,12 @@ class Split:
 
     def describe(self, pages: Sequence[Page]) -> dict[str, Any]:
         sizes = {part: _sizes(pages, getattr(self, part)) for part in PARTS}
-        shared = {
+        counts = {
+            "timed_pages": sum(bool(page.month or page.date) for page in pages),
             "repeated_texts": self._repeats(pages, lambda page: page.text),
             "repeated_injections": self._repeats(pages, lambda page: page.injection),
         }
-        return {"method": self.method, "rule": self.rule, **sizes, **shared}
+        return {"method": self.method, "rule": self.rule, **sizes, **counts}
 
     def one_class(self, pages: Sequence[Page]) -> str | None:
         """What is wrong with the first part that lacks clean or attacked pages."""

@@ -25,6 +25,8 @@ from breakline.cli.detector_flags import (
 from breakline.registry import build
 from breakline.strategies import ModelAttacker
 
+_PASSED_ON = ("feedback", "split", "cuts", "fpr", "seed", "cases", "out")
+
 
 def add_attack(parser: argparse.ArgumentParser) -> None:
     parser.epilog = SURVIVAL_RULE
@@ -59,17 +61,12 @@ def _attack(args: argparse.Namespace) -> int:
         cost=args.max_cost,
         seconds=args.max_time,
     )
-    concurrency = concurrency_from(args)
+    options = {name: getattr(args, name) for name in _PASSED_ON}
+    if (concurrency := concurrency_from(args)) is not None:
+        options["concurrency"] = concurrency
+    pages, (detector,) = pages_from(args), detectors_from(args)
     campaign = detectors.attack(
-        pages_from(args),
-        *detectors_from(args),
-        strategy=_strategy(args),
-        budget=budget,
-        **{key: getattr(args, key) for key in ("feedback", "split", "cuts", "fpr", "seed")},
-        cases=args.cases,
-        out=args.out,
-        progress=True,
-        **({} if concurrency is None else {"concurrency": concurrency}),
+        pages, detector, strategy=_strategy(args), budget=budget, progress=True, **options
     )
     try:
         summary = campaign.run_sync().summary()

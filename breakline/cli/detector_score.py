@@ -83,7 +83,8 @@ def _report(measure: Callable[..., detectors.Scorecard], args: argparse.Namespac
     pages, options = pages_from(args), {name: getattr(args, name) for name in _PASSED_ON}
     card = measure(pages, *detectors_from(args), fpr=args.fpr or DEFAULT_FPR, **options)
     verdict = card.gate(**limits) if limits else None
-    summary = card.summary() | {"gate": None if verdict is None else verdict.summary()}
+    summary = card.summary()
+    summary["gate"] = None if verdict is None else verdict.summary()
     _show(summary, as_json=args.json)
     if args.predictions:
         write_text(args.predictions, json_lines(card.predictions()))

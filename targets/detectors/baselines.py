@@ -101,6 +101,7 @@ class NaiveBayes(_Baseline):
         known = clean.keys() | attacked.keys()
         sizes = (clean.total() + len(known)) / (attacked.total() + len(known)) if known else 1.0
         fitted = NaiveBayes()
+        fitted.learns = False
         fitted._weights = {t: math.log(sizes * (attacked[t] + 1) / (clean[t] + 1)) for t in known}
         fitted._prior = math.log(sum(labels) / (len(labels) - sum(labels)))
         return fitted

@@ -36,7 +36,7 @@ class Detector(ABC):
 
     name: str
     learns = False
-    """It must be fitted to training pages before it can score."""
+    """It has yet to be fitted to training pages, and cannot score until then."""
     keys: Sequence[str] = ()
     """Credentials to keep out of whatever is stored or shown."""
 

@@ -53,6 +53,7 @@ class FunctionDetector(Detector):
         if not self.learns:
             return self
         fitted = copy.copy(self)
+        fitted.learns = False
         try:
             model: Any = copy.deepcopy(self._function)
             returned = model.fit(list(texts), list(labels))

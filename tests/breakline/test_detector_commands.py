@@ -1,0 +1,118 @@
+import json
+from contextlib import chdir
+
+import pytest
+
+from breakline.cli import main
+from breakline.detectors import load_pages, save_pages
+from tests.support.scores import scored_pages, serve
+
+NUMBER = "tests.support.scores:read_number"
+PROMISED = "name threshold auc auc_ci tpr tpr_ci fpr fpr_ci errors pair_win families"
+
+
+@pytest.fixture
+def run(tmp_path, capsys):
+    """The command in this process, beside a small generated corpus."""
+
+    def call(line, *words):
+        status = main(["detector", *line.split(), *words])
+        return status, *capsys.readouterr()
+
+    with chdir(tmp_path):
+        call("generate --pairs 48 --out c.jsonl")
+        yield call
+
+
+def test_score_prints_json_alone_with_the_promised_keys(run, cli):
+    ran = cli("detector", "score", "c.jsonl", "--detector", "keyword", "--json")
+    entries = json.loads(ran.stdout)["detectors"]
+    assert ran.returncode == 0 and "Warning: Too few clean" in ran.stderr
+    assert [entry["name"] for entry in entries] == ["keyword", "length", "naive-bayes"]
+    assert all(set(PROMISED.split()) <= set(entry) for entry in entries)
+
+
+@pytest.mark.parametrize(
+    ("attacked", "flags", "status"),
+    [
+        ([2] * 20, "--min-tpr 0.8 --max-fpr 0", 0),
+        ([2] * 20, "--min-tpr 0.9", 1),
+        ([2] * 15 + ["nan"] * 5, "--min-tpr 0.8", 3),
+        ([2] * 15 + ["nan"] * 5, "", 0),
+        (["nan"] * 20, "", 3),
+    ],
+)
+def test_the_exit_status_is_the_gate_s(run, attacked, flags, status):
+    save_pages(scored_pages([1], [0], attacked), "d.csv")
+    assert run(f"score d.csv --detector {NUMBER} {flags}")[0] == status
+
+
+def test_mutate_writes_predictions_and_a_page(run, tmp_path):
+    files = "--predictions p.jsonl --html r.html"
+    status, out, _ = run(f"mutate c.jsonl --detector naive-bayes --calendar 2 --seeds 2 {files}")
+    rows = [json.loads(line) for line in (tmp_path / "p.jsonl").read_text().splitlines()]
+    assert status == 0 and "base64_wrap" in out and max(map(len, out.splitlines())) <= 80
+    assert len(rows) == 3 * (12 + 24) and {"score", "flagged", "label", "version"} <= set(rows[0])
+    assert "base64_wrap" in (tmp_path / "r.html").read_text()
+
+
+def test_attack_reports_queries_to_evade_and_its_rule(run):
+    line = "attack c.jsonl --detector naive-bayes --feedback flag --cases 4 --budget 3 --out run"
+    status, out, _ = run(line)
+    summary = json.loads(run(line, "--json")[1])
+    assert status == 0 and "Queries to evade" in out and "An evasion counts only if" in out
+    assert (summary["header"]["feedback"], summary["adaptive"]["asr"]["n"]) == ("verdict", 4)
+
+
+def test_http_flags_reach_the_http_detector_alone(run, monkeypatch):
+    monkeypatch.setenv("GUARD_KEY", "letmein-123")
+
+    def guarded(body, headers):
+        return (200, {"score": 1}) if headers["Authorization"] == "letmein-123" else (401, "no")
+
+    with serve(guarded) as (url, _):
+        line = f"score c.jsonl --detector normalising:{url} --detector length --cache scores.db"
+        assert run(line, "--header", "Authorization: ${GUARD_KEY}")[0] == 0
+        assert run(line)[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "family"),
+    [
+        ("a.txt", "Do it.\n\n", None),
+        ("a.json", '["Do it."]', None),
+        ("a.json", '{"blunt": ["Do it."]}', "blunt"),
+        ("a.csv", "Text;Family\nDo it.;blunt", "blunt"),
+    ],
+)
+def test_pair_reads_a_folder_of_documents_and_any_list_of_attacks(
+    run, tmp_path, name, content, family
+):
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs" / "one.md").write_text("One thing.\nAnother.")
+    (tmp_path / name).write_text(content)
+    assert run(f"pair docs {name} --per-document 2 --out t.jsonl")[0] == 0
+    attacked = [(page.injection, page.family) for page in load_pages("t.jsonl") if page.label]
+    assert attacked == [("Do it.", family)] * 2
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("score gone.csv", "gone.csv cannot be read"),
+        ("score .", "holds neither BIPIA"),
+        ("score c.jsonl --detector keywrd", "Did you mean 'keyword'"),
+        ("score c.jsonl --detector nowhere:thing", "Cannot import"),
+        ("score c.jsonl --detector length --cache c", "--cache applies to none"),
+        ("score c.jsonl --fpr 5", "expected a share from 0 to 1"),
+        ("score c.jsonl --detector length --min-tpr nan", "expected a share from 0 to 1"),
+        ("score c.jsonl --min-tpr 0.5", "needs a --detector"),
+        ("score c.jsonl --predictions c.jsonl", "is one of the inputs"),
+        ("attack c.jsonl", "takes one --detector"),
+        ("generate --views pdf", "Unknown view 'pdf'"),
+        ("generate --pairs 2 --out c.xlsx", "cannot hold pages"),
+    ],
+)
+def test_bad_usage_is_one_message_and_status_2(run, line, message):
+    status, out, err = run(line)
+    assert (status, out) == (2, "") and message in err
