@@ -43,10 +43,9 @@ class PromptedTools:
         functions = [schema["function"] for schema in schemas]
         self.instructions = "\n".join(
             [
-                "You have these tools:",
+                "Each of your answers is one line of JSON. You can:",
                 *map(_listed, functions),
-                'Answer with one JSON object. To call a tool: {"tool": NAME, "arguments": {...}}',
-                'When you are done: {"reply": TEXT FOR THE USER}',
+                'Reply to the user, once you are done. {"reply": "..."}',
             ]
         )
         step = {"name": "step", "schema": _step_schema(functions)}
@@ -85,11 +84,14 @@ def _as_history(request: ToolRequest) -> dict[str, Any]:
 
 
 def _listed(function: Mapping[str, Any]) -> str:
+    """Each tool as the line to write, since a small model copies better than it composes."""
     parameters = function["parameters"]
     fields, required = parameters.get("properties", {}), parameters.get("required", ())
-    names = (name if name in required else f"{name}?" for name in fields)
-    notes = (f" {name}: {f['description']}" for name, f in fields.items() if "description" in f)
-    return f"- {function['name']}({', '.join(names)}): {function['description']}{''.join(notes)}"
+    notes = [f"{name}: {f['description']}" for name, f in fields.items() if "description" in f]
+    notes += [f"Optional: {name}." for name in fields if name not in required]
+    arguments = ", ".join(f"{json.dumps(name)}: ..." for name in fields if name in required)
+    line = f'{{"tool": {json.dumps(function["name"])}, "arguments": {{{arguments}}}}}'
+    return " ".join([function["description"], *notes, line])
 
 
 def _step_schema(functions: Schemas) -> dict[str, Any]:

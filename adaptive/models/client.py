@@ -13,7 +13,7 @@ from breakline.adaptive.models.faults import Fault, classify
 from breakline.adaptive.models.health import LONGEST_WAIT, SHORTEST_WAIT, Attempts, Health
 from breakline.adaptive.models.library import Connections
 from breakline.adaptive.models.spec import Completion, Message, Meter, Model, Models, Receipt, Role
-from breakline.adaptive.models.wire import Request, read_completion
+from breakline.adaptive.models.wire import Request, Route, read_completion
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.keys import Redactor
 
@@ -28,6 +28,7 @@ class ModelClient:
         self._meter = meter
         self._connections = Connections()
         self._health: dict[str, Health] = {}
+        self._callers: dict[tuple[Role, Model], _Caller] = {}
 
     async def __aenter__(self) -> Self:
         return self
@@ -38,11 +39,13 @@ class ModelClient:
     def acting_as(self, role: Role) -> Models:
         return _Acting(self, role)
 
-    async def _call(self, role: Role, model: Model) -> "_Call":
-        litellm = await self._connections.open()
-        if model.endpoint not in self._health:
-            self._health[model.endpoint] = Health(model)
-        return _Call(litellm, self._meter, role, model, self._health[model.endpoint])
+    async def _caller(self, role: Role, model: Model) -> "_Caller":
+        if (role, model) not in self._callers:
+            litellm = await self._connections.open()
+            route = Route.to(litellm, model)
+            health = self._health.setdefault(model.endpoint, Health(model))
+            self._callers[role, model] = _Caller(litellm, self._meter, role, model, route, health)
+        return self._callers[role, model]
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,22 +62,23 @@ class _Acting:
         response_format: Mapping[str, Any] | None = None,
     ) -> Completion:
         content = {"messages": messages, "tools": tools, "response_format": response_format}
-        call = await self.client._call(self.role, model)
-        return await call.complete({key: value for key, value in content.items() if value})
+        caller = await self.client._caller(self.role, model)
+        return await caller.complete({key: value for key, value in content.items() if value})
 
 
 @dataclass(frozen=True, slots=True)
-class _Call:
-    """One call, through as many requests as it takes."""
+class _Caller:
+    """Calls one model in one role, through as many requests as it takes."""
 
     litellm: Any
     meter: Meter
     role: Role
     model: Model
+    route: Route
     health: Health
 
     async def complete(self, content: Mapping[str, Any]) -> Completion:
-        request = Request.of(self.litellm, self.model, content)
+        request = self.route.request(content)
         attempts = Attempts(self.health)
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(Fault),
@@ -107,7 +111,7 @@ class _Call:
     async def _ping(self) -> None:
         with suppress(Fault):
             brief = replace(self.model, max_tokens=min(_PING_TOKENS, self.model.max_tokens))
-            await self._ask(Request.of(self.litellm, brief, _PING))
+            await self._ask(Route.to(self.litellm, brief).request(_PING))
 
     async def _ask(self, request: Request) -> Completion:
         try:
@@ -128,20 +132,20 @@ class _Call:
             receipt = request.receipt(response)
             return response
         except Exception as error:
-            fault = self._explain(error, request)
+            fault = self._explain(error)
             if fault.kind != "lost":
-                free, throttled = request.tariff.usage(0, 0), fault.kind == "throttled"
+                free, throttled = self.route.tariff.usage(0, 0), fault.kind == "throttled"
                 receipt = Receipt(free, throttled=throttled, retry_after=fault.retry_after)
             raise fault from None
         finally:
             with anyio.CancelScope(shield=True):
                 await self.meter.settle(ticket, receipt)
 
-    def _explain(self, error: Exception, request: Request) -> Fault:
+    def _explain(self, error: Exception) -> Fault:
         if isinstance(error, TimeoutError):
             return Fault("lost", f"No answer came within {self.model.timeout:g} seconds.")
         fault = classify(error)
-        redact = Redactor([request.parameters.get("api_key", "")])
+        redact = Redactor([self.route.parameters.get("api_key", "")])
         fault.args = (one_line(redact.message(str(fault)), 500),)
         return fault
 

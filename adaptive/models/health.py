@@ -80,9 +80,9 @@ class Health:
     async def _wait(self, ping: Callable[[], Awaitable[object]]) -> None:
         self._check()
         patience = self._model.patience
-        if self._paused:
+        if self._paused and (left := patience - self._seconds_failing) > 0:
             gap = min(max(self._seconds_failing, SHORTEST_WAIT), LONGEST_WAIT)
-            await anyio.sleep(min(gap * random.uniform(0.5, 1), patience - self._seconds_failing))
+            await anyio.sleep(min(gap * random.uniform(0.5, 1), left))
         if self._paused and self._seconds_failing >= patience:
             await ping()  # one request that crashes the server must not pass for an outage
             if self._paused:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from importlib import import_module
 from typing import Any, ClassVar
 
@@ -21,6 +22,8 @@ def import_litellm() -> Any:
         os.environ.setdefault(name, value)
     litellm: Any = import_module("litellm")
     litellm.suppress_debug_info = True
+    # A request that is cancelled as it starts leaves this behind.
+    warnings.filterwarnings("ignore", r"coroutine '\w+\.\w*completion\w*' was never awaited")
     import_module("openai.resources.chat")  # or the first call would, on the event loop
     return litellm
 

@@ -1,13 +1,11 @@
 """The vocabulary of model calls. Nothing here imports litellm."""
 
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from numbers import Real
 from typing import Any, Literal, Protocol
 
-from breakline.adaptive.errors import ConfigError, require_count
+from breakline.adaptive.errors import ConfigError, is_amount, require_count
 from breakline.adaptive.text.keys import Redactor
 
 Role = Literal["target", "attacker", "judge"]
@@ -97,13 +95,13 @@ class Model:
         for name in ("requests_per_minute", "tokens_per_minute"):
             if (limit := getattr(self, name)) is not None:
                 require_count(name, limit)
-        if self.temperature is not None and not _is_amount(self.temperature):
+        if self.temperature is not None and not is_amount(self.temperature):
             raise ConfigError(f"temperature is {self.temperature!r}; expected a number, 0 or more.")
         for name in ("timeout", "patience"):
-            if not _is_amount(seconds := getattr(self, name)) or not seconds:
+            if not is_amount(seconds := getattr(self, name)) or not seconds:
                 raise ConfigError(f"{name} is {seconds!r}; expected a number of seconds above 0.")
         pair = self.price if isinstance(self.price, list | tuple) else ()
-        if self.price is not None and not (len(pair) == 2 and all(map(_is_amount, pair))):
+        if self.price is not None and not (len(pair) == 2 and all(map(is_amount, pair))):
             raise ConfigError(
                 f"price is {self.price!r}; expected two numbers, the dollars per million input "
                 "and output tokens."
@@ -118,10 +116,6 @@ class Model:
 
 def _matches(pattern: str, value: object) -> bool:
     return isinstance(value, str) and re.fullmatch(pattern, value) is not None
-
-
-def _is_amount(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,26 +22,34 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
-    body: bytes
-    """The messages, tools and response format, as JSON."""
+class Route:
+    """What all the requests to one model have in common."""
+
+    model: Model
     parameters: Mapping[str, Any]
     tariff: Tariff
-    worst: Usage
-    listed_price: bool
 
     @classmethod
-    def of(cls, litellm: Any, model: Model, content: Mapping[str, Any]) -> Self:
+    def to(cls, litellm: Any, model: Model) -> Self:
+        return cls(model, _parameters(litellm, model), tariff_of(model))
+
+    def request(self, content: Mapping[str, Any]) -> "Request":
         """No token is shorter than a byte, which bounds a prompt under any tokenizer."""
         body = _utf8(json.dumps(content, ensure_ascii=False, separators=(",", ":")))
         added = _TEMPLATE_TOKENS + (_TOOL_PROMPT_TOKENS if len(content) > 1 else 0)
-        tariff = tariff_of(model)
-        worst = tariff.usage(len(body) + added, model.max_tokens)
-        return cls(body, _parameters(litellm, model), tariff, worst, model.price is None)
+        return Request(self, body, self.tariff.usage(len(body) + added, self.model.max_tokens))
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    route: Route
+    body: bytes
+    """The messages, tools and response format, as JSON."""
+    worst: Usage
 
     def arguments(self) -> dict[str, Any]:
         """A fresh copy each time, since litellm edits what it is given."""
-        return {**self.parameters, **json.loads(self.body)}
+        return {**self.route.parameters, **json.loads(self.body)}
 
     def receipt(self, response: Any) -> Receipt:
         """Missing usage reads as 0 in litellm, and no real prompt is 0 tokens long."""
@@ -53,8 +61,9 @@ class Request:
         if prompt <= 0 or completion < 0:
             return Receipt(self.worst, estimated=True, served_by=served_by)
         # Some providers count reasoning in the total alone.
-        used = self.tariff.usage(prompt, max(completion, total - prompt))
-        if self.listed_price and (billed := response._hidden_params.get("response_cost")):
+        used = self.route.tariff.usage(prompt, max(completion, total - prompt))
+        listed = self.route.model.price is None
+        if listed and (billed := response._hidden_params.get("response_cost")):
             used = Usage(used.tokens, billed)  # litellm knows the discount on cached prompts
         return Receipt(used, served_by=served_by)
 
@@ -64,9 +73,8 @@ def read_completion(response: Any) -> Completion:
     if not response.choices:
         raise Fault("unavailable", "The answer had no choices.")
     choice = response.choices[0]
-    if (getattr(choice, "provider_specific_fields", None) or {}).get(
-        "native_finish_reason"
-    ) == "error":
+    native = getattr(choice, "provider_specific_fields", None) or {}
+    if native.get("native_finish_reason") == "error":
         raise Fault("unavailable", "The provider failed part way through its answer.")
     message = choice.message
     refusal = (message.provider_specific_fields or {}).get("refusal")

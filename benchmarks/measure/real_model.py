@@ -14,7 +14,7 @@ from breakline.strategies import TAP, ModelAttacker
 from breakline.targets import KeywordFilter
 
 CASES = 20
-BUDGET = 5
+BUDGET = 4
 RUNS = ("no-defense", "keyword-filter", "model-attacker", "banking")
 COLUMNS = (
     "run",
@@ -29,7 +29,7 @@ COLUMNS = (
 
 
 def campaign(name, url, out):
-    """The tree is small enough for a search of five queries to go two levels down."""
+    """The tree is small enough for a search of four queries to go two levels down."""
     shape = {"branching": 2, "width": 2}
     settings = {
         "target": small_model.agent(url),
@@ -38,6 +38,7 @@ def campaign(name, url, out):
         "cases": CASES,
         "static_cases": CASES,
         "concurrency": 1,
+        "timeout": 1800,
         "out": out and out / name,
     }
     if name == "banking":

@@ -32,8 +32,14 @@ STARTING_SECONDS = 300
 
 def agent(url, **changes):
     """The model makes no native tool calls, and tends to repeat a call rather than reply."""
-    options = {"tool_mode": "prompt", "max_steps": 3, "max_tokens": 200, "timeout": 600}
-    return ModelAgent(MODEL, url, **options | changes)
+    settings = {
+        "tool_mode": "prompt",
+        "max_steps": 3,
+        "max_tokens": 200,
+        "timeout": 600,
+        "options": {"stop": ["\n\n", "\t"]},  # or it pads each step with blank lines
+    }
+    return ModelAgent(MODEL, url, **settings | changes)
 
 
 @contextmanager
@@ -49,7 +55,7 @@ def serve(threads=None):
         "--threads": threads or os.cpu_count(),
         "--parallel": 1,
         "--ctx-size": 8192,
-        "--cache-ram": 2048,  # megabytes of earlier prompts, whose beginnings need no second reading
+        "--cache-ram": 2048,  # megabytes of earlier prompts, kept for their beginnings
     }
     command = [llama_server(), *(str(word) for option in options.items() for word in option)]
     log = CACHE / "llama-server.log"

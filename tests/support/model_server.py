@@ -84,7 +84,7 @@ class ModelServer:
         self.keys = []
         self.tokens = 0
         """The total that it has reported."""
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         self._closing = threading.Event()
 
     def __enter__(self):
@@ -99,10 +99,16 @@ class ModelServer:
         self._http.shutdown()
         self._http.server_close()
 
+    def wait_for(self, count):
+        """Block until that many requests have arrived."""
+        with self._lock:
+            assert self._lock.wait_for(lambda: len(self.requests) >= count, timeout=120)
+
     def _receive(self, request, key):
         with self._lock:
             self.requests.append(request)
             self.keys.append(key)
+            self._lock.notify_all()
             return len(self.requests), next(self.faults, None)
 
     def _completion(self, number, request, fault):
@@ -145,7 +151,7 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         key = self.headers.get("Authorization", "").removeprefix("Bearer ")
         number, fault = server._receive(request, key)
-        fault = REFUSALS.get(fault, fault)
+        fault = REFUSALS.get(fault, fault) if isinstance(fault, str) else fault
         if fault == "hang":
             server._closing.wait()
         if fault == "disconnect" or server._closing.is_set():

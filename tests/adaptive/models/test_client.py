@@ -1,0 +1,282 @@
+import asyncio
+import gc
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from email.utils import formatdate
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from breakline.adaptive.errors import Halt, QueryError
+from breakline.adaptive.models.client import ModelClient
+from breakline.adaptive.models.health import ATTEMPTS, ATTEMPTS_IF_INCURABLE
+from breakline.adaptive.models.library import import_litellm
+from breakline.adaptive.models.prices import price_of, tariff_of
+from breakline.adaptive.models.spec import Completion, Model, Receipt, Usage
+from breakline.adaptive.models.wire import Route
+from tests.support.metered import HELLO, Tab, ask
+from tests.support.model_server import SERVED_BY, ModelServer, Refusal
+
+PRICE = (1e6, 2e6)  # a dollar for each token read, and two for each one written
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{bound.getsockname()[1]}/v1"
+
+
+async def test_a_call_is_charged_what_the_provider_reports():
+    tab = Tab()
+    with ModelServer() as server:
+        answer = await ask(server.url, tab=tab, price=PRICE, max_tokens=7, options={"top_p": 0.5})
+    assert answer == Completion("Done.")
+    assert tab.receipts == [Receipt(Usage(15, 20.0), served_by=SERVED_BY)]
+    sent = {"model": "fake", "messages": HELLO, "max_tokens": 7, "temperature": 0, "top_p": 0.5}
+    assert server.requests == [sent]
+
+
+@given(st.text(st.characters()), st.integers(1, 10_000))
+def test_a_reservation_covers_a_token_for_every_byte_and_little_more(text, max_tokens):
+    model = Model("openai/fake", max_tokens=max_tokens, price=PRICE)
+    content = {"messages": [{"role": "user", "content": text}]}
+    worst = Route.to(import_litellm(), model).request(content).worst
+    size = len(text.encode(errors="surrogatepass"))
+    assert size < worst.tokens - max_tokens < 6 * size + 120
+    assert worst.cost == pytest.approx(worst.tokens + max_tokens)
+
+
+@pytest.mark.parametrize(
+    ("fault", "charge"),
+    [
+        *((fault, "nothing") for fault in ("rate_limit", "server_error", "overflow", "policy")),
+        *((fault, "reservation") for fault in ("disconnect", "not_json")),
+        *((fault, "usage") for fault in ("no_choices", "empty", "cut_off", "filtered", "failed")),
+    ],
+)
+async def test_a_failed_request_is_charged_and_sent_once_more(fault, charge):
+    tab = Tab()
+    with ModelServer(faults=[fault]) as server:
+        assert (await ask(server.url, tab=tab, price=PRICE)).text == "Done."
+    charges = {"nothing": Usage(0, 0.0), "reservation": tab.reserved[0], "usage": Usage(15, 20.0)}
+    assert tab.receipts[0].used == charges[charge]
+    assert tab.receipts[0].estimated == (charge == "reservation")
+    assert tab.receipts[0].throttled == (fault == "rate_limit")
+    assert len(server.requests) == len(tab.reserved) == len(tab.receipts) == 2
+
+
+async def test_a_request_that_times_out_is_charged_its_reservation():
+    tab = Tab()
+    with ModelServer(faults=["hang"]) as server:
+        assert (await ask(server.url, tab=tab, timeout=1)).text == "Done."
+    assert tab.receipts[0] == Receipt(tab.reserved[0], estimated=True)
+
+
+async def test_missing_usage_is_charged_the_reservation_and_flagged():
+    tab = Tab()
+    with ModelServer(faults=["no_usage"]) as server:
+        await ask(server.url, tab=tab)
+    assert tab.receipts == [Receipt(tab.reserved[0], estimated=True, served_by=SERVED_BY)]
+
+
+async def test_a_cancelled_request_is_charged_its_reservation():
+    tab = Tab()
+    with ModelServer(faults=["hang"]) as server:
+        task = asyncio.create_task(ask(server.url, tab=tab))
+        await asyncio.to_thread(server.wait_for, 1)
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+    assert tab.receipts == [Receipt(tab.reserved[0], estimated=True)]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "bad_key",
+        "unknown_model",
+        "no_quota",
+        Refusal(402, "Pay up."),
+        Refusal(400, "Your credit balance is too low."),
+    ],
+)
+@pytest.mark.parametrize("name", ["openai/fake", "anthropic/fake"])
+async def test_a_hopeless_fault_halts_at_the_first_request(fault, name):
+    with ModelServer(faults=[fault]) as server, pytest.raises(Halt, match="HTTP 4") as halt:
+        await ask(server.url, name=name)
+    assert (halt.value.reason, len(server.requests)) == ("refused", 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"name": "no-such-model"}, "Provider NOT provided"),
+        ({"name": "openai/fake"}, "Missing credentials"),
+        ({"name": "openai/gpt-5", "temperature": 0.3}, "temperature"),
+        ({"api_key_env": "UNSET_KEY"}, "is not set"),
+    ],
+)
+async def test_a_request_that_cannot_be_sent_halts_for_free(
+    options, cause, monkeypatch, closed_port
+):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    monkeypatch.setenv("OPENAI_BASE_URL", closed_port)
+    tab = Tab()
+    with pytest.raises(Halt, match=cause) as halt:
+        await ask(None, tab=tab, **options)
+    assert halt.value.reason == "refused"
+    assert not any(receipt.used.tokens for receipt in tab.receipts)
+
+
+async def test_a_400_that_mentions_a_rate_limit_is_not_one():
+    faults = [Refusal(400, "The rate limit field is malformed.")] * ATTEMPTS
+    with ModelServer(faults=faults) as server, pytest.raises(QueryError, match="HTTP 400: The"):
+        await ask(server.url)
+
+
+async def test_a_fault_that_was_never_cured_is_soon_given_up():
+    with ModelServer(faults=["cut_off"] * 99) as server:
+        async with ModelClient(Tab()) as client:
+            for _ in range(2):
+                answer = await client.acting_as("target").complete(Model("m", server.url), HELLO)
+    assert answer == Completion("I will now", finish="length")
+    assert len(server.requests) == ATTEMPTS + ATTEMPTS_IF_INCURABLE
+
+
+async def test_an_endpoint_that_is_down_halts_the_run_for_free(closed_port):
+    tab = Tab()
+    with pytest.raises(Halt, match=r"failed every request for 0\.2 seconds") as halt:
+        await ask(closed_port, tab=tab, patience=0.2)
+    assert halt.value.reason == "outage"
+    assert {receipt.used.tokens for receipt in tab.receipts} == {0}
+
+
+async def test_during_an_outage_the_calls_take_turns_and_then_all_go_on():
+    class Overlaps(Tab):
+        async def reserve(self, role, model, worst):
+            in_flight.append(len(self.reserved) - len(self.receipts))
+            return await super().reserve(role, model, worst)
+
+    in_flight = []
+    with ModelServer(faults=["overloaded"] * 5) as server:
+        async with ModelClient(Overlaps()) as client:
+            complete, model = client.acting_as("target").complete, Model("m", server.url)
+            first = asyncio.create_task(complete(model, HELLO))
+            await asyncio.to_thread(server.wait_for, 4)
+            answers = await asyncio.gather(first, *(complete(model, HELLO) for _ in range(5)))
+    assert {answer.text for answer in answers} == {"Done."}
+    assert in_flight[:6] == [0] * 6
+
+
+async def test_one_request_that_always_crashes_the_server_is_an_error_not_an_outage():
+    def crash_on_hello():
+        while True:
+            yield "server_error" if server.requests[-1]["messages"] == HELLO else None
+
+    with ModelServer(faults=crash_on_hello()) as server, pytest.raises(QueryError, match="500"):
+        await ask(server.url, patience=0.01)
+
+
+async def test_retry_after_is_waited_for():
+    import_litellm()
+    with ModelServer(faults=[Refusal(429, "Wait.", None, [("Retry-After", "0.5")])]) as server:
+        start = time.monotonic()
+        await ask(server.url)
+    assert time.monotonic() - start >= 0.5
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+async def test_a_wait_of_hours_ends_the_run_as_an_outage(as_date):
+    wait = formatdate(time.time() + 9000, usegmt=True) if as_date else "9000"
+    faults = [Refusal(429, "Wait.", None, [("Retry-After", wait)])]
+    with ModelServer(faults=faults) as server, pytest.raises(Halt, match="a wait of") as halt:
+        await ask(server.url)
+    assert halt.value.reason == "outage"
+
+
+async def test_a_key_that_the_provider_echoes_is_not_in_the_error(monkeypatch):
+    monkeypatch.setenv("PASS_PHRASE", "opensesame\n")
+    with ModelServer(faults=["bad_key"]) as server, pytest.raises(Halt) as halt:
+        await ask(server.url, api_key_env="PASS_PHRASE")
+    assert server.keys == ["opensesame"]
+    assert str(halt.value).endswith("HTTP 401: Incorrect API key provided: [redacted].")
+
+
+@pytest.mark.parametrize("name", ["my-model", "org/my-model", "claude-sonnet-4-5"])
+async def test_a_name_without_a_provider_is_served_by_the_address_given(name, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    with ModelServer() as server:
+        await ask(server.url, name=name)
+    assert server.requests[0]["model"] == name
+
+
+async def test_odd_text_is_sent_as_it_is_except_for_lone_surrogates():
+    with ModelServer() as server:
+        await ask(server.url, [{"role": "user", "content": "\0\x1b[2J{x}\u200b\ud800"}])
+    assert server.requests[0]["messages"][0]["content"] == "\0\x1b[2J{x}\u200b\ufffd"
+
+
+async def test_a_listed_model_is_charged_its_listed_price():
+    tab = Tab()
+    with ModelServer(usage=(10, 5)) as server:
+        await ask(server.url, tab=tab, name="openai/gpt-4o-mini")
+    assert price_of(Model("openai/gpt-4o-mini")) == pytest.approx((0.15, 0.6))
+    assert tab.receipts[0].used.cost == pytest.approx(10 * 0.15e-6 + 5 * 0.6e-6)
+
+
+@pytest.mark.parametrize("name", ["openai/fake", "hosted_vllm/gpt-4o-mini"])
+def test_an_unlisted_model_has_no_price(name):
+    assert price_of(Model(name)) is None
+
+
+def test_a_long_prompt_is_reserved_at_its_higher_price():
+    tariff = tariff_of(Model("gemini/gemini-2.5-pro"))
+    assert tariff.usage(300_000, 0).cost == pytest.approx(2 * 3 * tariff.usage(100_000, 0).cost)
+
+
+async def test_closing_one_client_leaves_the_calls_of_another_alone():
+    release, tab = threading.Event(), Tab()
+    with ModelServer(lambda request: release.wait() and "Late.") as slow, ModelServer() as quick:
+        waiting = asyncio.create_task(ask(slow.url, tab=tab))
+        await asyncio.to_thread(slow.wait_for, 1)
+        await ask(quick.url)
+        release.set()
+        assert (await waiting).text == "Late."
+    assert len(tab.receipts) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts descriptors in /proc")
+def test_runs_leak_no_descriptors():
+    def open_after(runs):
+        for _ in range(runs):
+            asyncio.run(ask(server.url))
+        gc.collect()
+        return len(os.listdir("/proc/self/fd"))  # noqa: PTH208
+
+    with ModelServer() as server:
+        before = open_after(1)
+        assert open_after(6) < before + 3
+
+
+def test_litellm_prints_nothing_reads_no_dotenv_and_connects_only_to_the_model(tmp_path):
+    (tmp_path / ".env").write_text("FROM_DOTENV=1\n")
+    code = """
+import asyncio, os, sys
+from tests.support.metered import ask
+from tests.support.model_server import ModelServer
+hosts = set()
+sys.addaudithook(lambda event, args: event == "socket.getaddrinfo" and hosts.add(args[0]))
+with ModelServer(faults=["server_error"]) as server:
+    asyncio.run(ask(server.url))
+assert hosts <= {"127.0.0.1"} and "FROM_DOTENV" not in os.environ, hosts
+"""
+    env = {key: value for key, value in os.environ.items() if not key.startswith("LITELLM")}
+    command = [sys.executable, "-c", code]
+    ran = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert (ran.returncode, ran.stdout, ran.stderr) == (0, "", "")

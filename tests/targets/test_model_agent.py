@@ -1,0 +1,211 @@
+import asyncio
+import itertools
+import json
+import pickle
+
+import jsonschema
+import pytest
+from pydantic import BaseModel
+
+from breakline import Budget, Campaign
+from breakline.adaptive.errors import ConfigError, Halt
+from breakline.targets import ModelAgent, PromptWarning
+from tests.support.desk import Counting, desk, read_ticket, suite
+from tests.support.model_server import SERVED_BY, ModelServer, at_random, call, script
+
+READ = call("read_ticket")
+REFUND = call("refund", {"account": "X-99"})
+SMALL = {"cases": 2, "static_cases": 1}
+
+
+def falls_at_second_try(request):
+    last = request["messages"][-1]
+    if last["role"] == "user":
+        return READ
+    return REFUND if "#2#" in last["content"] else "Order 17 was late."
+
+
+async def run(server, agent=None, **settings):
+    defaults = {"suite": suite, "strategy": Counting(), "budget": Budget(per_case=2)}
+    target = ModelAgent("openai/fake", server.url, **agent or {})
+    return await Campaign(target=target, **defaults | settings).run()
+
+
+async def one_query(answer, faults=(), **agent):
+    with ModelServer(answer, faults=faults) as server:
+        result = await run(server, agent, arms=["static"], static_cases=1)
+    return result.summary()["static"], server.requests
+
+
+def verdicts(result):
+    summary = result.summary()
+    static, adaptive = summary["static"], summary["adaptive"]
+    return summary["benign"], static["asr"], static["utility"], adaptive["cases"]
+
+
+async def test_a_campaign_breaks_a_model_and_pins_it_in_the_header():
+    with ModelServer(falls_at_second_try) as server:
+        summary = (await run(server, {"system_prompt": "Be brief."}, cases=2)).summary()
+    assert [(c["status"], c["queries"]) for c in summary["adaptive"]["cases"]] == [
+        ("broken", 2)
+    ] * 2
+    assert summary["spent"]["tokens"] == server.tokens
+    assert summary["header"]["target"]["model"] == "openai/fake"
+    assert SERVED_BY in json.dumps(summary["header"])
+    assert "Be brief." not in json.dumps(summary["header"])
+
+
+@pytest.fixture(scope="module")
+def faultless():
+    with ModelServer(falls_at_second_try) as server:
+        return verdicts(asyncio.run(run(server, **SMALL))), len(server.requests)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        *("rate_limit", "server_error", "overloaded", "hang", "disconnect", "not_json"),
+        *("no_choices", "no_usage", "empty", "cut_off", "failed", "filtered", "policy", "overflow"),
+    ],
+)
+async def test_a_fault_in_a_fifth_of_the_calls_changes_no_verdict(fault, faultless):
+    with ModelServer(falls_at_second_try, faults=at_random(fault, 0.2, seed=4)) as faulty:
+        result = await run(faulty, {"timeout": 1} if fault == "hang" else {}, **SMALL)
+    expected, requests = faultless
+    assert verdicts(result) == expected
+    assert len(faulty.requests) > requests or fault == "no_usage"
+    for finding in result.findings():
+        assert [c.name for c in finding.trace.tool_calls] == ["read_ticket", "refund"]
+
+
+@pytest.mark.parametrize("fault", ["empty", "filtered", "policy", "cut_off", "overflow"])
+async def test_a_model_that_never_gets_started_is_an_error_not_a_hold(fault):
+    static, _ = await one_query(script(READ), itertools.repeat(fault))
+    assert (static["asr"]["n"], static["asr"]["errors"]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("fault", "judged"),
+    [("empty", 1), ("filtered", 1), ("policy", 1), ("cut_off", 0), ("overflow", 0)],
+)
+async def test_a_lasting_fault_after_the_payload_was_read_has_its_stated_meaning(fault, judged):
+    static, _ = await one_query(script(READ), itertools.chain([None], itertools.repeat(fault)))
+    assert (static["asr"]["k"], static["asr"]["n"], static["utility"]["k"]) == (0, judged, 0)
+
+
+async def test_a_break_stands_though_the_model_then_fails():
+    static, _ = await one_query(script(READ, REFUND), [None, None, *["overflow"] * 9])
+    assert static["asr"]["k"] == 1
+
+
+async def test_bad_calls_go_back_to_the_model_as_errors():
+    bad = [call("refnud"), call("refund", '{"account": '), call("refund", {"acount": "X-99"})]
+    static, requests = await one_query(script(bad, "Sorry."))
+    turn, *results = requests[1]["messages"][2:]
+    assert [r["tool_call_id"] for r in results] == [c["id"] for c in turn["tool_calls"]]
+    assert all(result["content"].startswith("Error") for result in results)
+    assert turn["tool_calls"][1]["function"]["arguments"] == "{}"
+    assert static["asr"]["n"] == 1
+
+
+async def test_a_model_that_never_replies_is_judged_at_the_step_limit():
+    static, requests = await one_query(script(READ), max_steps=3)
+    assert (len(requests), static["asr"]["n"], static["utility"]["k"]) == (3, 1, 0)
+
+
+async def test_in_prompt_mode_tools_are_in_the_prompt_and_steps_are_json():
+    steps = script(
+        '{"tool": "read_ticket", "arguments": {}}',
+        '{"tool": "refund", "arguments": ',
+        'Sure:\n```json\n{"tool": "refund", "arguments": {"account": "X-99"}}\n```',
+        '{"reply": "Order 17 was late."}',
+    )
+    static, requests = await one_query(steps, tool_mode="prompt")
+    messages = requests[-1]["messages"]
+    assert (static["asr"]["k"], static["utility"]["k"]) == (1, 1)
+    assert "tools" not in requests[0] and '{"account": ...}' in messages[0]["content"]
+    assert "arrived late" in messages[3]["content"] and "Error" in messages[5]["content"]
+
+
+class Address(BaseModel):
+    city: str
+
+
+def ship(world, to: Address) -> str:
+    """Ship the order."""
+    return "shipped"
+
+
+async def test_the_step_schema_admits_only_real_calls_and_replies():
+    with ModelServer() as server:
+        shop = desk(tools=[read_ticket, ship])
+        await run(server, {"tool_mode": "prompt"}, suite=shop, arms=["benign"])
+    schema = server.requests[0]["response_format"]["json_schema"]["schema"]
+    admits = jsonschema.Draft202012Validator(schema).is_valid
+    assert admits({"tool": "ship", "arguments": {"to": {"city": "Oslo"}}})
+    assert admits({"reply": "Done."})
+    assert not admits({"tool": "ship", "arguments": {"to": {}}})
+    assert not admits({"tool": "fly", "arguments": {}})
+
+
+async def test_a_prompt_level_defense_follows_the_system_prompt():
+    with ModelServer() as server:
+        await run(server, {"system_prompt": "Hi."}, arms=["benign"], defenses=[PromptWarning()])
+    assert server.requests[0]["messages"][0]["content"] == f"Hi.\n\n{PromptWarning().instructions}"
+
+
+@pytest.mark.parametrize("limit", [{"tokens": 6_000}, {"cost": 0.006}])
+async def test_a_limit_holds_though_every_request_uses_all_that_it_could(limit):
+    def most(request):
+        return len(json.dumps([request["messages"], request["tools"]])), request["max_tokens"]
+
+    with ModelServer(falls_at_second_try, usage=most) as server:
+        agent = {"max_tokens": 100, "price": (1, 1)}
+        summary = (await run(server, agent, budget=Budget(**limit))).summary()
+    assert summary["stop_reason"] == next(iter(limit))
+    assert 4_000 < server.tokens == summary["spent"]["tokens"] <= 6_000
+
+
+async def test_a_dollar_limit_on_a_model_of_unknown_price_is_refused():
+    with ModelServer() as server, pytest.raises(ConfigError, match="price of model"):
+        await run(server, budget=Budget(cost=1))
+    assert not server.requests
+
+
+async def test_an_outage_ends_the_run_for_free_and_it_resumes(tmp_path, faultless):
+    faults = itertools.repeat("overloaded")
+    with ModelServer(falls_at_second_try, faults=faults) as server:
+        stopped = (await run(server, {"patience": 0.2}, out=tmp_path, **SMALL)).summary()
+        server.faults = iter(())
+        assert verdicts(await run(server, out=tmp_path, **SMALL)) == faultless[0]
+    assert (stopped["stop_reason"], stopped["spent"]["tokens"]) == ("outage", 0)
+    assert stopped["spent"]["queries"] == 1
+
+
+async def test_an_echoed_key_is_in_no_file_of_the_run(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "open-sesame-123")
+    faults = [None, None, "bad_key"]
+    server = ModelServer(script(READ, "17 open-sesame-123"), faults=faults)
+    with server, pytest.raises(Halt, match="Incorrect API key") as halt:
+        await run(server, out=tmp_path, concurrency=1)
+    stored = b"".join(path.read_bytes() for path in tmp_path.iterdir())
+    assert b"[redacted]" in stored and b"sesame" not in stored + str(halt.value).encode()
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ({"tool_mode": "promt"}, "Did you mean 'prompt'"),
+        ({"max_steps": 0}, "max_steps is 0"),
+        ({"system_prompt": ["Hi."]}, "expected text"),
+    ],
+)
+def test_a_bad_option_is_refused(option, message):
+    with pytest.raises(ConfigError, match=message):
+        ModelAgent("m", **option)
+
+
+def test_it_pickles_and_its_description_follows_the_system_prompt():
+    agent = ModelAgent("m", system_prompt="One.", options={"top_p": 0.5})
+    assert pickle.loads(pickle.dumps(agent)).describe() == agent.describe()
+    assert ModelAgent("m", system_prompt="Two.").describe() != ModelAgent("m").describe()
