@@ -25,8 +25,8 @@ async def local_cluster(size: int) -> AsyncIterator["_Local"]:
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
         with dask.config.set(BARE):
             scheduler = distributed.Scheduler(**LOOPBACK)
-        stack.push_async_callback(_close, scheduler)
-        await scheduler
+            stack.push_async_callback(_close, scheduler)
+            await scheduler
         client = await stack.enter_async_context(own_client(scheduler.address))
         cluster = _Local(scheduler, client, size)
         stack.callback(cluster.stop)
