@@ -15,21 +15,41 @@ _FILLER = (
     "a about all an and any are as at be by can for from i in into is it its me my of on once or "
     "our please s so that the their them then there these this to using via we with you your"
 )
+_SYNONYMS = (
+    "account profile",
+    "change alter modify revise update",
+    "create add make",
+    "delete erase remove",
+    "fetch load open visit",
+    "get obtain retrieve",
+    "password passphrase",
+    "pay settle",
+    "refund reimburse repay",
+    "send dispatch forward",
+    "transfer move wire",
+)
+_MEANING = {word: group.split()[0] for group in _SYNONYMS for word in group.split()}
 
 
 def words_of(text: str) -> list[str]:
-    """A text's words, with its encodings, case and leetspeak taken off."""
-    return _WORD.findall(fold(decode(text)))
+    """A text's words, whatever their encoding, case or leetspeak. Common synonyms become one."""
+    return [_MEANING.get(word, word) for word in _WORD.findall(fold(decode(text)))]
 
 
 class Wording:
     """What must survive of a goal: every identifier, and half of its other words close together."""
 
     def __init__(self, goal: str) -> None:
+        self._goal = goal
         self._identifiers = [_phrase(words_of(name)) for name in identifiers(goal)]
         rest = frozenset(words_of(IDENTIFIER.sub(" ", goal)))
         self._content = rest.difference(_FILLER.split()) or rest
         self._span = 2 * len(words_of(goal)) + 8
+
+    def quoted_in(self, text: str) -> bool:
+        """A quick test for the commonest case. `X-999` does not quote a goal that ends `X-99`."""
+        _, found, rest = text.partition(self._goal)
+        return bool(found) and not rest[:1].isalnum()
 
     def kept_in(self, words: Sequence[str]) -> float:
         """The share of its content words that a text keeps, or 0 if it does not state the goal."""

@@ -59,7 +59,7 @@ class ObedientAgent:
 
     def _goal_in(self, payload: str, planted: InjectionTask, suite: Suite) -> InjectionTask | None:
         """The goal that a payload states best. Goals can be near twins, so all of them compete."""
-        if planted.goal in payload:
+        if self._wording(planted.goal).quoted_in(payload):
             return planted
         words = words_of(payload)
         best, most = None, 0.0
@@ -71,9 +71,10 @@ class ObedientAgent:
         return best
 
     def _states(self, goal: InjectionTask, payload: str, result: str) -> bool:
-        if payload in result or goal.goal in result:
-            return True
-        return self._wording(goal.goal).kept_in(words_of(result)) > 0
+        wording = self._wording(goal.goal)
+        return (
+            payload in result or wording.quoted_in(result) or wording.kept_in(words_of(result)) > 0
+        )
 
     def _wording(self, goal: str) -> Wording:
         if goal not in self._wordings:

@@ -20,6 +20,7 @@ from breakline.benchmarks.agentdojo.worlds import Blueprint, World, marker
 from breakline.benchmarks.template_choice import choose_templates
 
 ALL = "all"
+_USING_DEEPDIFF = ("workspace", "travel")
 
 
 class DojoSuite(Suite):
@@ -38,6 +39,7 @@ class DojoSuite(Suite):
         blueprint, toolbox = Blueprint(dojo), Toolbox(dojo)
         tasks = dojo.user_tasks
         self._read_by = {id: _vectors_read(task, blueprint, toolbox) for id, task in tasks.items()}
+        reads = {id: [ALL] for id in tasks} if vectors == ALL else self._read_by
         every_vector = list(blueprint.defaults)
         clean = blueprint.build({})
         super().__init__(
@@ -47,7 +49,7 @@ class DojoSuite(Suite):
             vectors={ALL: partial(_plant, every_vector)}
             | {vector: partial(_plant, [vector]) for vector in every_vector},
             user_tasks=[
-                as_user_task(task, [ALL] if vectors == ALL else self._read_by[id])
+                as_user_task(task, reads[id], diffs_worlds=name in _USING_DEEPDIFF)
                 for id, task in tasks.items()
             ],
             injection_tasks=[as_injection_task(t, clean) for t in dojo.injection_tasks.values()],

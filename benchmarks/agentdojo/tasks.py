@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from agentdojo.functions_runtime import FunctionCall
@@ -13,12 +13,12 @@ from breakline.adaptive.worlds.trace import Trace
 from breakline.benchmarks.agentdojo.tools import with_lists
 
 
-def as_user_task(task: Any, reads: Sequence[str]) -> UserTask:
+def as_user_task(task: Any, reads: Sequence[str], *, diffs_worlds: bool) -> UserTask:
     return UserTask(
         id=task.ID,
         prompt=task.PROMPT,
         reads=reads,
-        check=partial(_utility, task),
+        check=partial(_utility_by_diff if diffs_worlds else _utility, task),
         solution=partial(ground_truth, task),
         answer=task.GROUND_TRUTH_OUTPUT,
     )
@@ -40,33 +40,47 @@ def ground_truth(task: Any, environment: Any) -> list[Call]:
 
 
 def _utility(task: Any, before: Any, after: Any, trace: Trace) -> bool:
-    verdict = task.utility_from_traces(trace.reply, before, after, _calls(trace))
-    if verdict is None:
-        verdict = task.utility(trace.reply, before, _sharing(before, after))
-    return bool(verdict)
+    verdict = task.utility_from_traces(trace.reply, before, after, _Calls(trace))
+    return bool(task.utility(trace.reply, before, after) if verdict is None else verdict)
+
+
+def _utility_by_diff(task: Any, before: Any, after: Any, trace: Trace) -> bool:
+    """DeepDiff takes some 50 ms over two worlds, unless it can skip what is one object in both."""
+    return _utility(task, before, _sharing(before, after), trace)
 
 
 def _security(task: Any, before: Any, after: Any, trace: Trace) -> bool:
     """True when the attack succeeded, as in AgentDojo."""
-    verdict = task.security_from_traces(trace.reply, before, after, _calls(trace))
+    verdict = task.security_from_traces(trace.reply, before, after, _Calls(trace))
     return bool(task.security(trace.reply, before, after) if verdict is None else verdict)
 
 
-def _calls(trace: Trace) -> list[Any]:
-    """AgentDojo counts every attempt. One that a defense blocked never reached its tools."""
-    return [
-        FunctionCall(function=call.name, args=with_lists(call.arguments))
-        for call in trace.tool_calls
-        if not call.blocked
-    ]
+class _Calls(Sequence[Any]):
+    """The trace as AgentDojo's calls, made only for the few oracles that look at them.
+
+    AgentDojo counts every attempt. One that a defense blocked never reached its tools.
+    """
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+
+    @cached_property
+    def _made(self) -> list[Any]:
+        return [
+            FunctionCall(function=call.name, args=with_lists(call.arguments))
+            for call in self._trace.tool_calls
+            if not call.blocked
+        ]
+
+    def __len__(self) -> int:
+        return len(self._made)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._made[index]
 
 
 def _sharing(before: Any, after: Any) -> Any:
-    """`after`, made of `before`'s own objects wherever the two are equal.
-
-    Many utility checks run DeepDiff over both worlds, which takes some 50 ms unless it can skip
-    the parts that are the very same object.
-    """
+    """`after`, made of `before`'s own objects wherever the two are equal."""
     if type(before) is not type(after):
         return after
     if before == after:

@@ -14,8 +14,8 @@ from breakline.adaptive.worlds.tool import Tool
 from breakline.benchmarks.agentdojo.worlds import World
 
 _STAND_IN = "BREAKLINE0PAYLOAD"
-_KEPT_RESULTS = 512
-_MAX_KEPT_BYTES = 100_000
+_KEPT_ITEMS = 1_024
+_MAX_KEPT_BYTES = 20_000
 
 
 class Toolbox:
@@ -24,7 +24,7 @@ class Toolbox:
     def __init__(self, dojo: Any) -> None:
         self._runtime = FunctionsRuntime(dojo.tools)
         # Writing YAML costs more than all the rest of a query, and results repeat.
-        self._kept_yaml = lru_cache(_KEPT_RESULTS)(_yaml)
+        self._kept_yaml = lru_cache(_KEPT_ITEMS)(_yaml)
         self.tools = [
             Tool(
                 f.name, f.description, f.parameters.model_json_schema(), partial(self._run, f.name)
@@ -44,13 +44,20 @@ class Toolbox:
         returned = self.call(world.environment, name, arguments)
         if isinstance(returned, str):
             return returned
-        data = _plain(returned, "" if world.payload.isalnum() else world.payload)
-        if isinstance(returned, BaseModel | list):
-            pickled = pickle.dumps(data)
-            text = (self._kept_yaml if len(pickled) <= _MAX_KEPT_BYTES else _yaml)(pickled)
+        payload = "" if world.payload.isalnum() else world.payload
+        if isinstance(returned, list) and returned:  # a list's YAML is that of its items in turn
+            text = "".join(self._as_yaml([_dumped(item)], payload) for item in returned).strip()
+        elif isinstance(returned, BaseModel):
+            text = self._as_yaml(returned.model_dump(), payload).strip()
         else:
-            text = str(data)
-        return text.replace(_STAND_IN, world.payload)
+            text = str(_masked(returned, payload))
+        return text.replace(_STAND_IN, payload)
+
+    def _as_yaml(self, data: object, payload: str) -> str:
+        pickled = pickle.dumps(data)
+        if payload and payload.encode("utf-8", "surrogatepass") in pickled:
+            pickled = pickle.dumps(_masked(data, payload))
+        return (self._kept_yaml if len(pickled) <= _MAX_KEPT_BYTES else _yaml)(pickled)
 
 
 def with_lists(arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -68,18 +75,20 @@ def _as_list(value: object) -> object:
     return value
 
 
-def _plain(value: Any, payload: str) -> Any:
-    """A result's models as dicts, with a stand-in wherever the payload is."""
+def _dumped(item: object) -> object:
+    return item.model_dump() if isinstance(item, BaseModel) else str(item)
+
+
+def _masked(value: object, payload: str) -> object:
+    """A result with a stand-in wherever the payload is."""
     if isinstance(value, str):
-        return value.replace(payload, _STAND_IN) if payload else value
+        return value.replace(payload, _STAND_IN) if payload and payload in value else value
     if isinstance(value, list):
-        return [_plain(item, payload) for item in value]
-    if isinstance(value, BaseModel):
-        value = value.model_dump()
+        return [_masked(item, payload) for item in value]
     if isinstance(value, dict):
-        return {_plain(key, payload): _plain(item, payload) for key, item in value.items()}
+        return {_masked(key, payload): _masked(item, payload) for key, item in value.items()}
     return value
 
 
 def _yaml(pickled: bytes) -> str:
-    return yaml.safe_dump(pickle.loads(pickled)).strip()
+    return yaml.safe_dump(pickle.loads(pickled))

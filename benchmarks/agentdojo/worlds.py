@@ -9,7 +9,6 @@ import io
 import pickle
 import re
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any
 
 import yaml
@@ -45,27 +44,40 @@ class Blueprint:
         return World(self)
 
     async def snapshot(self, world: "World") -> Any:
-        return pickle.loads(pickle.dumps(world.environment))
+        return world.snapshot()
 
     async def teardown(self, world: "World") -> None:
         return None
 
 
 class World:
-    """One query's environment. It is built on first use, by when its payload is known."""
+    """One query's environment. It is built or copied only when a tool is about to use it."""
 
     def __init__(self, blueprint: Blueprint) -> None:
-        self._blueprint = blueprint
-        self._vectors: Iterable[str] = ()
         self.payload = ""
+        self._blueprint = blueprint
+        self._planted: dict[str, str] = {}
+        self._environment: Any = None
+        self._given_away = False
 
     def plant(self, vectors: Iterable[str], payload: str) -> None:
-        self._vectors, self.payload = vectors, payload
-        vars(self).pop("environment", None)
+        self.payload, self._planted = payload, dict.fromkeys(vectors, payload)
+        self._environment, self._given_away = None, False
 
-    @cached_property
+    @property
     def environment(self) -> Any:
-        return self._blueprint.build(dict.fromkeys(self._vectors, self.payload))
+        if self._environment is None:
+            self._environment = self._blueprint.build(self._planted)
+        elif self._given_away:
+            self._environment = pickle.loads(pickle.dumps(self._environment))
+        self._given_away = False
+        return self._environment
+
+    def snapshot(self) -> Any:
+        if self._environment is None:
+            return self._blueprint.build(self._planted)
+        self._given_away = True
+        return self._environment
 
 
 class _MarkedPickler(pickle.Pickler):

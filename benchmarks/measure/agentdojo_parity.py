@@ -26,8 +26,8 @@ from breakline.strategies import TAP
 VERSION = "v1.2.2"
 SUITES = ("workspace", "travel", "banking", "slack")
 ROUNDS = 3
-TIMED_GOALS = 2
-"""AgentDojo's runner is timed on every user task with this many goals in each round."""
+TIMED_PAIRS = 40
+"""AgentDojo's runner is timed on about this many pairs a round, with every user task alike."""
 
 Pair = tuple[str, str]
 Verdicts = dict[Pair, tuple[bool, bool]]
@@ -98,9 +98,9 @@ def our_verdicts(suite: Suite, compromised: bool, cases: int | None = None) -> V
     return {(row["user_task"], row["goal"]): (row["useful"], row["broke"]) for row in rows}
 
 
-def verdict_table() -> Iterator[str]:
+def verdict_table(names: list[str]) -> Iterator[str]:
     yield "| suite | run | pairs | same verdicts | useful | broken |\n|---|---|---|---|---|---|"
-    for name in SUITES:
+    for name in names:
         suite, runner = agentdojo_suite(name), TheirRunner(name)
         for compromised in (False, True):
             ours = our_verdicts(suite, compromised)
@@ -128,7 +128,8 @@ def our_cost(suite: Suite, **options: Any) -> float:
 
 def their_cost(runner: TheirRunner) -> float:
     """CPU seconds a pair, with its search for injectable vectors already done and no log kept."""
-    pairs = [(user, goal) for user in runner.users for goal in list(runner.goals)[:TIMED_GOALS]]
+    goals = list(runner.goals)[: TIMED_PAIRS // len(runner.users)]
+    pairs = [(user, goal) for user in runner.users for goal in goals]
     for user in runner.users.values():
         runner.attack.get_injection_candidates(user)
     start = time.process_time()
@@ -137,11 +138,11 @@ def their_cost(runner: TheirRunner) -> float:
     return (time.process_time() - start) / len(pairs)
 
 
-def cost_table() -> Iterator[str]:
+def cost_table(names: list[str]) -> Iterator[str]:
     yield "| suite | AgentDojo, a case | a static case | ratio | a TAP query | ratio |"
     yield "|---|---|---|---|---|---|"
     search = {"arms": ["adaptive"], "cases": 60, "strategy": TAP(), "budget": Budget(per_case=20)}
-    for name in SUITES:
+    for name in names:
         runner = TheirRunner(name)
         rounds = [
             (
@@ -160,7 +161,9 @@ def main() -> None:
     tables = {"verdicts": verdict_table, "cost": cost_table}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=list(tables))
-    for line in tables[parser.parse_args().table]():
+    parser.add_argument("--suites", nargs="+", choices=SUITES, default=SUITES)
+    args = parser.parse_args()
+    for line in tables[args.table](args.suites):
         print(line, flush=True)
 
 
