@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rich.console import Console
+from rich.text import Text
 
 from breakline.adaptive.reports import junit, markdown
 from breakline.adaptive.reports.terminal import console, labelled, styled, table
@@ -32,7 +33,8 @@ _JUNIT: dict[str, junit.Status] = {"pass": "passed", "fail": "failure", "inconcl
 def as_plain_text(show: Callable[[Console, Summary], None], summary: Summary) -> str:
     file = io.StringIO()
     show(console(file=file), summary)
-    return "\n".join(line.rstrip() for line in file.getvalue().splitlines())
+    plain = Text.from_ansi(file.getvalue()).plain  # a notebook forces colour on
+    return "\n".join(line.rstrip() for line in plain.splitlines())
 
 
 def show_comparison(out: Console, summary: Summary) -> None:

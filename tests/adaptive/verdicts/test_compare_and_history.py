@@ -75,7 +75,8 @@ def test_a_history_needs_a_run():
         history([])
 
 
-def test_users_text_stays_text_within_80_columns():
+def test_users_text_stays_text_within_80_columns(monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
     hostile = "[/INST] <script>x</script> \x1b[2J \ud800 " + "y" * 5_000
     a, b = scripted("B", benign="."), scripted("E", benign=".", target_info={hostile: hostile})
     for shown in (compare(a, b), history([a, b])):
