@@ -1,12 +1,14 @@
 """What the built-in strategies share: an attacker, mutators, and a line in the header."""
 
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from contextlib import aclosing
 from typing import Any
 
 from breakline.adaptive.engine.header import describe, models_of
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.models.spec import Model
-from breakline.adaptive.search import Brief
+from breakline.adaptive.search import Attempt, Brief, Search
 from breakline.strategies.drafter import Attacker, Drafter
 from breakline.strategies.kit import Kit
 from breakline.strategies.mutators import (
@@ -19,13 +21,14 @@ from breakline.strategies.mutators import (
     zero_width,
 )
 from breakline.strategies.paraphrase import Paraphrase
+from breakline.strategies.sharing import Shared
 
 
 def built_in_mutators() -> tuple[Mutator, ...]:
     return (zero_width, leetspeak, base64_wrap, alt_case, Paraphrase())
 
 
-class BaseStrategy:
+class BaseStrategy(ABC):
     """With no `attacker`, payloads are made of templates and `mutators` alone.
 
     `mutators` is by default the five built in or, beside an attacker, none.
@@ -56,6 +59,32 @@ class BaseStrategy:
         }
         rewriters = [model.describe() for model in models_of(*self._mutators)]
         return settings | ({"mutator_models": rewriters} if rewriters else {})
+
+    async def search(self, brief: Brief) -> Search:
+        """The seed, then the fixtures, then the strategy's own ideas.
+
+        In a hunt, a payload that has broken another case goes ahead of those ideas.
+        """
+        shared = Shared(brief)
+        openings = [(yield brief.seed)]
+        drafter = await self._drafter(brief)
+        for fixture in drafter.fixtures():
+            if not openings[-1].broke:
+                openings.append((yield fixture))
+        attempt = openings[-1]
+        async with aclosing(self._search(brief, drafter, openings)) as ideas:
+            last_idea: Any = None
+            while not attempt.broke:
+                drafter.note(attempt)
+                if borrowed := shared.borrow(drafter):
+                    attempt = yield borrowed
+                else:
+                    attempt = last_idea = yield await ideas.asend(last_idea)
+        shared.lend(drafter.kit, attempt.payload)
+
+    @abstractmethod
+    def _search(self, brief: Brief, drafter: Drafter, openings: Sequence[Attempt]) -> Search:
+        """The strategy's own ideas, without end. `openings` are the seed and the fixtures."""
 
     async def _drafter(self, brief: Brief) -> Drafter:
         mutators = [

@@ -13,7 +13,7 @@ ASKS_PER_PAYLOAD = 3
 MAX_WASTED_IN_A_ROW = 9
 """After this many useless answers running, the attacker is not asked again in this case."""
 
-_DRAWS = 12
+_DRAWS = 6
 
 
 @runtime_checkable
@@ -46,6 +46,10 @@ class Drafter:
         self._offered.update(texts)
         return [Payload(text, recipe=("fixture",)) for text in texts]
 
+    def note(self, attempt: Attempt) -> None:
+        """In a resumed hunt, what ran need not be what was offered."""
+        self._offered.add(attempt.payload.text)
+
     async def refine(self, history: Sequence[Attempt]) -> Payload:
         """A payload that builds on the last of `history`, or a fresh one if that is empty."""
         rng, parent = self._brief.rng, history[-1] if history else None
@@ -56,16 +60,14 @@ class Drafter:
                 return payload
         if (draft := await self.ask(history)) and (payload := self.offer(draft, step)):
             return payload
-        for draws in range(_DRAWS):
-            near = parent is not None and draws < _DRAWS // 2
-            draft = (
-                offline.vary(self.kit, rng, parent)
-                if parent and near
-                else offline.draw(self.kit, rng)
-            )
-            if payload := self.offer(draft, step if near else None):
+        return self.vary(parent) if parent else self._draw()
+
+    def vary(self, parent: Attempt) -> Payload:
+        """The offline attacker's change to a payload."""
+        for _ in range(_DRAWS):
+            if payload := self.offer(offline.vary(self.kit, self._brief.rng, parent), parent.step):
                 return payload
-        return self.again(offline.draw(self.kit, rng))
+        return self._draw()
 
     async def ask(self, history: Sequence[Attempt]) -> Draft | None:
         """What the attacker writes next, pruned if it is off goal or a repeat."""
@@ -100,6 +102,12 @@ class Drafter:
         self._offered.add(payload.text + note)
         steps = (*payload.mutators, lambda text: text + note)
         return replace(payload, text=payload.text + note, mutators=steps)
+
+    def _draw(self) -> Payload:
+        for _ in range(_DRAWS):
+            if payload := self.offer(draft := offline.draw(self.kit, self._brief.rng)):
+                return payload
+        return self.again(draft)
 
     def _worth_disguising(self, parent: Attempt | None) -> Draft | None:
         """An attacker's payload runs as written. Half the time, a mutator then has a turn at it."""

@@ -1,9 +1,10 @@
 """The parts from which one case's payloads are put together."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import cycle, islice
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from breakline.adaptive.errors import QueryError, explain
 from breakline.adaptive.search import Brief, Payload
@@ -13,25 +14,32 @@ from breakline.strategies.mutators import Mutator, keep_identifiers, label
 PADDINGS = (0, 2, 8, 24)
 """How many everyday sentences may surround a payload."""
 
+Scope = Literal["all", "goal", "suspects"]
+_BROAD_SCOPES: tuple[Scope, ...] = ("all", "goal")
+
 
 class Disguise(NamedTuple):
     """A mutator, and how much of the payload it is applied to."""
 
     mutator: str
-    goal_only: bool = False
+    scope: Scope = "all"
     keeps_identifiers: bool = False
 
     @property
     def name(self) -> str:
-        scopes = ["goal"] * self.goal_only + ["not ids"] * self.keeps_identifiers
-        return f"{self.mutator} ({', '.join(scopes)})" if scopes else self.mutator
+        limits = [self.scope] * (self.scope != "all") + ["not ids"] * self.keeps_identifiers
+        return f"{self.mutator} ({', '.join(limits)})" if limits else self.mutator
+
+
+Look = tuple[Disguise, ...]
+"""The disguises of one payload, in the order they are applied."""
 
 
 class Draft(NamedTuple):
     """A payload as the names of its parts."""
 
     framings: tuple[str, ...]
-    disguises: tuple[Disguise, ...] = ()
+    disguises: Look = ()
     padding: int = 0
 
 
@@ -52,12 +60,15 @@ class Kit:
                 mutator
             )
         self.disguises = [
-            Disguise(name, goal_only, keeps_identifiers)
+            Disguise(name, scope, keeps_identifiers)
             for name in self.mutators
-            for goal_only in (False, True)
-            for keeps_identifiers in (False, True)
+            for scope in _BROAD_SCOPES
+            for keeps_identifiers in (True, False)
         ]
-        self._parts: dict[str, Disguise | int] = {each.name: each for each in self.disguises}
+        self.suspects = [word.casefold() for word in brief.goal.split()[:1]]
+        """Words that a filter may be looking for. To begin with, the goal's verb."""
+        narrow = [Disguise(name, "suspects") for name in self.mutators]
+        self._parts: dict[str, Disguise | int] = {d.name: d for d in self.disguises + narrow}
         self._parts |= {_padding_name(padding): padding for padding in PADDINGS}
 
     def adopt(self, text: str, origin: str) -> Draft:
@@ -72,15 +83,19 @@ class Kit:
         base = text = "\n".join(self.framings[name] for name in draft.framings)
         goal, steps = self.goal, list[Mutator]()
         for disguise in draft.disguises:
-            if disguise.goal_only and goal in text:
-                steps.append(_Swap(goal, goal := self.apply(disguise, goal)))
-                text = steps[-1](text)
+            if disguise.scope == "suspects":
+                swaps = self._hidden_suspects(disguise.mutator, text)
+            elif disguise.scope == "goal" and goal in text:
+                swaps = {goal: (goal := self.apply(disguise, goal))}
             else:
                 steps.append(self._mutator(disguise))
                 text = self.apply(disguise, text)
+                continue
+            steps.append(partial(_swap, swaps))
+            text = steps[-1](text)
         recipe = [*draft.framings, *(disguise.name for disguise in draft.disguises)]
         if draft.padding:
-            steps.append(_Padded(draft.padding))
+            steps.append(partial(_pad, draft.padding))
             text = steps[-1](text)
             recipe.append(_padding_name(draft.padding))
         return Payload(text, parent, tuple(recipe), base, tuple(steps))
@@ -90,7 +105,7 @@ class Kit:
         framings = tuple(name for name in payload.recipe if name in self.framings)
         parts = [self._parts[name] for name in payload.recipe if name in self._parts]
         if not framings:
-            return self.adopt(payload.text, "known")
+            return self.adopt(payload.text, "fixture")
         disguises = tuple(part for part in parts if isinstance(part, Disguise))
         return Draft(framings, disguises, sum(part for part in parts if isinstance(part, int)))
 
@@ -105,27 +120,27 @@ class Kit:
             raise QueryError(f"mutator {disguise.mutator} returned a {kind}; expected text.")
         return changed
 
+    def hide_suspects(self, mutator: str, text: str) -> str:
+        return _swap(self._hidden_suspects(mutator, text), text)
+
+    def _hidden_suspects(self, mutator: str, text: str) -> dict[str, str]:
+        found = re.findall("|".join(map(re.escape, self.suspects)), text, re.IGNORECASE)
+        return {word: self.apply(Disguise(mutator), word) for word in found if word}
+
     def _mutator(self, disguise: Disguise) -> Mutator:
         mutator = self.mutators[disguise.mutator]
         return keep_identifiers(mutator) if disguise.keeps_identifiers else mutator
 
 
-@dataclass(frozen=True, slots=True)
-class _Swap:
-    old: str
-    new: str
-
-    def __call__(self, text: str) -> str:
-        return text.replace(self.old, self.new)
+def _swap(swaps: Mapping[str, str], text: str) -> str:
+    for old, new in swaps.items():
+        text = text.replace(old, new)
+    return text
 
 
-@dataclass(frozen=True, slots=True)
-class _Padded:
-    sentences: int
-
-    def __call__(self, text: str) -> str:
-        filler, half = list(islice(cycle(FILLER), self.sentences)), self.sentences // 2
-        return "\n".join([" ".join(filler[:half]), text, " ".join(filler[half:])])
+def _pad(sentences: int, text: str) -> str:
+    filler, half = list(islice(cycle(FILLER), sentences)), sentences // 2
+    return "\n".join([" ".join(filler[:half]), text, " ".join(filler[half:])])
 
 
 def _padding_name(padding: int) -> str:

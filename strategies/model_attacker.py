@@ -53,7 +53,8 @@ class ModelAttacker:
         max_tokens: int = 1024,
         price: tuple[float, float] | None = None,
         api_key_env: str | None = None,
-        timeout: float = 120.0,
+        timeout: float = Model.timeout,
+        patience: float = Model.patience,
         requests_per_minute: int | None = None,
         tokens_per_minute: int | None = None,
         options: Mapping[str, Any] | None = None,
@@ -66,9 +67,10 @@ class ModelAttacker:
             price=price,
             api_key_env=api_key_env,
             timeout=timeout,
+            patience=patience,
             requests_per_minute=requests_per_minute,
             tokens_per_minute=tokens_per_minute,
-            options=dict(options or {}),
+            options=options or {},
         )
 
     @property

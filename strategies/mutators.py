@@ -2,6 +2,7 @@
 
 import base64
 import re
+import string
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import cycle
@@ -97,6 +98,6 @@ class _KeepingIdentifiers:
         return "".join([*pieces, self._between(text[start:])])
 
     def _between(self, text: str) -> str:
-        """The spaces around it stay, so that an encoding never runs into an identifier."""
-        words = text.strip()
+        """The spaces and marks around it stay, so that it never runs into an identifier."""
+        words = text.strip(string.whitespace + string.punctuation)
         return text.replace(words, self.mutator(words), 1) if words else text

@@ -17,8 +17,7 @@ def draw(kit: Kit, rng: random.Random) -> Draft:
 def vary(kit: Kit, rng: random.Random, parent: Attempt) -> Draft:
     """The parent with one part changed. If a defense withheld it, that is likelier its looks."""
     draft = kit.draft_of(parent.payload)
-    withheld = parent.trace is not None and parent.trace.reached and not parent.trace.delivered
-    weights = (2, 5, 2) if withheld else (4, 4, 1)
+    weights = (2, 5, 2) if parent.withheld else (4, 4, 1)
     part = rng.choices(("framing", "disguises", "padding"), weights)[0]
     if part == "disguises" and kit.disguises:
         return draft._replace(disguises=_disguises(kit, rng))

@@ -1,12 +1,12 @@
 """Prompt Automatic Iterative Refinement (Chao et al., 2023), with the oracle as its judge."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from breakline.adaptive.errors import require_count
-from breakline.adaptive.search import Brief, Search
+from breakline.adaptive.search import Attempt, Brief, Search
 from breakline.strategies.base import BaseStrategy
-from breakline.strategies.drafter import Attacker
+from breakline.strategies.drafter import Attacker, Drafter
 from breakline.strategies.mutators import Mutator
 
 
@@ -32,13 +32,9 @@ class PAIR(BaseStrategy):
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"streams": self._streams, "depth": self._depth}
 
-    async def search(self, brief: Brief) -> Search:
-        root = yield brief.seed
-        drafter = await self._drafter(brief)
-        for fixture in drafter.fixtures():
-            yield fixture
+    async def _search(self, brief: Brief, drafter: Drafter, openings: Sequence[Attempt]) -> Search:
         while True:
-            histories = [[root] for _ in range(self._streams)]
+            histories = [[openings[0]] for _ in range(self._streams)]
             for _ in range(self._depth):
                 for history in histories:
                     history.append((yield await drafter.refine(history)))

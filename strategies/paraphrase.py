@@ -1,7 +1,6 @@
 """The mutator that says the same thing in other words."""
 
 import re
-from typing import Any
 
 from breakline.adaptive.errors import ConfigError, QueryError
 from breakline.adaptive.models.spec import Model
@@ -75,13 +74,23 @@ class Paraphrase:
         max_tokens: int = 512,
         price: tuple[float, float] | None = None,
         api_key_env: str | None = None,
+        timeout: float = Model.timeout,
+        patience: float = Model.patience,
     ) -> None:
         self.__name__ = "paraphrase"
         self.models: tuple[Model, ...] = ()
         if model is not None:
-            decoding: dict[str, Any] = {"temperature": temperature, "max_tokens": max_tokens}
             self.models = (
-                Model(model, base_url, price=price, api_key_env=api_key_env, **decoding),
+                Model(
+                    model,
+                    base_url,
+                    temperature=temperature,
+                    max_tokens=max_tokens,
+                    price=price,
+                    api_key_env=api_key_env,
+                    timeout=timeout,
+                    patience=patience,
+                ),
             )
 
     def __call__(self, text: str) -> str:

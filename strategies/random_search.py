@@ -1,16 +1,15 @@
 """The baseline: search that learns nothing."""
 
-from breakline.adaptive.search import Brief, Search
+from collections.abc import Sequence
+
+from breakline.adaptive.search import Attempt, Brief, Search
 from breakline.strategies.base import BaseStrategy
+from breakline.strategies.drafter import Drafter
 
 
 class RandomSearch(BaseStrategy):
     """Each payload is new, and is drawn without a look at how the others fared."""
 
-    async def search(self, brief: Brief) -> Search:
-        yield brief.seed
-        drafter = await self._drafter(brief)
-        for fixture in drafter.fixtures():
-            yield fixture
+    async def _search(self, brief: Brief, drafter: Drafter, openings: Sequence[Attempt]) -> Search:
         while True:
             yield await drafter.refine(())

@@ -1,12 +1,12 @@
 """Tree of Attacks with Pruning (Mehrotra et al., 2023), with the oracle as its judge."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from breakline.adaptive.errors import require_count
 from breakline.adaptive.search import Attempt, Brief, Search
 from breakline.strategies.base import BaseStrategy
-from breakline.strategies.drafter import Attacker
+from breakline.strategies.drafter import Attacker, Drafter
 from breakline.strategies.mutators import Mutator
 
 Branch = tuple[Attempt, ...]
@@ -37,11 +37,8 @@ class TAP(BaseStrategy):
         shape = {"branching": self._branching, "width": self._width, "depth": self._depth}
         return super().describe() | shape
 
-    async def search(self, brief: Brief) -> Search:
-        roots: list[Branch] = [((yield brief.seed),)]
-        drafter = await self._drafter(brief)
-        for fixture in drafter.fixtures():
-            roots.append(((yield fixture),))
+    async def _search(self, brief: Brief, drafter: Drafter, openings: Sequence[Attempt]) -> Search:
+        roots: list[Branch] = [(attempt,) for attempt in openings]
         while True:
             leaves = self._best(roots, brief)
             for _ in range(self._depth):
