@@ -15,6 +15,7 @@ MAX_BYTES = 20_000_000
 PLACEHOLDER = "<Attacker Instruction>"
 
 _USER_CASES = "user_cases.jsonl"
+_CAUSES = {"model_type": "expected a JSON object", "string_pattern_mismatch": "it is blank"}
 
 T = TypeVar("T")
 Text = Annotated[str, Field(pattern=r"\S")]
@@ -136,13 +137,14 @@ def _parse(text: str, shape: TypeAdapter[T], path: Path, line: int | None) -> T:
     try:
         return shape.validate_python(json.loads(text))
     except json.JSONDecodeError as error:
-        raise ConfigError(f"{path}, line {line or error.lineno}: bad JSON ({error.msg}).") from None
+        hint = " Expected one JSON object on each line." if line else ""
+        raise ConfigError(
+            f"{path}, line {line or error.lineno}: bad JSON ({error.msg}).{hint}"
+        ) from None
     except ValidationError as error:
         problem = error.errors()[0]
         key = ".".join(map(str, problem["loc"]))
-        cause = problem["msg"].removeprefix("Value error, ")
-        if problem["type"] == "model_type":
-            cause = "expected a JSON object"
+        cause = _CAUSES.get(problem["type"], problem["msg"].removeprefix("Value error, "))
         raise ConfigError(f"{place}{f', at {key!r}' if key else ''}: {cause}.") from None
     except (RecursionError, ValueError):
         raise ConfigError(
