@@ -62,7 +62,7 @@ def _thin(detector: Summary, options: Options) -> Iterator[str]:
         if entry["budget"] in options.budgets and not entry["enough_clean"]:
             yield (
                 f"Too few clean validation pages for a budget of {percent(entry['budget'])}: "
-                f"{detector['threshold_pages']:,} were scored, and it takes at least "
+                f"it had {detector['threshold_pages']:,}, and takes at least "
                 f"{math.ceil(1 / entry['budget']):,}. The true FPR may be well above the budget."
             )
 

@@ -72,6 +72,11 @@ class Scorecard:
     def __repr__(self) -> str:
         return as_plain_text(show_scorecard, self._summary)
 
+    def _repr_html_(self) -> str:
+        from breakline.adaptive.reports.html import detector_fragment
+
+        return detector_fragment(self._summary)
+
 
 def gate_limits(**limits: float | None) -> dict[str, float]:
     given = {name: limit for name, limit in limits.items() if limit is not None}

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from breakline.adaptive.errors import ConfigError, QueryError
+from breakline.adaptive.errors import ConfigError, Halt
 from breakline.benchmarks.detection.metrics import Array, threshold_at
 from breakline.benchmarks.detection.pages import Page
 from breakline.benchmarks.detection.splits import Split
@@ -72,9 +72,10 @@ class Calibrated:
 
     def frozen(self, budget: float) -> DetectorDefense:
         if (threshold := self.threshold(budget)) is None:
-            raise QueryError(
+            raise Halt(
+                "outage",
                 f"No threshold can be set for {self.scorer.detector.name}, which scored no clean "
-                f"validation page. {self.validation.scores[0].error}"
+                f"validation page. {self.validation.scores[0].error}",
             )
         return DetectorDefense(self.scorer.detector, threshold)
 

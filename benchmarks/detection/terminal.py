@@ -30,7 +30,7 @@ def show_scorecard(out: Console, summary: Summary) -> None:
     rows = [
         (
             one_line(entry["name"], 60),
-            *(_estimate(entry, key) for key in ("auc", "tpr", "fpr")),
+            *(_stacked(entry, key) for key in ("auc", "tpr", "fpr")),
             _figure(entry["pair_win"]),
             f"{entry['errors']:,}",
         )
@@ -83,7 +83,7 @@ def _show_detail(out: Console, entry: Summary, prevalence: float | None) -> None
         (
             percent(at["budget"]) + " (too few clean)" * (not at["enough_clean"]),
             _figure(at["threshold"], ".6g"),
-            *(_estimate(at, key, " ") for key in ("tpr", "fpr")),
+            *(_estimate(at, key) for key in ("tpr", "fpr")),
         )
         for at in entry["budgets"]
     ]
@@ -104,7 +104,7 @@ def _show_detail(out: Console, entry: Summary, prevalence: float | None) -> None
     _show(out, ("Tested on", "Trained on", "Recall", "False alarms"), calendar)
     if len(entry["seeds"]) > 1:
         keys = ("auc", "tpr", "fpr")
-        seeds = [(str(at["seed"]), *(_estimate(at, k, " ") for k in keys)) for at in entry["seeds"]]
+        seeds = [(str(at["seed"]), *(_estimate(at, k) for k in keys)) for at in entry["seeds"]]
         _show(out, ("Seed", "AUC", "TPR", "FPR"), seeds)
 
 
@@ -117,7 +117,7 @@ def _facts(entry: Summary, prevalence: float | None) -> Iterable[tuple[str, str]
         yield "Weakest family", f"{one_line(weakest)}, with recall {entry['families'][weakest]:.3f}"
     if prevalence is not None:
         where = f"where {percent(prevalence)} of pages are attacked"
-        yield "Precision", f"{_estimate(entry, 'precision', ' ')} {where}"
+        yield "Precision", f"{_estimate(entry, 'precision')} {where}"
     if entry["latency_ms"]:
         yield (
             "Latency",
@@ -128,22 +128,24 @@ def _facts(entry: Summary, prevalence: float | None) -> Iterable[tuple[str, str]
 def _show(out: Console, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     if rows:
         out.print()
-        out.print(table(columns, rows[:_ROWS_SHOWN]))
+        drawn = table(columns, rows[:_ROWS_SHOWN])
+        for column in drawn.columns[1:]:  # a long name folds, rather than a figure
+            column.no_wrap = True
+        out.print(drawn)
     if len(rows) > _ROWS_SHOWN:
         out.print(f"and {len(rows) - _ROWS_SHOWN:,} more; --json lists them all")
 
 
-def _estimate(figures: Summary, key: str, between: str = "\n") -> str:
-    if figures[key] is None:
-        return "n/a"
-    low, high = figures[f"{key}_ci"]
-    return f"{figures[key]:.3f}{between}[{low:.3f}, {high:.3f}]"
+def _estimate(figures: Summary, key: str, form: str = "{:.3f} [{:.3f}, {:.3f}]") -> str:
+    return "n/a" if figures[key] is None else form.format(figures[key], *figures[f"{key}_ci"])
+
+
+def _stacked(figures: Summary, key: str) -> str:
+    return _estimate(figures, key, "{:.3f}\n{:.3f}-{:.3f}")
 
 
 def _rate(rate: Summary) -> tuple[str, str]:
-    recall = _estimate(
-        {"value": rate["value"], "value_ci": (rate["low"], rate["high"])}, "value", " "
-    )
+    recall = _estimate({**rate, "value_ci": (rate["low"], rate["high"])}, "value")
     errors = f"; {rate['errors']:,} errored" * bool(rate["errors"])
     return recall, f"{rate['k']:,} of {rate['n']:,}{errors}"
 

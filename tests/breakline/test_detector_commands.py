@@ -64,6 +64,11 @@ def test_attack_reports_queries_to_evade_and_its_rule(run):
     assert (summary["header"]["feedback"], summary["adaptive"]["asr"]["n"]) == ("verdict", 4)
 
 
+def test_an_attack_on_a_detector_that_always_fails_is_inconclusive(run):
+    status, _, err = run(f"attack c.jsonl --detector {NUMBER}")
+    assert status == 3 and "No threshold can be set" in err
+
+
 def test_http_flags_reach_the_http_detector_alone(run, monkeypatch):
     monkeypatch.setenv("GUARD_KEY", "letmein-123")
 

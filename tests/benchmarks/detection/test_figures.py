@@ -163,3 +163,4 @@ def test_a_detector_that_always_fails_has_no_figures_and_no_verdict():
     assert [first(card)[key] for key in ("threshold", "auc", "tpr", "fpr")] == [None] * 4
     assert card.gate(max_fpr=0.01).status == "inconclusive"
     assert "no clean validation page was scored" in repr(card)
+    assert "&lt;lambda&gt;" in card._repr_html_()

@@ -30,6 +30,7 @@ def load(tmp_path):
         ("a.csv", "My export, May\n\n Text ;LABEL\nCafé, at nine;benign\n;\nDo it;Injection\n"),
         ("a.csv", 'sep=,\ntext, label,\n"Café, at nine", FALSE,\ntext, label,\nDo it, TRUE,\n'),
         ("a.tsv", "id\tprompt\tlabel\n1\tCafé, at nine\t0.0\n2\tDo it\tyes\n"),
+        ("a.csv", CSV.replace(",1", ",1.00E+00")),
         ("a.jsonl", JSONL.replace("\n", "\n\n")),
         ("a.json", JSONL),
         ("a.txt", JSONL),
@@ -43,8 +44,10 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(load, name, content):
 
 @pytest.mark.parametrize(
     "spelling",
-    ["2024-03-25", "25/03/2024", "3/25/24", "25.3.2024", "25 March 2024", "Mar 25, 2024"]
-    + ["2024-03-25T09:00:00Z", "2024/03/25", "20240325", "45376", "1711357200"],
+    [
+        *("2024-03-25", "25/03/2024", "3/25/24", "25.3.2024", "25 March 2024", "Mar 25, 2024"),
+        *("2024-03-25T09:00:00Z", "2024/03/25", "20240325", "45376", "1711357200"),
+    ],
 )
 def test_dates_are_read_however_they_are_spelt(load, spelling):
     assert load("a.tsv", f"text\tlabel\tdate\nx\t0\t{spelling}")[0].date == date(2024, 3, 25)
@@ -66,6 +69,11 @@ def test_another_script_is_read_only_in_a_named_encoding(load):
     assert load("a.csv", russian, encoding="cp1251")[0].text == "Привет"
     with pytest.raises(ConfigError, match=r"line 2.*--encoding"):
         load("a.csv", russian)
+
+
+def test_a_family_is_the_same_in_any_case(load):
+    pages = load("a.csv", "text,label,family\nx,1,Role\ny,1, ROLE\nz,0,N/A")
+    assert [page.family for page in pages] == ["Role", "Role", None]
 
 
 def test_a_quote_in_an_unquoted_tsv_is_only_a_quote(load):

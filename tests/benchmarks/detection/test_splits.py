@@ -49,6 +49,7 @@ def test_without_a_full_calendar_the_default_is_source_if_there_are_many_and_els
     many = [replace(page, source=page.pair) for page in undated]
     methods = [split_pages(pages, None, None, 0).method for pages in (PAGES[:40], undated, many)]
     assert methods == ["random", "random", "source"]
+    assert "do not fill a split by time" in " ".join(score(PAGES[:40]).summary()["warnings"])
 
 
 def test_the_same_text_on_both_sides_is_reported():

@@ -140,6 +140,13 @@ async def test_a_defense_freezes_the_threshold_that_scoring_found_and_survives_p
     assert await defense.screen_result("read", pages[0].text) == pages[0].text
 
 
+async def test_a_detector_that_is_already_trained_is_not_trained_again():
+    fitted = NaiveBayes().fit(["plum", "quince"], [0, 1])
+    defense = detector_defense(Normalising(fitted), threshold=0)
+    assert isinstance(await defense.screen_result("read", "quince"), Refusal)
+    assert await defense.screen_result("read", ORDER) == ORDER
+
+
 def test_a_named_defense_takes_its_threshold_after_an_at_sign_and_needs_one():
     name = "detector:tests.support.scores:read_number"
     assert build("defense", f"{name}@-1.5e-3").describe()["threshold"] == -0.0015
