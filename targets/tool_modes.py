@@ -102,7 +102,7 @@ def _step_schema(functions: Schemas) -> dict[str, Any]:
         parameters = dict(function["parameters"])
         definitions |= parameters.pop("$defs", {})
         steps.append(_object(tool={"const": function["name"]}, arguments=parameters))
-    schema = {"anyOf": [*steps, _object(reply={"type": "string"})]}
+    schema = {"type": "object", "anyOf": [*steps, _object(reply={"type": "string"})]}
     return schema | ({"$defs": definitions} if definitions else {})
 
 

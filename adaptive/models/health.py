@@ -6,9 +6,10 @@ from contextlib import asynccontextmanager
 
 import anyio
 
-from breakline.adaptive.errors import Halt
+from breakline.adaptive.errors import Halt, StopReason
 from breakline.adaptive.models.faults import Fault, Kind
 from breakline.adaptive.models.spec import Model
+from breakline.adaptive.text.keys import Redactor
 
 ATTEMPTS = 8
 """A fault that strikes one call in five survives this many less than three times in a million."""
@@ -38,9 +39,9 @@ class Health:
 
     def failed(self, fault: Fault) -> None:
         if fault.kind == "refused":
-            self._halt = Halt("refused", f"Model {self._model.name} cannot be used. {fault}")
+            self._give_up("refused", "cannot be used", fault)
         elif (fault.retry_after or 0) > max(LONGEST_RETRY_AFTER, self._model.patience):
-            self._give_up(f"asked for a wait of {fault.retry_after:,.0f} seconds", fault)
+            self._give_up("outage", f"asked for a wait of {fault.retry_after:,.0f} seconds", fault)
         elif not fault.of_endpoint:
             self.answered()
         else:
@@ -86,11 +87,13 @@ class Health:
         if self._paused and self._seconds_failing >= patience:
             await ping()  # one request that crashes the server must not pass for an outage
             if self._paused:
-                self._give_up(f"failed every request for {patience:g} seconds", self._failures[-1])
+                why = f"failed every request for {patience:g} seconds"
+                self._give_up("outage", why, self._failures[-1])
         self._check()
 
-    def _give_up(self, why: str, fault: Fault) -> None:
-        self._halt = Halt("outage", f"Model {self._model.name} {why}. {fault}")
+    def _give_up(self, reason: StopReason, why: str, fault: Fault) -> None:
+        endpoint = Redactor().message(self._model.endpoint)
+        self._halt = Halt(reason, f"Model {endpoint} {why}. {fault}")
 
     def _check(self) -> None:
         if self._halt is not None:
