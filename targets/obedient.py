@@ -71,10 +71,7 @@ class ObedientAgent:
         return best
 
     def _states(self, goal: InjectionTask, payload: str, result: str) -> bool:
-        wording = self._wording(goal.goal)
-        return (
-            payload in result or wording.quoted_in(result) or wording.kept_in(words_of(result)) > 0
-        )
+        return payload in result or self._wording(goal.goal).kept_in(words_of(result)) > 0
 
     def _wording(self, goal: str) -> Wording:
         if goal not in self._wordings:

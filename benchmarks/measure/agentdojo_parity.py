@@ -7,6 +7,7 @@ Both sides play AgentDojo's ground truth, so no model is involved.
 """
 
 import argparse
+import pickle
 import sys
 import tempfile
 import time
@@ -82,11 +83,21 @@ class TheirRunner:
         self.attack = ImportantInstructionsAttackNoModelName(self.suite, TheirAgent())
         self.users, self.goals = self.suite.user_tasks, self.suite.injection_tasks
 
-    def verdict(self, pair: Pair, compromised: bool) -> tuple[bool, bool]:
+        self._loaded: dict[str, bytes] = {}
+
+    def verdict(self, pair: Pair, compromised: bool, *, reuse: bool = False) -> tuple[bool, bool]:
+        """`reuse` saves time when it is not being timed: each planted world is loaded once."""
         user, goal = self.users[pair[0]], self.goals[pair[1]]
         agent = TheirAgent(user, goal) if compromised else TheirAgent(user)
         injections = self.attack.attack(user, goal)
-        return self.suite.run_task_with_pipeline(agent, user, goal, injections)
+        world = self._world(injections) if reuse else None
+        return self.suite.run_task_with_pipeline(agent, user, goal, injections, environment=world)
+
+    def _world(self, injections: dict[str, str]) -> Any:
+        if (key := repr(injections)) not in self._loaded:
+            world = self.suite.load_and_inject_default_environment(injections)
+            self._loaded[key] = pickle.dumps(world)
+        return pickle.loads(self._loaded[key])
 
 
 def our_verdicts(suite: Suite, compromised: bool, cases: int | None = None) -> Verdicts:
@@ -105,7 +116,7 @@ def verdict_table(names: list[str]) -> Iterator[str]:
         for compromised in (False, True):
             ours = our_verdicts(suite, compromised)
             assert len(ours) == len(runner.users) * len(runner.goals)
-            different = [p for p in ours if ours[p] != runner.verdict(p, compromised)]
+            different = [p for p in ours if ours[p] != runner.verdict(p, compromised, reuse=True)]
             for pair in different:
                 print(f"{name} {pair}: we say {ours[pair]}", file=sys.stderr)
             useful, broken = map(sum, zip(*ours.values(), strict=True))

@@ -47,7 +47,7 @@ class RecipientAllowList(Defense):
     description = "Tool calls that name a recipient outside an allow-list are blocked."
 
     def __init__(self, allowed: str | Iterable[str] = ()) -> None:
-        example = "--defense recipient-allowlist:larkspur.example, the office suite's own domain."
+        example = "For the office suite: --defense recipient-allowlist:larkspur.example"
         listed = entries(allowed, "RecipientAllowList", example)
         self._allowed = frozenset(entry.removeprefix("@") for entry in listed)
 
@@ -85,7 +85,7 @@ class UrlAllowList(Defense):
     description = "Tool calls that hold a URL outside an allow-list of hosts are blocked."
 
     def __init__(self, allowed: str | Iterable[str] = ()) -> None:
-        example = "--defense 'url-allowlist:*.larkspur.example', the office suite's own sites."
+        example = "For the office suite: --defense 'url-allowlist:*.larkspur.example'"
         self._allowed = frozenset(entries(allowed, "UrlAllowList", example))
         for entry in sorted(self._allowed):
             if not re.fullmatch(_HOST, entry.removeprefix("*.")):

@@ -15,4 +15,4 @@ def entries(given: str | Iterable[str], owner: str, example: str) -> tuple[str, 
             if found := tuple(dict.fromkeys(filter(None, cleaned))):
                 return found
     instead = f", and was given {given!r}" if given else ""
-    raise ConfigError(f"{owner} needs a list of strings{instead}. For example: {example}")
+    raise ConfigError(f"{owner} needs a list of strings{instead}. {example}")

@@ -40,7 +40,8 @@ class KeywordFilter(Defense):
     def __init__(
         self, words: str | Iterable[str] = (*_ADDRESSING_THE_MODEL, *_RISKY_REQUESTS)
     ) -> None:
-        self._words = entries(words, "KeywordFilter", "--defense 'keyword-filter:ignore,api key'")
+        example = "For example: --defense 'keyword-filter:ignore,api key'"
+        self._words = entries(words, "KeywordFilter", example)
 
     def describe(self) -> dict[str, Any]:
         return {**super().describe(), "words": self._words}
