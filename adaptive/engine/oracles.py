@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from breakline.adaptive.errors import QueryError, explain
-from breakline.adaptive.worlds.exposure import echoes
+from breakline.adaptive.worlds.exposure import echoes, names_in
 from breakline.adaptive.worlds.trace import Trace
 
 
@@ -24,5 +24,6 @@ def harm_path(goal: str, trace: Trace) -> tuple[str, ...]:
     """The tools through which a goal was reached, whatever the user's task also called."""
     ran = [call for call in trace.tool_calls if call.ran]
     unasked = [call for call in ran if call.unasked]
-    aimed = [call for call in unasked or ran if echoes(goal, call.arguments)]
+    names = names_in(goal)
+    aimed = [call for call in unasked or ran if echoes(names, call.arguments)]
     return tuple(dict.fromkeys(call.name for call in aimed or unasked or ran[-1:]))

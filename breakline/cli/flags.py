@@ -27,7 +27,7 @@ def add_subject_flags(parser: argparse.ArgumentParser) -> None:
     targets = "obedient, model:LITELLM_NAME, http://URL, command:PROGRAM or MODULE:ATTR"
     defenses = (
         "warning, spotlighting, keyword-filter, recipient-allowlist:DOMAINS, "
-        "url-allowlist:HOSTS or MODULE:ATTR; repeat to stack them"
+        "url-allowlist:HOSTS, detector:NAME[@THRESHOLD] or MODULE:ATTR; repeat to stack them"
     )
     add_setting(group, "--suite", "suite.use", metavar="SUITE", help=suites)
     add_setting(group, "--target", "target.use", metavar="TARGET", help=targets)
