@@ -78,8 +78,15 @@ class _Caller:
     health: Health
 
     async def complete(self, content: Mapping[str, Any]) -> Completion:
-        request = self.route.request(content)
-        attempts = Attempts(self.health)
+        """tenacity joins in at the first fault, since it would add 3% to the CPU of every call."""
+        request, attempts = self.route.request(content), Attempts(self.health)
+        try:
+            return await self._attempt(request)
+        except Fault as fault:
+            first = fault
+        return await self._retry(request, attempts, first)
+
+    async def _retry(self, request: Request, attempts: Attempts, first: Fault) -> Completion:
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(Fault),
             stop=lambda state: attempts.exhausted_by(_fault_of(state)),
@@ -88,7 +95,11 @@ class _Caller:
             reraise=True,
         )
         try:
-            completion: Completion = await retrying(self._attempt, request)
+            async for attempt in retrying:
+                with attempt:
+                    if attempt.retry_state.attempt_number == 1:
+                        raise first
+                    completion = await self._attempt(request)
         except Fault as fault:
             if fault.completion is not None:
                 return fault.completion
