@@ -12,6 +12,7 @@ from breakline.benchmarks.detection.corpus import generate
 from breakline.benchmarks.detection.evaluation import evaluate
 from breakline.benchmarks.detection.evasion import (
     EvasionSuite,
+    Quarantine,
     Screener,
     Survives,
     spread_of,
@@ -150,6 +151,7 @@ def attack(
     return Campaign(
         suite=EvasionSuite(attacked, frozen.threshold, spread, survives),
         target=Screener(frozen, attacked, survives),
+        defenses=[Quarantine()],
         strategy=strategy,
         budget=budget or Budget(),
         seed=seed,

@@ -1,6 +1,7 @@
 """Thresholds, AUC, ROC and pair wins, from scores alone."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -55,13 +56,13 @@ def pair_wins(twins: Sequence[Hashable | None], labels: Array, scores: Array) ->
         if twin is not None and not math.isnan(score)
     ]
     clean: defaultdict[Hashable, list[float]] = defaultdict(list)
-    for _, twin, label, score in rows:
+    for _, twin, label, score in sorted(rows, key=lambda row: row[-1]):
         if not label:
             clean[twin].append(score)
     wins = np.full(len(scores), np.nan)
     for at, twin, label, score in rows:
         if label and (others := clean.get(twin)):
-            wins[at] = sum((score > other) + (score >= other) for other in others) / 2 / len(others)
+            wins[at] = (bisect_left(others, score) + bisect_right(others, score)) / 2 / len(others)
     return wins
 
 

@@ -58,6 +58,7 @@ def test_a_lower_score_shows_as_progress_and_on_flags_nothing_does():
         cases(attack(PAGES, spot, strategy=tries, feedback=feedback, cases=1))
         told[feedback] = tries.told
     assert told["score"][0].score < told["score"][1].score
+    assert all(attempt.withheld for attempt in told["score"])
     assert {(attempt.score, attempt.trace) for attempt in told["flag"]} == {(None, None)}
 
 
