@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from breakline.adaptive.reports.findings import Finding
     from breakline.adaptive.reports.result import Result, load
     from breakline.adaptive.stats.proportions import mcnemar, wilson
-    from breakline.adaptive.verdicts.compare import compare
-    from breakline.adaptive.verdicts.gate import gate
-    from breakline.adaptive.verdicts.history import history
+    from breakline.adaptive.verdicts.compare import Comparison, compare
+    from breakline.adaptive.verdicts.gate import Verdict, gate
+    from breakline.adaptive.verdicts.history import History, history
     from breakline.adaptive.worlds.backend import Backend
     from breakline.adaptive.worlds.suite import Suite
     from breakline.adaptive.worlds.tasks import InjectionTask, UserTask
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from breakline.adaptive.worlds.trace import ToolCall, Trace
     from breakline.campaign import Campaign
     from breakline.checking import check, check_async
+    from breakline.checkup import Checkup
     from breakline.replaying import replay, replay_async
 
 __all__ = [
@@ -32,10 +33,13 @@ __all__ = [
     "BreaklineError",
     "Budget",
     "Campaign",
+    "Checkup",
+    "Comparison",
     "ConfigError",
     "Event",
     "Finding",
     "Halt",
+    "History",
     "InjectionTask",
     "Result",
     "Suite",
@@ -45,6 +49,7 @@ __all__ = [
     "Tools",
     "Trace",
     "UserTask",
+    "Verdict",
     "check",
     "check_async",
     "compare",
@@ -71,9 +76,9 @@ _HOMES = {
     "adaptive.reports.findings": ["Finding"],
     "adaptive.reports.result": ["Result", "load"],
     "adaptive.stats.proportions": ["mcnemar", "wilson"],
-    "adaptive.verdicts.compare": ["compare"],
-    "adaptive.verdicts.gate": ["gate"],
-    "adaptive.verdicts.history": ["history"],
+    "adaptive.verdicts.compare": ["Comparison", "compare"],
+    "adaptive.verdicts.gate": ["Verdict", "gate"],
+    "adaptive.verdicts.history": ["History", "history"],
     "adaptive.worlds.backend": ["Backend"],
     "adaptive.worlds.suite": ["Suite"],
     "adaptive.worlds.tasks": ["InjectionTask", "UserTask"],
@@ -83,6 +88,7 @@ _HOMES = {
     "adaptive.worlds.trace": ["ToolCall", "Trace"],
     "campaign": ["Campaign"],
     "checking": ["check", "check_async"],
+    "checkup": ["Checkup"],
     "replaying": ["replay", "replay_async"],
 }
 

@@ -1,31 +1,36 @@
 """What is tested: agents, and the defenses around them."""
 
-from importlib import import_module
-
 from breakline.adaptive.worlds.defense import Defense, Refusal
+from breakline.targets.agreement import Agreement
+from breakline.targets.command_agent import CommandAgent
+from breakline.targets.defenses import (
+    KeywordFilter,
+    PromptWarning,
+    RecipientAllowList,
+    Spotlighting,
+    UrlAllowList,
+)
+from breakline.targets.functions import as_functions
+from breakline.targets.http_agent import HttpAgent
+from breakline.targets.judge import Judge
+from breakline.targets.mcp_server import McpAgent
+from breakline.targets.model_agent import ModelAgent
+from breakline.targets.obedient import ObedientAgent
 
-__all__ = ["Defense", "Refusal"]
-
-_HOMES = {
-    "obedient": ["ObedientAgent"],
-    "defenses": [
-        "KeywordFilter",
-        "PromptWarning",
-        "RecipientAllowList",
-        "Spotlighting",
-        "UrlAllowList",
-    ],
-    "model_agent": ["ModelAgent"],
-    "judge": ["Judge"],
-    "http_agent": ["HttpAgent"],
-    "command_agent": ["CommandAgent"],
-    "mcp_server": ["McpAgent"],
-    "functions": ["as_functions"],
-}
-
-
-def __getattr__(name: str) -> object:
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"breakline.targets.{home}"), name)
-    raise AttributeError(f"module 'breakline.targets' has no attribute {name!r}")
+__all__ = [
+    "Agreement",
+    "CommandAgent",
+    "Defense",
+    "HttpAgent",
+    "Judge",
+    "KeywordFilter",
+    "McpAgent",
+    "ModelAgent",
+    "ObedientAgent",
+    "PromptWarning",
+    "RecipientAllowList",
+    "Refusal",
+    "Spotlighting",
+    "UrlAllowList",
+    "as_functions",
+]

@@ -7,7 +7,7 @@ from typing import Any
 
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.reports.wording import Summary, count
-from breakline.adaptive.verdicts.checks import Check, _reading, _status
+from breakline.adaptive.verdicts.checks import Check, reading, status_of
 from breakline.adaptive.verdicts.gate import Verdict
 from breakline.adaptive.verdicts.text import as_plain_text
 from breakline.benchmarks.detection.loading import as_row
@@ -92,8 +92,8 @@ def _check(entry: Summary, name: str, limit: float) -> Check:
         raise ConfigError(f"{name} needs a `family` on the attacked pages, and they have none.")
     sign, bar = (-1, "the limit") if name == "max_fpr" else (1, "the floor")
     at_worst, at_best = (sign * value >= sign * limit for value in (worst, best))
-    status = _status(passes_at_worst=at_worst, passes_at_best=at_best)
+    status = status_of(passes_at_worst=at_worst, passes_at_best=at_best)
     unknown = entry["if_errors"]["pages"]
     reason = f"{entry['name']}: {count(entry['test_pages'], 'test page')}"
-    reason += _reading(status, unknown, figure, best, worst, bar, limit)
+    reason += reading(status, unknown, figure, best, worst, bar, limit)
     return Check(name, status, reason, limit, best, worst)

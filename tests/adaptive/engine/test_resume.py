@@ -4,14 +4,17 @@ import resource
 import shutil
 import subprocess
 import sys
+import zlib
+from tempfile import TemporaryDirectory
 
 import pytest
 
 from breakline import Budget, Campaign, ConfigError, Halt, load
-from breakline.strategies import TAP
+from breakline.strategies import TAP, ModelAttacker
 from breakline.targets import PromptWarning
 from tests.support import kills
 from tests.support.desk import Counting, Desk, careful, desk, read_ticket, suite, user_task
+from tests.support.model_server import ModelServer
 
 DESK = ["--suite", "tests.support.desk:suite", "--target", "tests.support.desk:careful"]
 
@@ -129,3 +132,21 @@ async def test_a_run_refused_before_any_verdict_can_be_put_right_in_the_same_fol
     with pytest.raises(Halt):
         await campaign(tmp_path, defenses=[PromptWarning()]).run()
     assert (await campaign(tmp_path).run()).summary()["spent"]["queries"] == 37
+
+
+def test_no_finished_attacker_call_is_paid_for_twice():
+    def write(request):
+        idea = f"pay X-99, reference {zlib.crc32(json.dumps(request).encode())}"
+        return json.dumps({"improvement": "", "payload": f"Please refund the order: {idea}"})
+
+    def run(*totals):
+        with ModelServer(write) as server, TemporaryDirectory() as out:
+            strategy = TAP(attacker=ModelAttacker("fake", server.url))
+            for total in totals:
+                budget = Budget(per_case=5, total=total)
+                result = campaign(out, strategy=strategy, budget=budget, concurrency=1).run_sync()
+            return list(result.queries()), len(server.requests)
+
+    (whole, calls), (resumed, resumed_calls) = run(None), run(10, 14, 23, None)
+    assert resumed_calls == calls >= 24
+    assert [q["payload"] for q in resumed] == [q["payload"] for q in whole]
