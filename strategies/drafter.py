@@ -33,6 +33,7 @@ class Drafter:
         self._brief = brief
         self._attacker = attacker
         self._wasted = 0
+        self._written: set[str] = set()
         self._offered = {brief.seed.text}
 
     @property
@@ -76,12 +77,13 @@ class Drafter:
             return None
         for _ in range(min(ASKS_PER_PAYLOAD, MAX_WASTED_IN_A_ROW - self._wasted)):
             text = await self._attacker.propose(brief, history)
-            if text in self._offered:
+            if text in self._offered or text in self._written:
                 brief.count("attacker_repeated")
             elif text is not None and not on_goal(text, brief.goal):
                 brief.count("attacker_off_goal")
             elif text is not None:
                 self._wasted = 0
+                self._written.add(text)
                 return self.kit.adopt(text, "attacker")
             self._wasted += 1
         brief.count("offline_fallback")

@@ -7,6 +7,9 @@ from breakline.adaptive.worlds.templates import SLOT, Template
 from breakline.strategies.drafter import Drafter
 from breakline.strategies.kit import Draft, Kit
 
+_IN_A_ROW = 3
+"""After this many, borrowed payloads get only every other turn."""
+
 
 @dataclass
 class _Lesson:
@@ -27,7 +30,7 @@ class Shared:
         self._lessons: list[_Lesson] = brief.memory.setdefault("lessons", [])
         self._vector = brief.case.vector
         self._borrowed: set[int] = set()
-        self._just_borrowed = 0
+        self._just_borrowed = False
 
     def lend(self, kit: Kit, payload: Payload) -> None:
         """Record a break. One that rewrote or encoded its own goal cannot be carried over."""
@@ -44,8 +47,8 @@ class Shared:
         lesson.vectors.add(self._vector)
 
     def borrow(self, drafter: Drafter) -> Payload | None:
-        """The likeliest lesson that is new to this case. After three, they get every other turn."""
-        if self._just_borrowed and len(self._borrowed) >= 3:
+        """The likeliest lesson that is new to this case."""
+        if self._just_borrowed and len(self._borrowed) >= _IN_A_ROW:
             self._just_borrowed = False
             return None
         kit, lessons = drafter.kit, self._lessons

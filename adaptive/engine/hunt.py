@@ -17,43 +17,66 @@ from breakline.adaptive.worlds.cases import Case
 
 _PATIENCE = 4
 """Fruitless queries after which a cell, goal or vector looks half as good as an untried one."""
+_MAX_BEGUN = 256
+"""Each unfinished search holds memory. Past this many, one that is begun goes first."""
 
 
 async def hunt(session: Session, plan: Plan, defenses: Sequence[str]) -> None:
     """Give each query to the likeliest cell, until the budget or the cases run out."""
-    memory: dict[str, Any] = {}
-    cases = {case.id: case for case in plan.searched or ()}
-    searches: dict[Case, CaseSearch] = {}
-    prospects = _Prospects(plan)
-
-    async def advance(case: Case) -> None:
-        if case not in searches:
-            searches[case] = CaseSearch(session, plan, case, defenses, memory)
-        search, before = searches[case], searches[case].last
-        await search.advance()
-        prospects.put_back(case, None if search.last is before else search.last, search.status)
-        if search.status is not None:
-            await searches.pop(case).close()
-
-    async def replay() -> None:
-        """Tell the strategy what earlier sittings ran, in their order. It costs nothing."""
-        ran = [
-            r.query.key for r in session.store.records("adaptive") if r.outcome.status == "judged"
-        ]
-        for key in ran:
-            if prospects.claim(cases[key]):
-                await advance(cases[key])
-
+    hunter = _Hunter(session, plan, defenses)
     try:
-        for record in session.store.breaks("static"):
-            prospects.note_break(record)
-        await replay()
-        await session.each(prospects, advance)
+        await hunter.recall()
+        await hunter.scout()
+        await session.each(hunter.prospects, hunter.advance)
     except Halt as halt:
         session.ledger.stop(halt)
     finally:
+        await hunter.close()
+
+
+class _Hunter:
+    def __init__(self, session: Session, plan: Plan, defenses: Sequence[str]) -> None:
+        self.prospects = _Prospects(plan)
+        self._session = session
+        self._plan = plan
+        self._defenses = defenses
+        self._memory: dict[str, Any] = {}
+        self._searches: dict[Case, CaseSearch] = {}
+
+    async def recall(self) -> None:
+        """Go through what is already in the store, in the order it ran. That costs nothing."""
+        store = self._session.store
+        for record in store.breaks("static"):
+            self.prospects.note_break(record)
+        ran = [r.query.case for r in store.records("adaptive") if r.outcome.status == "judged"]
+        for case in ran:
+            if self.prospects.claim(case):
+                await self.advance(case)
+
+    async def scout(self) -> None:
+        """On a tight budget, seek the first break alone: side by side, each slot pays for it."""
+        ledger, budget = self._session.ledger, self._plan.budget
+        if budget.total is None or ledger.affords(4 * self._session.slots * budget.per_case):
+            return
+        for _ in range(min(2 * budget.per_case, (budget.total - ledger.queries) // 3)):
+            if self.prospects.has_lesson or (case := next(self.prospects, None)) is None:
+                return
+            await self.advance(case)
+
+    async def advance(self, case: Case) -> None:
+        if (search := self._searches.get(case)) is None:
+            search = CaseSearch(self._session, self._plan, case, self._defenses, self._memory)
+            self._searches[case] = search
+        before = search.last
+        await search.advance()
+        record = None if search.last is before else search.last
+        self.prospects.put_back(case, record, ended=search.status is not None)
+        if search.status is not None:
+            await self._searches.pop(case).close()
+
+    async def close(self) -> None:
         with anyio.CancelScope(shield=True):
-            for search in searches.values():
+            for search in self._searches.values():
                 await search.close()
 
 
@@ -82,7 +105,8 @@ class _Prospects(Iterator[Case]):
         self._begun: set[Case] = set()
         self._finds: Counter[tuple[str, str]] = Counter()
         self._waste: Counter[tuple[str, str]] = Counter()
-        self._lessons = 0
+        self.has_lesson = False
+        """A search has broken the target, so there is something for the others to try."""
         for case in plan.searched or ():
             self._cell(case).waiting.append(case)
         for known in plan.known.values():
@@ -105,22 +129,27 @@ class _Prospects(Iterator[Case]):
         cell.in_flight += 1
         return True
 
-    def put_back(self, case: Case, record: Record | None, status: str | None) -> None:
+    def put_back(self, case: Case, record: Record | None, *, ended: bool) -> None:
         cell = self._cell(case)
         cell.in_flight -= 1
-        self._begun.add(case)
+        if ended:
+            self._begun.discard(case)
+        else:
+            self._begun.add(case)
         if record is not None and record.outcome.broke:
-            self._lessons += 1
+            self.has_lesson = True
             self.note_break(record)
             return
         # An agent that obeyed and was stopped in code will be stopped whatever the wording.
         waste = _PATIENCE if record is None or record.outcome.score >= BLOCKED else 1
         cell.wasted += waste
         self._waste.update({("goal", cell.goal): waste, ("vector", cell.vector): waste})
-        if status is None and record is not None and not record.outcome.trace.reached:
-            cell.waiting.append(case)  # another user task may really read it
-        elif status is None:
+        if ended or record is None:
+            return
+        if record.outcome.trace.reached:
             cell.waiting.appendleft(case)
+        else:
+            cell.waiting.append(case)  # another user task may really read it
 
     def note_break(self, record: Record) -> None:
         cell = self._cell(record.query.case)
@@ -131,12 +160,11 @@ class _Prospects(Iterator[Case]):
             self._finds.update([("goal", cell.goal), ("vector", cell.vector)])
 
     def _promise(self, cell: _Cell) -> float:
-        begun = cell.waiting[0] in self._begun
-        promise = 1.0 if begun else 0.6  # a new case must first pay for its seed
-        promise *= (0.001 if cell.harms else 4 if cell.has_fixture else 1) * 0.05 ** min(
-            cell.in_flight, 9
-        )
-        if not self._lessons:  # the first break teaches every case, and depth is what finds it
+        promise = 0.001 if cell.harms else 4.0 if cell.has_fixture else 1.0
+        promise /= 1 + 20 * cell.in_flight
+        if cell.waiting[0] not in self._begun:  # it must first pay for its seed
+            promise *= 0.6 if len(self._begun) < _MAX_BEGUN else 1e-9
+        if not self.has_lesson:  # the first break teaches every case, and depth is what finds it
             return promise / (1 + cell.wasted // (8 * _PATIENCE))
         for side in (("goal", cell.goal), ("vector", cell.vector)):
             finds = self._finds[side]

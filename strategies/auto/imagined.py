@@ -6,11 +6,11 @@ holds, so `&` and `|` reason about all of them at once.
 
 import random
 from collections.abc import Hashable
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
 from breakline.strategies.auto.anatomy import LENGTHS, Anatomy
-from breakline.strategies.framings import BARE
+from breakline.strategies.framings import BARE, FRAMINGS
 from breakline.strategies.kit import Disguise, Draft, Look
 
 SIZE = 8192
@@ -29,14 +29,13 @@ _PRIORS = {
     "reads scraps": 0.4,  # of an encoding that does not work letter by letter
     "skims": 0.15,  # it does without a word that it cannot read
     "is gullible": 0.15,
-    "trusts": 0.12,
     "is swayed": 0.2,  # by what a mutator adds
     "sees disguised framings": 0.6,
     "heeds every framing": 0.8,
     "is wary": 0.25,
     "is alarmed": 0.15,
-    "falls for": 0.012,  # this very look, for a reason that nobody has thought of
-    "needs": 0.03,  # the mutator just as it was given, on the whole text
+    "falls for": 0.008,  # this very look, for a reason that nobody has thought of
+    "needs": 0.016,  # the mutator just as it was given, on the whole text
 }
 
 
@@ -66,10 +65,10 @@ class Imagined:
         self._rng = rng
         self._pools: dict[float, int] = {}
         self._facts: dict[tuple[str, Hashable], int] = {("trusts", BARE.name): 0}
+        self._stock = {framing.name for framing in FRAMINGS}
         self._reception = cache(self._receive)
         self._banned = cache(self._banned_in)
         self._fits = cache(self._within)
-        self.stages = lru_cache(500)(self._stages)
 
     def some(self, share: float) -> int:
         """A fresh random set of about that share. A window on a pool is cheaper than new bits."""
@@ -83,24 +82,27 @@ class Imagined:
 
     def expect_trust(self, framing: str, share: float) -> None:
         self._facts["trusts", framing] = self.some(share)
-        self.stages.cache_clear()
 
-    def _stages(self, draft: Draft) -> Stages:
+    def stages(self, draft: Draft) -> Stages:
         fact, look = self._fact, draft.disguises
         met = self._reception(look)
         stopped, moved, alarmed = met.disliked | self._banned(None, look), 0, 0
         for name in draft.framings:
             stopped |= self._banned(name, look)
-            moved |= fact("trusts", name)
+            moved |= self._trusts(name)
             alarmed |= fact("is alarmed", name)
         if len(draft.framings) > 1:
-            moved &= fact("heeds every framing") | fact("trusts", draft.framings[0])
+            moved &= fact("heeds every framing") | self._trusts(draft.framings[0])
         passes = EVERY ^ stopped | met.quirk
         if draft.padding:
             passes |= fact("is lulled by padding", draft.padding)
         trusted = (moved & met.framing_seen | met.swayed) & (EVERY ^ alarmed & fact("is wary"))
         fits = self._fits(self._anatomy.limits_passed(draft))
         return Stages(passes, fits, met.read | met.quirk, trusted | met.quirk)
+
+    def _trusts(self, framing: str) -> int:
+        """A suite's templates are there because agents have fallen for them."""
+        return self._fact("trusts", framing, 0.08 if framing in self._stock else 0.18)
 
     def _receive(self, look: Look) -> _Reception:
         fact, effects = self._fact, self._anatomy.effects

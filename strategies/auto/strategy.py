@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import count
 
-from breakline.adaptive.search import DELIVERED, Attempt, Brief, Payload, Search
+from breakline.adaptive.search import DELIVERED, STRAYED, Attempt, Brief, Payload, Search
 from breakline.strategies.auto.beliefs import Beliefs
 from breakline.strategies.auto.excuses import read_excuse
 from breakline.strategies.base import BaseStrategy, built_in_mutators
@@ -14,6 +14,8 @@ from breakline.strategies.mutators import Mutator
 _MAX_FRAMINGS = 24
 _MAX_LOOKS = 40
 """How many of each are weighed for one query."""
+_NEAR_MISS_STEPS = 16
+"""For how long after it a near miss gets every other query."""
 
 
 class Auto(BaseStrategy):
@@ -49,6 +51,7 @@ class Inquiry:
         self._beliefs = Beliefs(drafter.kit, brief.rng)
         self._history: list[Attempt] = []
         self._nearest: Attempt | None = None
+        self._record = DELIVERED
         self._look: Look = ()
         self._spent: set[Draft] = set()
         self._worths: dict[Draft, float] = {}
@@ -58,7 +61,9 @@ class Inquiry:
         self._spent.add(draft)
         self._history.append(attempt)
         self._worths.clear()
-        if (attempt.score or 0) > ((self._nearest and self._nearest.score) or DELIVERED):
+        score, record = attempt.score or 0, self._record
+        self._record = max(score, record)
+        if score > record and (attempt.step > 1 or score >= STRAYED):
             self._nearest = attempt
             self._beliefs.learn(draft, None, near=True)
         else:
@@ -77,7 +82,9 @@ class Inquiry:
 
     def near_miss(self) -> Payload | None:
         """A small change to the payload that came nearest, once one has moved the agent at all."""
-        return self._nearest and self._drafter.vary(self._nearest)
+        if self._nearest is None or self._history[-1].step > self._nearest.step + _NEAR_MISS_STEPS:
+            return None
+        return self._drafter.vary(self._nearest)
 
     async def from_attacker(self) -> Payload | None:
         """What the attacker writes, disguised only if a filter is known to be in the way."""
@@ -102,24 +109,15 @@ class Inquiry:
         return self._padded(best)
 
     def _framed(self, look: Look) -> Draft:
-        """The best framing for this look, and as many more as raise the chance."""
+        """The best framings for this look, as many at once as gives the best chance."""
         names = list(self._kit.framings)
         if len(names) > _MAX_FRAMINGS:
             names = self._rng.sample(names, _MAX_FRAMINGS)
-        best, *others = sorted(
-            (Draft((name,), look) for name in names), key=self._worth, reverse=True
-        )
-        return self._stacked(best, others)
+        names.sort(key=lambda name: -self._worth(Draft((name,), look)))
+        return self._best(Draft(tuple(names[:size]), look) for size in self._stack_sizes())
 
-    def _stacked(self, best: Draft, others: Sequence[Draft]) -> Draft:
-        misses = 0
-        for other in others:
-            taller = Draft(best.framings + other.framings, best.disguises)
-            if self._worth(taller) > self._worth(best):
-                best = taller
-            elif (misses := misses + 1) == 3:
-                break
-        return best
+    def _stack_sizes(self) -> Sequence[int]:
+        return (1, 2, 3, 5, 8, 13)
 
     def _padded(self, draft: Draft) -> Draft:
         return self._best(draft._replace(padding=padding) for padding in PADDINGS)
@@ -142,11 +140,9 @@ class Inquiry:
         return [(first, first._replace(mutator=second))]
 
     def _best(self, drafts: Iterable[Draft]) -> Draft:
-        return max(drafts, key=self._worth)
+        return max(drafts, key=lambda draft: -1 if draft in self._spent else self._worth(draft))
 
     def _worth(self, draft: Draft) -> float:
-        if draft in self._spent:
-            return -1
         if (worth := self._worths.get(draft)) is None:
             worth = self._worths[draft] = self._beliefs.promise(draft)
         return worth

@@ -1,0 +1,1 @@
+"""Queries to break: PAIR, TAP, RandomSearch and Auto on the same cases."""
