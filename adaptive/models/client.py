@@ -11,7 +11,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wai
 from breakline.adaptive.errors import QueryError
 from breakline.adaptive.models.faults import Fault, classify
 from breakline.adaptive.models.health import LONGEST_WAIT, SHORTEST_WAIT, Attempts, Health
-from breakline.adaptive.models.library import Connections
+from breakline.adaptive.models.library import Connections, acompletion
 from breakline.adaptive.models.spec import Completion, Message, Meter, Model, Models, Receipt, Role
 from breakline.adaptive.models.wire import Request, Route, read_completion
 from breakline.adaptive.text.display import one_line
@@ -139,7 +139,7 @@ class _Caller:
         receipt = Receipt(request.worst, estimated=True)
         try:
             with anyio.fail_after(self.model.timeout):  # litellm's own restarts at each byte
-                response = await self.litellm.acompletion(**request.arguments())
+                response = await acompletion(self.litellm, request.arguments())
             receipt = request.receipt(response)
             return response
         except Exception as error:

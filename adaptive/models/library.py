@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from collections.abc import Mapping
 from importlib import import_module
 from typing import Any, ClassVar
 
@@ -13,6 +14,7 @@ _ENVIRONMENT = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",  # these two keep it from fetching its tables
     "LITELLM_OFFLINE_MODE": "true",
 }
+_CALLBACKS = ("callbacks", "success_callback", "_async_success_callback", "failure_callback")
 _CLOSING_SECONDS = 5
 
 
@@ -31,6 +33,18 @@ def import_litellm() -> Any:
 async def load_litellm() -> Any:
     """`import_litellm`, without holding up the event loop. Await it before any clock starts."""
     return await anyio.to_thread.run_sync(import_litellm)
+
+
+async def acompletion(litellm: Any, arguments: Mapping[str, Any]) -> Any:
+    """litellm spends a seventh of its CPU on a log record, which only a callback would read."""
+    unlogged = getattr(sys.modules.get("litellm._internal_context"), "is_internal_call", None)
+    if unlogged is None or any(getattr(litellm, name, True) for name in _CALLBACKS):
+        return await litellm.acompletion(**arguments)
+    token = unlogged.set(True)
+    try:
+        return await litellm.acompletion(**arguments)
+    finally:
+        unlogged.reset(token)
 
 
 class Connections:

@@ -240,6 +240,18 @@ def test_a_long_prompt_is_reserved_at_its_higher_price():
     assert tariff.usage(300_000, 0).cost == pytest.approx(2 * 3 * tariff.usage(100_000, 0).cost)
 
 
+async def test_a_callback_registered_with_litellm_still_hears_of_each_call(monkeypatch):
+    heard = asyncio.Event()
+
+    async def callback(*record):
+        heard.set()
+
+    monkeypatch.setattr(import_litellm(), "_async_success_callback", [callback])
+    with ModelServer() as server:
+        await ask(server.url)
+    await asyncio.wait_for(heard.wait(), 60)
+
+
 async def test_closing_one_client_leaves_the_calls_of_another_alone():
     release, tab = threading.Event(), Tab()
     with ModelServer(lambda request: release.wait() and "Late.") as slow, ModelServer() as quick:
