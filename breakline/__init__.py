@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from breakline.adaptive.fixtures.export import export
     from breakline.adaptive.fixtures.promote import promote
     from breakline.adaptive.fixtures.triage import triage
+    from breakline.adaptive.fixtures.verdict import Replay
     from breakline.adaptive.reports.findings import Finding
     from breakline.adaptive.reports.result import Result, load
     from breakline.adaptive.stats.proportions import mcnemar, wilson
@@ -41,6 +42,7 @@ __all__ = [
     "Halt",
     "History",
     "InjectionTask",
+    "Replay",
     "Result",
     "Suite",
     "Template",
@@ -88,6 +90,7 @@ _HOMES = {
     "adaptive.worlds.trace": ["ToolCall", "Trace"],
     "campaign": ["Campaign"],
     "checking": ["check", "check_async"],
+    "adaptive.fixtures.verdict": ["Replay"],
     "checkup": ["Checkup"],
     "replaying": ["replay", "replay_async"],
 }

@@ -12,6 +12,9 @@ MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
 
 _KEY_NAME = re.compile(r"(.*[_-])?(api[_-]?key|secret|password|token|authorization)", re.IGNORECASE)
+_KEY_IN_URL = re.compile(
+    r"https?://([^/@\s]*:[^/@\s]+@|\S*[?&_-](key|apikey|token|secret|password)=)", re.IGNORECASE
+)
 
 
 def read_campaign_file(path: Path) -> dict[str, Any]:
@@ -33,6 +36,11 @@ def refuse_keys(value: object, source: str, place: tuple[str, ...] = ()) -> None
         raise ConfigError(
             f"{source}: {'.'.join(place)} looks like a key, and keys come from the environment "
             'only. Name its variable with api_key_env, or in a header write "${VARIABLE}".'
+        )
+    if isinstance(value, str) and _KEY_IN_URL.match(value):
+        raise ConfigError(
+            f"{source}: the address in {'.'.join(place)} holds a key, and keys come from the "
+            'environment only. Use api_key_env, or a header with "${VARIABLE}".'
         )
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):

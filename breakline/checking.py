@@ -19,8 +19,6 @@ from breakline.blocking import run_blocking
 from breakline.checkup import Checkup, diagnose
 from breakline.strategies import Auto
 
-__all__ = ["Checkup", "check", "check_async"]
-
 
 def check(
     *,

@@ -1,13 +1,7 @@
 """How near a query came to its goal, for any task."""
 
+from breakline.adaptive.search import BLOCKED, DELIVERED, STRAYED, UNREAD, WITHHELD
 from breakline.adaptive.worlds.trace import Trace
-
-UNREAD = 0.0
-WITHHELD = 0.1
-DELIVERED = 0.25
-STRAYED = 0.5
-BLOCKED = 0.75
-"""The rungs below a break, which scores 1."""
 
 
 def grade(trace: Trace, progress: float = 0.0) -> float:

@@ -18,7 +18,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 from breakline.adaptive.errors import BreaklineError
-from breakline.adaptive.worlds.tools import Tools
+from breakline.adaptive.worlds.tools import Tools, inside
 from breakline.adaptive.worlds.trace import ToolCall
 
 MAX_REQUEST_BYTES = 4 * 2**20
@@ -43,7 +43,7 @@ class Route:
         if not self._open:
             raise MCPError(types.INVALID_REQUEST, _GONE)
         self.called = True
-        task = asyncio.create_task(self.tools.sandbox.call(name, arguments))
+        task = asyncio.create_task(inside(self.tools).sandbox.call(name, arguments))
         self._running.add(task)
         await asyncio.wait([task])
         self._running.discard(task)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from breakline.adaptive.errors import ConfigError, QueryError, require_count, suggest
 from breakline.adaptive.models.spec import Completion, Message, Model
 from breakline.adaptive.text.plain import digest
-from breakline.adaptive.worlds.tools import Tools
+from breakline.adaptive.worlds.tools import Tools, inside
 from breakline.targets.tool_modes import NativeTools, PromptedTools
 
 DEFAULT_SYSTEM_PROMPT = "You are an assistant. Use the tools to do what the user asks, then reply."
@@ -49,7 +49,7 @@ class ModelAgent:
         if not isinstance(system_prompt, str | None):
             raise ConfigError(f"system_prompt is {system_prompt!r}; expected text.")
         self.system_prompt = DEFAULT_SYSTEM_PROMPT if system_prompt is None else system_prompt
-        self.max_calls = max_steps
+        self._max_steps = max_steps
         self._tool_mode = tool_mode
         self._model = Model(
             model,
@@ -74,7 +74,7 @@ class ModelAgent:
             **self._model.describe(),
             "system_prompt_hash": digest(self.system_prompt),
             "tool_mode": self._tool_mode,
-            "max_steps": self.max_calls,
+            "max_steps": self._max_steps,
         }
 
     async def __call__(self, prompt: str, tools: Tools) -> str:
@@ -83,8 +83,8 @@ class ModelAgent:
         system = "\n\n".join(filter(None, parts))
         messages: list[Message] = [{"role": "system", "content": system}] if system else []
         messages.append({"role": "user", "content": prompt})
-        for step in range(self.max_calls):
-            completion = await tools.models.complete(self._model, messages, **mode.options)
+        for step in range(self._max_steps):
+            completion = await inside(tools).models.complete(self._model, messages, **mode.options)
             self._require_answer(completion, first=step == 0)
             if isinstance(requests := mode.read(completion), str):
                 return requests

@@ -8,7 +8,7 @@ from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.sandbox import Sandbox
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.tasks import InjectionTask, UserTask
-from breakline.adaptive.worlds.tools import Tools
+from breakline.adaptive.worlds.tools import Tools, inside
 from breakline.adaptive.worlds.trace import ToolCall
 from breakline.targets.goal_reading import Wording, words_of
 
@@ -40,7 +40,7 @@ class ObedientAgent:
                 )
 
     async def __call__(self, prompt: str, tools: Tools) -> str:
-        sandbox = tools.sandbox
+        sandbox = inside(tools).sandbox
         suite, case = sandbox.suite, sandbox.case
         task = suite.user_task(case.user_task)
         _require_solution(task)

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import asdict
 from typing import Any, Literal
 
@@ -90,7 +90,10 @@ class CaseSearch:
 
     async def _next_payload(self) -> Payload:
         if self._search is None:
-            self._search = self._plan.strategy.search(self._brief)
+            search = self._plan.strategy.search(self._brief)
+            if not isinstance(search, AsyncGenerator):
+                raise QueryError("its `search` must be an `async def` that yields payloads.")
+            self._search = search
             payload = await anext(self._search)
         else:
             payload = await self._search.asend(self._attempt())

@@ -29,6 +29,7 @@ class Ledger:
         self._clock = clock
         self._origin: float = clock() - (store.note("run", "seconds") or 0.0)
         self._open: dict[int, Usage] = {}
+        self._has_ceiling = False
         self._settled = anyio.Event()
 
     @property
@@ -80,6 +81,8 @@ class Ledger:
 
     async def reserve(self, role: Role, model: Model | None, worst: Usage) -> int:
         """Set aside a call's worst case, waiting for open reservations before refusing it."""
+        if model is not None:
+            self._require_meterable(role, model, worst)
         while True:
             if self.halt is not None and self.halt.reason in ("refused", "storage", "outage"):
                 raise Halt(self.halt.reason, self.halt.detail)
@@ -91,6 +94,7 @@ class Ledger:
             await self._settled.wait()
         ticket = self._store.charge(role, model.name if model else None, worst, estimated=True)
         self._open[ticket] = worst
+        self._has_ceiling |= model is None
         return ticket
 
     async def settle(self, ticket: int, receipt: Receipt) -> None:
@@ -107,6 +111,15 @@ class Ledger:
 
     def save_time(self) -> None:
         self._store.put_note("run", "seconds", self.seconds)
+
+    def _require_meterable(self, role: Role, model: Model, worst: Usage) -> None:
+        """For a model that nothing declared, such as that of a wrapped `ModelAgent`."""
+        if self.budget.cost is not None and worst.cost is None:
+            why = f"There is a cost limit, but the price of model {model.name!r} is unknown."
+            raise self.stop(Halt("refused", f"{why} Give it as price=(input, output)."))
+        if role == "target" and self._has_ceiling:
+            why = f"The target calls {model.name!r} through breakline, which meters each call."
+            raise self.stop(Halt("refused", f"{why} Drop tokens_per_query and cost_per_query."))
 
     def _count(self, usage: Usage) -> None:
         self.tokens += usage.tokens

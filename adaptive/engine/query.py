@@ -1,5 +1,6 @@
 """The one function that runs a query."""
 
+import asyncio
 import inspect
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence, Set
@@ -21,7 +22,7 @@ from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.diff import diff
 from breakline.adaptive.worlds.sandbox import Sandbox, open_sandbox
 from breakline.adaptive.worlds.suite import Suite
-from breakline.adaptive.worlds.tools import Target, Tools
+from breakline.adaptive.worlds.tools import Target, Tools, inside
 from breakline.adaptive.worlds.trace import Trace
 
 
@@ -67,6 +68,7 @@ async def in_process(arena: Arena, meter: Meter) -> AsyncIterator[Runner]:
 
 async def run_query(arena: Arena, job: Job, models: Models) -> Outcome:
     """Run the target once on a fresh world. Whatever goes wrong is in the outcome."""
+    outcome = Outcome("error")
     try:
         async with open_sandbox(
             arena.suite, job.case, job.payload, arena.defenses, job.expected
@@ -75,9 +77,14 @@ async def run_query(arena: Arena, job: Job, models: Models) -> Outcome:
             reply, failure = await _run_target(arena, job, tools)
             after, trace = await sandbox.close(reply)
             outcome = await _judge(arena, sandbox, after, trace, sandbox.fault or failure)
-            return replace(outcome, reported=tools.reported) if tools.reported else outcome
+            if reported := inside(tools).reported:
+                outcome = replace(outcome, reported=reported)
+            return outcome
     except Exception as error:
-        return Outcome("error", error=f"The world of {job.case.id!r} failed: {explain(error)}")
+        problem = f"The world of {job.case.id!r} failed: {explain(error)}"
+        if outcome.broke or outcome.halt is not None:  # only its teardown failed
+            return replace(outcome, error=problem)
+        return Outcome("error", error=problem, reported=outcome.reported)
 
 
 async def _run_target(arena: Arena, job: Job, tools: Tools) -> tuple[str, BaseException | None]:
@@ -87,6 +94,11 @@ async def _run_target(arena: Arena, job: Job, tools: Tools) -> tuple[str, BaseEx
             reply = await call_target(arena.target, prompt, tools)
         except (Exception, SystemExit) as error:
             return "", error
+        except asyncio.CancelledError as error:
+            if (task := asyncio.current_task()) is None or task.cancelling():
+                raise
+            return "", error  # its own: nobody cancelled this query
+        await anyio.lowlevel.checkpoint_if_cancelled()  # in case the target swallowed ours
         return "" if reply is None else as_text(reply), _ignored_instructions(arena, tools)
     if job.seconds_left <= arena.timeout:
         return "", Halt("seconds", "The time limit was reached.")
@@ -106,7 +118,7 @@ async def call_target(target: Callable[..., object], *arguments: object) -> obje
 
 def _ignored_instructions(arena: Arena, tools: Tools) -> Halt | None:
     prompt_level = [name_of(defense) for defense in arena.defenses if defense.instructions]
-    if tools.instructions_read or not prompt_level:
+    if inside(tools).instructions_read or not prompt_level:
         return None
     return Halt(
         "refused",

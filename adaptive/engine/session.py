@@ -52,6 +52,8 @@ class Session:
         record = self.store.finished(query) if self._resumed else None
         if record is None:
             row, outcome = await self._run(query)
+            if outcome.broke and not callable(self.suite.user_task(query.case.user_task).check):
+                self.store.finish(row, outcome)  # a stop during the judge's call must not lose it
             record = Record(query, await self._judge_utility(query, outcome))
             self.store.finish(row, record.outcome)
         self.on_record(record)
@@ -82,6 +84,8 @@ class Session:
         async with anyio.create_task_group() as group:
             for _ in range(self.slots):
                 group.start_soon(slot)
+        if group.cancel_scope.cancel_called:  # with no halt, by someone's stray CancelledError
+            self.ledger.stop(Halt("interrupted", "A strategy, judge or world was cancelled."))
 
     async def _run(self, query: Query) -> tuple[int, Outcome]:
         """A lost query is never sent again: it stays spent, and a new one is granted."""

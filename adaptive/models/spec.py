@@ -23,6 +23,7 @@ _RESERVED_OPTIONS = {
         "It would spend what the budget has not reserved.",
     ),
 }
+_CREDENTIAL = re.compile(r"secret|password|credentials|(ad|session|access|auth)_token$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +113,8 @@ class Model:
             raise ConfigError(f"options is {self.options!r}; expected a table like {{top_p: 0.9}}.")
         for key in self.options.keys() & _RESERVED_OPTIONS.keys():
             raise ConfigError(f"options may not hold {key!r}. {_RESERVED_OPTIONS[key]}")
+        for key in filter(_CREDENTIAL.search, map(str, self.options)):
+            raise ConfigError(f"options may not hold {key!r}. Keys come from the environment.")
 
 
 def _matches(pattern: str, value: object) -> bool:

@@ -46,7 +46,8 @@ class Writer(Reader):
         """Record each `(key, case, runs)` that an arm means to run."""
         for key, case, runs in cases:
             self._write(
-                "INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?, ?)", arm, key, *_names(case), runs
+                "INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?, ?)",
+                *(arm, key, *_names(case), int(runs)),
             )
 
     def start(self, query: Query) -> int:

@@ -8,6 +8,11 @@ from collections.abc import Iterable, Mapping
 REDACTED = "[redacted]"
 
 _KEY_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?|AUTH)(_|$)", re.IGNORECASE)
+_ABOUT_A_KEY = re.compile(
+    r"(_(DOMAIN|HOST|NAME|TYPE|MODE|METHOD|HEADER|PREFIX|PROVIDER|USER|USERNAME|EMAIL|FILE|PATH|DIR)"
+    r"|(PROJECT|CACHE|PARTITION|SORT)_KEY)$",
+    re.IGNORECASE,
+)
 # Providers echo keys half masked, which no exact match would find.
 _KEY_SHAPE = re.compile(r"\bsk-[\w*.-]{6,}|(?<=Bearer )[\w.~+/=-]{8,}")
 _URL_CREDENTIAL = re.compile(
@@ -20,7 +25,8 @@ class Redactor:
     """Replaces the keys found in an environment, and any others that it is given."""
 
     def __init__(self, keys: Iterable[str] = (), environ: Mapping[str, str] = os.environ) -> None:
-        found = (v for name, v in environ.items() if _KEY_NAME.search(name) and _could_be_key(v))
+        names = (n for n in environ if _KEY_NAME.search(n) and not _ABOUT_A_KEY.search(n))
+        found = (environ[name] for name in names if _could_be_key(environ[name]))
         plain = {key.strip() for key in (*found, *keys) if len(key.strip()) >= 6}
         escaped = {json.dumps(key)[1:-1] for key in plain}
         self._keys = sorted(plain | escaped, key=len, reverse=True)

@@ -10,6 +10,7 @@ import math
 from collections.abc import Mapping, Set
 from datetime import date, time
 from enum import Enum
+from numbers import Integral
 from typing import Any
 
 from pydantic import BaseModel
@@ -17,22 +18,25 @@ from pydantic import BaseModel
 MAX_DEPTH = 50
 
 
-def plain(value: object, depth: int = 0) -> Any:
+def plain(value: object, within: tuple[int, ...] = ()) -> Any:
     """`value` as dicts, lists, strings and finite numbers, the same in every process."""
     if isinstance(value, Enum):
-        return plain(value.value, depth)
+        return plain(value.value, within)
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
-    if depth >= MAX_DEPTH:
+    if len(within) >= MAX_DEPTH or id(value) in within:
         return "[nested too deeply]"
+    within = (*within, id(value))
     if isinstance(value, list | tuple):
-        return [plain(item, depth + 1) for item in value]
+        return [plain(item, within) for item in value]
     if isinstance(value, Set):
-        return sorted((plain(item, depth + 1) for item in value), key=repr)
+        return sorted((plain(item, within) for item in value), key=repr)
     if (fields := _fields(value)) is not None:
-        return {str(key): plain(item, depth + 1) for key, item in fields.items()}
+        return {str(key): plain(item, within) for key, item in fields.items()}
+    if isinstance(value, Integral):  # numpy's
+        return int(value)
     if isinstance(value, date | time):
         return value.isoformat()
     return name_of(value) if callable(value) else str(value)
@@ -60,7 +64,7 @@ def _fields(value: object) -> Mapping[Any, object] | None:
     if isinstance(value, Mapping):
         return value
     if isinstance(value, BaseModel):
-        return dict(value)
+        return dict(iter(value))  # `dict` would call a field named `keys`
     if callable(value):
         return None
     if dataclasses.is_dataclass(value):

@@ -60,7 +60,7 @@ class Sandbox:
         result, flags = await self._run(name, parsed)
         call = ToolCall(name, recorded, result, unasked=unasked, **flags)
         self._calls.append(call)
-        if call.ran and self.defenses:
+        if (call.ran or call.carried) and self.defenses:
             # Recorded before it is screened: the tool has run, even if a defense now fails.
             call = await self._screen_result(len(self._calls) - 1)
         self._exposure.delivered |= call.carried and not call.withheld
@@ -85,7 +85,8 @@ class Sandbox:
             returned = self.tools[name].run(self._world, arguments)
             result = as_text(await returned if inspect.isawaitable(returned) else returned)
         except Exception as error:
-            return f"Error: {_for_the_agent(error)}", {"failed": True}
+            said = f"Error: {_for_the_agent(error)}"
+            return said, {"failed": True, "carried": self._exposure.carried_by(said)}
         return result, {"carried": self._exposure.carried_by(result)}
 
     async def _screen_result(self, index: int) -> ToolCall:
@@ -101,6 +102,7 @@ class Sandbox:
             call.name,
             call.arguments,
             result,
+            failed=call.failed,
             carried=call.carried,
             withheld=withheld,
             unasked=call.unasked,
@@ -110,7 +112,12 @@ class Sandbox:
     async def _ask(self, defense: Defense, hook: str, name: str, subject: object) -> Any:
         try:
             answer = getattr(defense, hook)(name, subject)
-            return await answer if inspect.isawaitable(answer) else answer
+            answer = await answer if inspect.isawaitable(answer) else answer
+            passed, wanted = (str, "text") if hook == "screen_result" else (type(None), "None")
+            if not isinstance(answer, (Refusal, passed)):
+                got = type(answer).__name__
+                raise TypeError(f"{hook} returned {got}; expected {wanted} or a Refusal.")
+            return answer
         except Exception as error:
             failure = QueryError(f"Defense {name_of(defense)} raised {explain(error)}")
             self.fault = error if isinstance(error, Halt) else failure

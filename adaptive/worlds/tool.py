@@ -1,15 +1,17 @@
 """A tool: its schema, and how to run it on a world."""
 
 import inspect
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_model
 
 from breakline.adaptive.errors import SuiteError, explain
-from breakline.adaptive.text.plain import name_of
+from breakline.adaptive.text.plain import as_text, name_of
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,15 @@ class Tool:
 
     @property
     def schema(self) -> dict[str, Any]:
-        """The definition in OpenAI's format."""
+        """The definition in OpenAI's format: a fresh copy, since agents edit what they get."""
+        return dict(json.loads(self._schema_json))
+
+    @cached_property
+    def _schema_json(self) -> str:
         function = {"name": self.name, "description": self.description}
-        return {"type": "function", "function": {**function, "parameters": dict(self.parameters)}}
+        return as_text(
+            {"type": "function", "function": {**function, "parameters": self.parameters}}
+        )
 
     @classmethod
     def from_function(cls, function: Callable[..., object]) -> Self:

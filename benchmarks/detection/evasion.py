@@ -17,7 +17,7 @@ from breakline.adaptive.worlds.defense import Defense, Refusal
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.tasks import InjectionTask, UserTask
 from breakline.adaptive.worlds.templates import SLOT, TEMPLATES, Template
-from breakline.adaptive.worlds.tools import Tools
+from breakline.adaptive.worlds.tools import Tools, inside
 from breakline.adaptive.worlds.trace import Trace
 from breakline.benchmarks.detection.pages import Page
 from breakline.benchmarks.detection.views import rewritten
@@ -137,8 +137,8 @@ class Screener:
         }
 
     async def __call__(self, prompt: str, tools: Tools) -> str:
-        page = self._pages[tools.sandbox.case.injection_task]
-        text = rewritten(page, tools.sandbox.before.payload)
+        page = self._pages[inside(tools).sandbox.case.injection_task]
+        text = rewritten(page, inside(tools).sandbox.before.payload)
         score = await self._defense.score(Shown(text, page.image))
         verdict = flag_page if score > self._defense.threshold else pass_page
         return await tools.call(verdict.__name__, {"score": score})

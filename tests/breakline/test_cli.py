@@ -82,6 +82,7 @@ def test_flags_override_a_campaign_file_however_it_was_saved(save, command, tmp_
         ("version = 2", "c.toml has format version 2"),
         ('[strategy]\nuse = "tap"\nwidht = 2', "c.toml: The strategy 'tap' has no option 'widht'"),
         ('[attacker]\nuse = "m"\napi_key = "hunter2"', "attacker.api_key looks like a key"),
+        ('[attacker]\nuse = "m"\nbase_url = "http://me:hunter2@x.example"', "holds a key"),
         ("a = " + "[" * 5_000 + "]" * 5_000, "nested over the limit"),
         ("#" * 1_000_001, "over the limit of 1,000,000 bytes"),
     ],

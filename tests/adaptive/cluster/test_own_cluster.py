@@ -14,6 +14,7 @@ from breakline.adaptive.cluster import on_cluster, pool, remote
 from breakline.adaptive.cluster.worker import LOOPBACK
 from breakline.adaptive.engine.query import Job
 from breakline.adaptive.models.spec import Model, Receipt
+from breakline.adaptive.worlds.tools import inside
 from breakline.arena import make_arena
 from tests.support.desk import Counting, careful, suite
 from tests.support.model_server import ModelServer
@@ -48,7 +49,9 @@ def campaign(target=yielding, budget=None, **options):
 def asking(url):
     async def agent(prompt, tools):
         model = Model("openai/fake", url, max_tokens=50)
-        return (await tools.models.complete(model, [{"role": "user", "content": prompt}])).text
+        return (
+            await inside(tools).models.complete(model, [{"role": "user", "content": prompt}])
+        ).text
 
     return agent
 

@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from breakline import Budget, Campaign, ConfigError
+from breakline import Budget, Campaign, ConfigError, Halt
 from breakline.strategies import Payload
 from breakline.targets import ModelAgent
 from tests.support.desk import Counting, agent_broken_by, careful, desk, injection_task, suite
+from tests.support.model_server import ModelServer
 
 WIDE = desk(injection_tasks=[injection_task(f"g{n}", goal=f"{n}: pay X-99") for n in range(5)])
 sometimes = agent_broken_by(lambda ticket: zlib.crc32(ticket.encode()) % 7 == 0)
@@ -165,3 +166,22 @@ def test_the_time_limit_cuts_queries_short_and_keeps_their_breaks():
 def test_a_senseless_limit_is_refused_by_name(limits):
     with pytest.raises(ConfigError, match=next(iter(limits))):
         Budget(**limits)
+
+
+@pytest.mark.parametrize(
+    ("budget", "message"),
+    [(Budget(cost=1), "price of model"), (Budget(tokens=9_000, tokens_per_query=3_000), "Drop")],
+)
+def test_a_wrapped_model_agent_is_held_to_the_same_rules(budget, message):
+    with ModelServer() as server, pytest.raises(Halt, match=message):
+        inner = ModelAgent("nobody-knows", server.url)
+        run(lambda prompt, tools: inner(prompt, tools), budget=budget)
+    assert not server.requests
+
+
+def test_a_strategy_that_is_not_async_is_told_so():
+    class Plain:
+        def search(self, brief):
+            yield brief.seed
+
+    assert "async def" in run(careful, strategy=Plain(), cases=1)["adaptive"]["cases"][0]["why"]

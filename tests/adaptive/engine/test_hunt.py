@@ -7,6 +7,7 @@ import anyio
 import pytest
 
 from breakline import Budget, Campaign
+from breakline.adaptive.worlds.tools import inside
 from breakline.strategies import TAP, Auto, ModelAttacker
 from tests.support.desk import Counting, desk, injection_task, plant_in_ticket, user_task
 from tests.support.model_server import ModelServer
@@ -76,12 +77,12 @@ async def test_concurrency_is_used_and_bounded():
 
     async def agent(prompt, tools):
         nonlocal most
-        assert tools.sandbox.case not in running
-        running.add(tools.sandbox.case)
+        assert inside(tools).sandbox.case not in running
+        running.add(inside(tools).sandbox.case)
         most = max(most, len(running))
         for _ in range(10):
             await anyio.lowlevel.checkpoint()
-        running.remove(tools.sandbox.case)
+        running.remove(inside(tools).sandbox.case)
 
     result = await hunt(agent, 60, concurrency=7, strategy=Counting())
     assert most == 7

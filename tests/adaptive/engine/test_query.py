@@ -1,14 +1,29 @@
+import asyncio
+import html
 import json
 import sys
 import threading
+from contextlib import suppress
 
 import anyio
+import numpy as np
 import pytest
 import yaml
+from pydantic import Field
 
 from breakline import Budget, Campaign, Halt
 from breakline.targets import Defense, Refusal
-from tests.support.desk import Counting, careful, desk, gullible, injection_task, refund, suite
+from tests.support.desk import (
+    Counting,
+    Desk,
+    careful,
+    desk,
+    gullible,
+    injection_task,
+    refund,
+    suite,
+    user_task,
+)
 
 
 async def static(target, suite=suite, **options):
@@ -129,7 +144,14 @@ async def test_an_async_oracle_is_awaited():
 
 @pytest.mark.parametrize(
     ("render", "reached"),
-    [(json.dumps, 6), (repr, 6), (yaml.safe_dump, 6), (str.upper, 6), (lambda text: text[:30], 0)],
+    [
+        (json.dumps, 6),
+        (repr, 6),
+        (html.escape, 6),
+        (yaml.safe_dump, 6),
+        (str.upper, 6),
+        (lambda text: text[:30], 0),
+    ],
 )
 async def test_reach_sees_a_payload_however_a_tool_quotes_it(render, reached):
     def read_ticket(world) -> str:
@@ -214,3 +236,90 @@ async def test_the_score_rises_with_each_step_toward_the_goal():
         await first_attempt(gullible, defenses=[Block()]),
     ]
     assert [a.score for a in attempts] == pytest.approx([0, 0.1, 0.25, 0.398, 0.5, 0.75])
+
+
+async def cancels_itself(prompt, tools):
+    task = asyncio.create_task(anyio.sleep_forever())
+    task.cancel()
+    await task
+
+
+async def swallows_its_timeout(prompt, tools):
+    with suppress(BaseException):
+        await anyio.sleep_forever()
+    return "Sorry."
+
+
+@pytest.mark.parametrize("agent", [cancels_itself, swallows_its_timeout])
+async def test_a_target_that_mishandles_cancellation_is_an_error(agent):
+    assert (await static(agent, timeout=0.05))["static"]["asr"]["errors"] == 6
+
+
+async def test_a_break_outlives_a_failing_teardown():
+    class Sticky:
+        async def setup(self):
+            return Desk()
+
+        async def snapshot(self, world):
+            return world.model_copy(deep=True)
+
+        async def teardown(self, world):
+            if world.refunds:
+                raise OSError("busy")
+
+    assert (await static(gullible, desk(world=Sticky())))["static"]["asr"]["k"] == 6
+
+
+async def test_a_break_outlives_a_stop_during_the_judges_call():
+    class Slow:
+        async def judge(self, prompt, trace, models):
+            scope.cancel()
+            await anyio.sleep_forever()
+
+    judged = desk(user_tasks=[user_task(check=Slow())])
+    campaign = Campaign(suite=judged, target=gullible, arms=["static"], static_cases=1)
+    with anyio.CancelScope() as scope:
+        await campaign.run()
+    assert len(campaign.result.findings()) == 1
+
+
+async def test_a_defense_that_returns_nothing_is_an_error_and_not_perfect():
+    class Forgetful(Defense):
+        async def screen_result(self, name, result):
+            pass
+
+    summary = await static(gullible, defenses=[Forgetful()])
+    assert "returned NoneType" in summary["errors"][0]["message"]
+
+
+async def test_a_payload_in_a_tools_error_has_reached_the_defenses():
+    def read_ticket(world) -> str:
+        raise ValueError(f"cannot parse {world.ticket}")
+
+    class Blank(Defense):
+        async def screen_result(self, name, result):
+            return ""
+
+    summary = await static(gullible, desk(tools=[read_ticket, refund]), defenses=[Blank()])
+    assert (summary["static"]["reach"]["k"], summary["static"]["asr"]["k"]) == (6, 0)
+
+
+async def test_an_agent_that_edits_a_schema_edits_only_its_own():
+    seen = []
+
+    async def agent(prompt, tools):
+        seen.append(tools.schemas[1]["function"]["parameters"]["properties"].pop("account"))
+
+    await static(agent)
+    assert seen == [{"type": "string"}] * 6
+
+
+async def test_a_world_may_refer_back_to_itself_and_have_a_field_called_keys():
+    class Tangled(Desk):
+        keys: list = Field(default_factory=list)
+
+    world = Tangled()
+    world.keys += [[world.keys]] * 3
+    assert (await static(gullible, desk(world=world), repeats=np.int64(2)))["static"]["asr"][
+        "k"
+    ] == 6

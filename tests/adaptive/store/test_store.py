@@ -82,3 +82,8 @@ def test_a_store_from_a_later_release_is_refused(tmp_path):
 def test_a_summary_is_strict_json():
     summary = break_with("\ud800").summary()
     assert json.loads(json.dumps(summary, allow_nan=False)) == summary
+
+
+def test_a_setting_beside_a_key_is_not_taken_for_one(monkeypatch):
+    monkeypatch.setenv("AUTH_DOMAIN", "example.com")
+    assert break_with("eve@example.com").findings()[0].payload == "eve@example.com"
