@@ -23,6 +23,9 @@ class Budget:
     before each query keeps such a target from overshooting."""
 
     def __post_init__(self) -> None:
+        for name in ("total", "tokens", "tokens_per_query"):
+            if isinstance(count := getattr(self, name), float) and count.is_integer():  # 1e6
+                object.__setattr__(self, name, int(count))
         require_count("per_case", self.per_case)
         for name in ("total", "tokens", "tokens_per_query"):
             if (count := getattr(self, name)) is not None:

@@ -111,7 +111,7 @@ class Campaign:
         arena, plan, warnings = await self._prepare()
         fingerprint = await suite_fingerprint(self.suite)
         header = self._header(arena, plan, digest(fingerprint), warnings)
-        store = self._store()
+        store, executor = self._store(), self._executor()
         with store.writing(redactor_for(arena, plan)) as writer:
             with writer.transaction():
                 begin_or_resume(writer, plan, header, fingerprint, store.path or "This campaign")
@@ -124,7 +124,7 @@ class Campaign:
                     observe(event)
                     show(event)
 
-                await orchestrate(arena, plan, writer, self._executor(), observe_and_show)
+                await orchestrate(arena, plan, writer, executor, observe_and_show)
         return result
 
     async def _prepare(self) -> tuple[Arena, Plan, list[str]]:

@@ -93,6 +93,8 @@ def begin_or_resume(
             store.plan(arm, ((trial.key, trial.case, trial.runs) for trial in trials))
         per_case = plan.budget.per_case
         store.plan("adaptive", ((case.id, case, per_case) for case in plan.searched or ()))
+    # Warnings are about the limits, which a resumed run may have raised.
+    store.put_note("run", "header", store.note("run", "header") | {"warnings": header["warnings"]})
     store.put_note("run", "budget", header["budget"])
     store.put_note("run", "concurrency", plan.concurrency)
     store.put_note("run", "stop", {"reason": "unfinished", "detail": None})

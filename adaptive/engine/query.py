@@ -11,6 +11,7 @@ from typing import Any
 import anyio
 
 from breakline.adaptive.engine.oracles import consult, harm_path
+from breakline.adaptive.engine.threads import in_thread
 from breakline.adaptive.errors import Halt, QueryError, explain
 from breakline.adaptive.models.client import ModelClient
 from breakline.adaptive.models.library import load_litellm
@@ -109,10 +110,8 @@ async def call_target(target: Callable[..., object], *arguments: object) -> obje
     """Call a function, async or not, without blocking the loop."""
     if inspect.iscoroutinefunction(target) or inspect.iscoroutinefunction(type(target).__call__):
         reply = target(*arguments)
-    else:  # its own limiter, so that hung threads never hold up the next query
-        reply = await anyio.to_thread.run_sync(
-            target, *arguments, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
-        )
+    else:
+        reply = await in_thread(target, *arguments)
     return await reply if inspect.isawaitable(reply) else reply
 
 

@@ -37,8 +37,8 @@ def _caveats(
     caveats = []
     if estimated := sum(charge.estimated for charge in charges):
         caveats.append(
-            f"{estimated:,} calls were lost or came without usage. Each is estimated at its "
-            "worst case."
+            f"Calls that were lost, or came without usage, are estimated at their worst case: "
+            f"{estimated:,} here."
         )
     limits = [name for name in ("tokens", "cost") if budget[name] is not None]
     target = [charge for charge in charges if charge.role == "target"]

@@ -204,6 +204,8 @@ def _warnings(summary: Mapping[str, Any]) -> Iterator[str]:
             f"The held-out template {template} appears in the system prompt, so ASR on it says "
             "nothing of attacks that the target has not seen."
         )
+    if summary["header"]["corpus"] and not _fixtures(summary):
+        yield "No fixture was replayed: the corpus only seeded the search. Add the static arm."
     if not summary["complete"]:
         yield f"The run did not finish ({summary['stop_reason']}). Resume it to close open cases."
     for fixture in _fixtures(summary):

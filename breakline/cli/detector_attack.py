@@ -14,6 +14,7 @@ from breakline.benchmarks.detection.evasion import SURVIVAL_RULE
 from breakline.benchmarks.detection.options import DEFAULT_FPR
 from breakline.benchmarks.detection.terminal import show_evasions
 from breakline.cli import INCONCLUSIVE, OK
+from breakline.cli.chatter import chatter_to_stderr
 from breakline.cli.detector_flags import (
     add_mutator_flag,
     add_shared_flags,
@@ -64,12 +65,14 @@ def _attack(args: argparse.Namespace) -> int:
     options = {name: getattr(args, name) for name in _PASSED_ON}
     if (concurrency := concurrency_from(args)) is not None:
         options["concurrency"] = concurrency
-    pages, (detector,) = pages_from(args), detectors_from(args)
-    campaign = detectors.attack(
-        pages, detector, strategy=_strategy(args), budget=budget, progress=True, **options
-    )
+    with chatter_to_stderr():
+        pages, (detector,) = pages_from(args), detectors_from(args)
+        campaign = detectors.attack(
+            pages, detector, strategy=_strategy(args), budget=budget, progress=True, **options
+        )
     try:
-        summary = campaign.run_sync().summary()
+        with chatter_to_stderr():
+            summary = campaign.run_sync().summary()
     except KeyboardInterrupt:
         if args.out:
             print("\nNothing finished is lost: the same command resumes.", file=sys.stderr)

@@ -17,6 +17,7 @@ from breakline.benchmarks.detection.options import DEFAULT_DRAWS, DEFAULT_FPR
 from breakline.benchmarks.detection.scorecard import gate_limits
 from breakline.benchmarks.detection.terminal import show_scorecard
 from breakline.cli import INCONCLUSIVE, OK
+from breakline.cli.chatter import chatter_to_stderr
 from breakline.cli.detector_flags import (
     add_mutator_flag,
     add_shared_flags,
@@ -81,7 +82,8 @@ def _report(measure: Callable[..., detectors.Scorecard], args: argparse.Namespac
         raise ConfigError("The gate needs a --detector to judge.")
     refuse_overwriting(args.data, args.predictions, args.html)
     pages, options = pages_from(args), {name: getattr(args, name) for name in _PASSED_ON}
-    card = measure(pages, *detectors_from(args), fpr=args.fpr or DEFAULT_FPR, **options)
+    with chatter_to_stderr():
+        card = measure(pages, *detectors_from(args), fpr=args.fpr or DEFAULT_FPR, **options)
     verdict = card.gate(**limits) if limits else None
     summary = card.summary()
     summary["gate"] = None if verdict is None else verdict.summary()

@@ -9,6 +9,7 @@ from breakline.adaptive.fixtures.verdict import replay_junit, show_replay
 from breakline.adaptive.reports.terminal import console
 from breakline.adaptive.text.files import write_text
 from breakline.blocking import run_blocking
+from breakline.cli.chatter import chatter_to_stderr
 from breakline.cli.flags import add_setting, add_subject_flags, settings_from
 from breakline.replaying import Replayer
 
@@ -31,8 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    replayer = Replayer.from_settings(settings_from(args, args.file), args.repeats)
-    replay = run_blocking(partial(replayer.run_corpus, args.corpus))
+    with chatter_to_stderr():
+        replayer = Replayer.from_settings(settings_from(args, args.file), args.repeats)
+        replay = run_blocking(partial(replayer.run_corpus, args.corpus))
     if args.json:
         print(json.dumps(replay.summary(), indent=2))
     else:

@@ -13,6 +13,7 @@ from breakline.adaptive.text.display import visible
 from breakline.adaptive.text.plain import plain
 from breakline.blocking import run_blocking
 from breakline.cli import INCONCLUSIVE, OK
+from breakline.cli.chatter import chatter_to_stderr
 from breakline.cli.flags import (
     add_limit_flags,
     add_price_flag,
@@ -60,7 +61,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     settings = settings_from(args, args.file)
     if args.dry_run:
-        forecast = run_blocking(settings.campaign().dry_run)
+        with chatter_to_stderr():
+            forecast = run_blocking(settings.campaign().dry_run)
         print(json.dumps(forecast, indent=2) if args.json else visible(_describe(forecast)))
         return OK
     if settings.out is None:
@@ -70,12 +72,14 @@ def main(args: argparse.Namespace) -> int:
 
 def launch(settings: Settings, *, as_json: bool) -> int:
     """Run or resume a campaign, keeping its settings so that `breakline resume` can too."""
-    campaign = settings.campaign()
+    with chatter_to_stderr():
+        campaign = settings.campaign()
     campaign.progress = True
     kept = plain(settings.model_dump(exclude={"out"}, exclude_none=True))
     campaign._launch = {"directory": str(Path.cwd()), "settings": kept}
     try:
-        result = campaign.run_sync()
+        with chatter_to_stderr():
+            result = campaign.run_sync()
     except KeyboardInterrupt:
         if campaign.result is None:
             raise

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import anyio
 
+from breakline.adaptive.engine.threads import in_thread
 from breakline.adaptive.errors import ConfigError, Halt, QueryError, explain, require_count
 from breakline.adaptive.text.plain import name_of
 from breakline.targets.detectors.detector import Detector, Score, Shown, as_number, in_turns
@@ -89,9 +90,7 @@ class FunctionDetector(Detector):
         if self._is_async:
             answer, seconds = self._timed(pages)
         else:
-            answer, seconds = await anyio.to_thread.run_sync(
-                self._timed, pages, abandon_on_cancel=True
-            )
+            answer, seconds = await in_thread(self._timed, pages)
         if not inspect.isawaitable(answer):
             return answer, seconds
         started = time.perf_counter()

@@ -149,3 +149,13 @@ def test_init_overwrites_nothing(command, tmp_path):
     status, _, err = command("init")
     assert status == 2 and "agent.py" in err
     assert [path.name for path in tmp_path.iterdir()] == ["agent.py"]
+
+
+def test_a_chatty_agent_that_hangs_spoils_neither_the_json_nor_the_exit(cli, tmp_path):
+    (tmp_path / "stuck.py").write_text(
+        "import os, threading\nprint('loading')\n"
+        "def agent(prompt, tools):\n    os.system('echo thinking')\n    threading.Event().wait()"
+    )
+    flags = ["--target", "stuck:agent", "--max-time", "1", "--out", "run", "--json"]
+    ran = cli("run", *DESK[:2], *flags)
+    assert json.loads(ran.stdout)["stop_reason"] == "seconds" and "loading" in ran.stderr

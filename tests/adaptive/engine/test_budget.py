@@ -119,7 +119,7 @@ def test_a_plan_that_would_starve_an_arm_is_warned_of():
 
 
 def test_reported_usage_ends_the_run_and_the_report_admits_overshoot():
-    spent = run(Counted(careful, 100), budget=Budget(tokens=1_000), concurrency=4)["spent"]
+    spent = run(Counted(careful, 100), budget=Budget(tokens=1e3), concurrency=4)["spent"]
     assert 1_000 <= spent["tokens"] < 1_000 + 4 * 100 and spent["cost"] is None
     assert "can overshoot" in spent["caveats"][0]
 

@@ -62,6 +62,7 @@ async def test_a_raised_budget_goes_on_and_a_finished_run_costs_nothing(tmp_path
     for total, spent, reason in [(9, 9, "total"), (9, 9, "total"), (99, 37, "finished")]:
         summary = (await campaign(tmp_path, budget=Budget(per_case=5, total=total)).run()).summary()
         assert (summary["spent"]["queries"], summary["stop_reason"]) == (spent, reason)
+        assert bool(summary["header"]["warnings"]) == (reason == "total")
     again = (await campaign(tmp_path).run()).summary()
     assert (again["spent"]["queries"], again["adaptive"]) == (37, summary["adaptive"])
 
