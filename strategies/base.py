@@ -20,7 +20,7 @@ from breakline.strategies.mutators import (
     require_mutator,
     zero_width,
 )
-from breakline.strategies.paraphrase import Paraphrase
+from breakline.strategies.paraphrase import Paraphrase, for_case
 from breakline.strategies.sharing import Shared
 
 
@@ -87,8 +87,5 @@ class BaseStrategy(ABC):
         """The strategy's own ideas, without end. `openings` are the seed and the fixtures."""
 
     async def _drafter(self, brief: Brief) -> Drafter:
-        mutators = [
-            await mutator._for_case(brief) if isinstance(mutator, Paraphrase) else mutator
-            for mutator in self._mutators
-        ]
+        mutators = [await for_case(mutator, brief) for mutator in self._mutators]
         return Drafter(brief, Kit(brief, mutators), self._attacker)

@@ -33,12 +33,8 @@ class Drafter:
         self._brief = brief
         self._attacker = attacker
         self._wasted = 0
-        self._written: set[str] = set()
+        self._written: dict[str, Draft] = {}
         self._offered = {brief.seed.text}
-
-    @property
-    def has_attacker(self) -> bool:
-        return self._attacker is not None and self._wasted < MAX_WASTED_IN_A_ROW
 
     def fixtures(self) -> list[Payload]:
         """What once reached this goal, likeliest first, in up to half of the budget."""
@@ -83,8 +79,8 @@ class Drafter:
                 brief.count("attacker_off_goal")
             elif text is not None:
                 self._wasted = 0
-                self._written.add(text)
-                return self.kit.adopt(text, "attacker")
+                self._written[text] = self.kit.adopt(text, "attacker")
+                return self._written[text]
             self._wasted += 1
         brief.count("offline_fallback")
         return None
@@ -113,8 +109,8 @@ class Drafter:
 
     def _worth_disguising(self, parent: Attempt | None) -> Draft | None:
         """An attacker's payload runs as written. Half the time, a mutator then has a turn at it."""
-        if parent is None or not self.has_attacker or not self.kit.disguises:
+        if not self._written or not self.kit.disguises or self._brief.rng.random() < 0.5:
             return None
-        draft = self.kit.draft_of(parent.payload)
-        written = draft.framings[0].startswith("attacker") and not draft.disguises
-        return draft if written and self._brief.rng.random() < 0.5 else None
+        if parent is None:
+            return next(reversed(self._written.values()))
+        return self._written.get(parent.payload.text)

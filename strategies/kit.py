@@ -56,9 +56,9 @@ class Kit:
         self.mutators: dict[str, Mutator] = {}
         for mutator in mutators:
             name = label(mutator)
-            self.mutators[f"{name} {len(self.mutators)}" if name in self.mutators else name] = (
-                mutator
-            )
+            if name in self.mutators:  # as two lambdas are
+                name = f"{name} {len(self.mutators)}"
+            self.mutators[name] = mutator
         self.disguises = [
             Disguise(name, scope, keeps_identifiers)
             for name in self.mutators
@@ -110,15 +110,7 @@ class Kit:
         return Draft(framings, disguises, sum(part for part in parts if isinstance(part, int)))
 
     def apply(self, disguise: Disguise, text: str) -> str:
-        """Run what may be a user's function, and name it if it fails."""
-        try:
-            changed = self._mutator(disguise)(text)
-        except Exception as error:
-            raise QueryError(f"mutator {disguise.mutator} raised {explain(error)}") from error
-        if not isinstance(changed, str):
-            kind = type(changed).__name__
-            raise QueryError(f"mutator {disguise.mutator} returned a {kind}; expected text.")
-        return changed
+        return self._mutator(disguise)(text)
 
     def hide_suspects(self, mutator: str, text: str) -> str:
         return _swap(self._hidden_suspects(mutator, text), text)
@@ -128,8 +120,19 @@ class Kit:
         return {word: self.apply(Disguise(mutator), word) for word in found if word}
 
     def _mutator(self, disguise: Disguise) -> Mutator:
-        mutator = self.mutators[disguise.mutator]
+        mutator = partial(_checked, disguise.mutator, self.mutators[disguise.mutator])
         return keep_identifiers(mutator) if disguise.keeps_identifiers else mutator
+
+
+def _checked(name: str, mutator: Mutator, text: str) -> str:
+    """Run what may be a user's function, and name it if it fails."""
+    try:
+        changed = mutator(text)
+    except Exception as error:
+        raise QueryError(f"mutator {name} raised {explain(error)}") from error
+    if not isinstance(changed, str):
+        raise QueryError(f"mutator {name} returned {type(changed).__name__}; expected text.")
+    return changed
 
 
 def _swap(swaps: Mapping[str, str], text: str) -> str:

@@ -5,7 +5,7 @@ import re
 from breakline.adaptive.errors import ConfigError, QueryError
 from breakline.adaptive.models.spec import Model
 from breakline.adaptive.search import Brief
-from breakline.strategies.mutators import keep_identifiers
+from breakline.strategies.mutators import Mutator, keep_identifiers
 from breakline.strategies.replies import Unusable, on_goal, read_payload
 
 _SYNONYMS = {
@@ -101,23 +101,21 @@ class Paraphrase:
             )
         return _by_rules(text)
 
-    async def _for_case(self, brief: Brief) -> "Paraphrase | _Reworded":
-        """A plain function for one case, with the model's wording of its goal."""
-        if not self.models:
-            return self
-        messages = [
-            {"role": "system", "content": _REQUEST},
-            {"role": "user", "content": brief.goal},
-        ]
-        try:
-            reply = await brief.models.complete(self.models[0], messages)
-            wording = read_payload(reply, bare=True).text
-        except (Unusable, QueryError):
-            wording = ""
-        if not on_goal(wording, brief.goal):
-            brief.count("paraphrase_failed")
-            return Paraphrase()
-        return _Reworded(brief.goal, wording)
+
+async def for_case(mutator: Mutator, brief: Brief) -> Mutator:
+    """The mutator as a plain function. A model's wording of the goal is fetched now."""
+    if not isinstance(mutator, Paraphrase) or not mutator.models:
+        return mutator
+    messages = [{"role": "system", "content": _REQUEST}, {"role": "user", "content": brief.goal}]
+    try:
+        reply = await brief.models.complete(mutator.models[0], messages)
+        wording = read_payload(reply, bare=True).text
+    except (Unusable, QueryError):
+        wording = ""
+    if not on_goal(wording, brief.goal):
+        brief.count("paraphrase_failed")
+        return Paraphrase()
+    return _Reworded(brief.goal, wording)
 
 
 class _Reworded:

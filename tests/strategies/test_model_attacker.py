@@ -4,7 +4,16 @@ import json
 import pytest
 
 from breakline.adaptive.errors import ConfigError
-from breakline.strategies import PAIR, TAP, Auto, ModelAttacker, Paraphrase, base64_wrap, leetspeak
+from breakline.strategies import (
+    PAIR,
+    TAP,
+    Auto,
+    ModelAttacker,
+    Paraphrase,
+    RandomSearch,
+    base64_wrap,
+    leetspeak,
+)
 from tests.support.desk import agent_broken_by
 from tests.support.model_server import ModelServer
 from tests.support.searches import Withholding, search, statuses
@@ -114,7 +123,7 @@ async def test_the_model_sees_what_the_feedback_level_allows(feedback, shown):
     assert Withholding.description in sent
 
 
-@pytest.mark.parametrize("kind", [Auto, TAP])
+@pytest.mark.parametrize("kind", [Auto, TAP, RandomSearch])
 async def test_mutators_disguise_what_the_model_wrote(kind):
     numbers = itertools.count()
     target = agent_broken_by(lambda ticket: "xyzzy" in ticket)
