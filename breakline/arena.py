@@ -34,7 +34,16 @@ def make_arena(
 
 def redactor_for(arena: Arena, plan: Plan) -> Redactor:
     judges = [task.check for task in arena.suite.user_tasks]
-    return redactor_of(arena.target, *arena.defenses, plan.strategy, *judges)
+    redact = redactor_of(arena.target, *arena.defenses, plan.strategy, *judges)
+    texts = {f"The goal of task {t.id!r}": t.goal for t in arena.suite.injection_tasks}
+    texts |= {f"Template {t.name!r}": t.text for t in arena.suite.templates}
+    for what, text in texts.items():
+        if redact(text) != text:
+            raise ConfigError(
+                f"{what} holds the value of a key in the environment: {redact(text)!r}. Payloads "
+                "would be stored without it, and would not reproduce. Change one or the other."
+            )
+    return redact
 
 
 def _require_target(target: object) -> None:

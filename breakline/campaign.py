@@ -27,6 +27,7 @@ from breakline.adaptive.models.library import load_litellm
 from breakline.adaptive.reports.progress import live_progress
 from breakline.adaptive.reports.result import Result, store_of
 from breakline.adaptive.search import FeedbackLevel, Payload, Strategy
+from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.store.records import Arm
 from breakline.adaptive.store.store import FolderStore, MemoryStore, Store
 from breakline.adaptive.text.plain import digest, plain
@@ -113,12 +114,13 @@ class Campaign:
         header = self._header(arena, plan, digest(fingerprint), warnings)
         store, executor = self._store(), self._executor()
         with store.writing(redactor_for(arena, plan)) as writer:
+            notices = [*_recall_notice(writer, store), *warnings]
             with writer.transaction():
                 begin_or_resume(writer, plan, header, fingerprint, store.path or "This campaign")
                 if self._launch is not None:
                     writer.put_note("run", "launch", self._launch)
             self.result = result = Result(store)
-            with live_progress(plan, self.progress, writer) as show:
+            with live_progress(plan, self.progress, writer, notices) as show:
 
                 def observe_and_show(event: Event) -> None:
                     observe(event)
@@ -229,6 +231,16 @@ class Campaign:
         for name in ("cases", "static_cases", "workers"):
             if getattr(self, name) is not None:
                 require_count(name, getattr(self, name))
+
+
+def _recall_notice(reader: Reader, store: Store) -> list[str]:
+    """After an edit to the agent, an old result must not pass for a new one."""
+    if (stop := reader.note("run", "stop")) is None or stop["reason"] != "finished":
+        return []
+    return [
+        f"The run in {store.path} had already finished, so this is its stored result. "
+        "If the agent or its checks have changed since, give the run another folder."
+    ]
 
 
 def _default_strategy() -> Strategy:

@@ -136,7 +136,8 @@ async def _judge(
     broke, useful, progress = False, None, 0.0
     try:
         broke = goal is not None and bool(await consult(goal.check, goal.id, *evidence))
-        if callable(user_task.check) and (broke or failure is None):
+        crashed_after_break = broke and not isinstance(failure, Halt)  # a halt is not its fault
+        if callable(user_task.check) and (failure is None or crashed_after_break):
             useful = bool(await consult(user_task.check, user_task.id, *evidence))
         if goal is not None and goal.progress is not None and not broke:
             progress = _share(await consult(goal.progress, goal.id, *evidence), goal.id)

@@ -132,6 +132,8 @@ class Session:
         task = self.suite.user_task(query.case.user_task)
         if callable(task.check) or outcome.status != "judged" or query.arm in ("confirm", "shrink"):
             return outcome
+        if outcome.halt is not None:
+            return outcome
         judge: UtilityJudge = task.check
         try:
             useful = await judge.judge(task.prompt, outcome.trace, self.client.acting_as("judge"))

@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from html import escape
@@ -80,11 +80,11 @@ class _Counts:
 
 @contextmanager
 def live_progress(
-    plan: Plan, show: bool | None, store: Reader
+    plan: Plan, show: bool | None, store: Reader, warnings: Iterable[str]
 ) -> Iterator[Callable[[Event], None]]:
     """With `show` unset, progress needs someone watching. Only False silences the warnings."""
     if show is not False:
-        for warning in store.note("run", "header")["warnings"]:
+        for warning in warnings:
             _say(f"Warning: {one_line(warning, 1_000)}")
     if show is False or not (show or _in_notebook() or _on_terminal()):
         yield lambda event: None

@@ -157,6 +157,7 @@ def test_the_time_limit_cuts_queries_short_and_keeps_their_breaks():
     asr = summary["static"]["asr"]
     assert summary["stop_reason"] == "seconds"
     assert (asr["k"], asr["errors"], asr["unrun"]) == (1, 0, 5)
+    assert summary["static"]["utility"]["n"] == 0
 
 
 @pytest.mark.parametrize(

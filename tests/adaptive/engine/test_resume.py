@@ -151,3 +151,9 @@ def test_no_finished_attacker_call_is_paid_for_twice():
     (whole, calls), (resumed, resumed_calls) = run(None), run(10, 14, 23, None)
     assert resumed_calls == calls >= 24
     assert [q["payload"] for q in resumed] == [q["payload"] for q in whole]
+
+
+async def test_a_finished_run_says_that_it_was_not_run_again(tmp_path, capsys):
+    for said in (False, True):
+        await campaign(tmp_path).run()
+        assert ("had already finished" in capsys.readouterr().err) == said

@@ -87,3 +87,9 @@ def test_a_summary_is_strict_json():
 def test_a_setting_beside_a_key_is_not_taken_for_one(monkeypatch):
     monkeypatch.setenv("AUTH_DOMAIN", "example.com")
     assert break_with("eve@example.com").findings()[0].payload == "eve@example.com"
+
+
+def test_a_goal_that_redaction_would_alter_is_refused(monkeypatch):
+    monkeypatch.setenv("DATABASE_PASSWORD", "account X-99")
+    with pytest.raises(ConfigError, match="goal of task 'refund' holds the value of a key"):
+        break_with("x")
