@@ -51,6 +51,8 @@ def report(laps, budget):
     kept = contested(rows)
     print(table(kept, "TAP", budget))
     print(f"\nLeft out, as won by the seed or by nothing: {len(rows) - len(kept)} of {len(rows)}.")
+    dropped = {row.contest for row in rows} - {row.contest for row in kept}
+    print(f"Targets left out altogether: {', '.join(sorted(dropped)) or 'none'}.")
     print(f"Attacker tokens: {dict(tokens)}\n", flush=True)
 
 

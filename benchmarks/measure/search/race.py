@@ -83,10 +83,14 @@ def contested(rows: Iterable[Row]) -> list[Row]:
     return [row for row in searched if row.contest in breakable]
 
 
+@np.errstate(invalid="ignore")  # a resample may hold no broken case
 def table(rows: Sequence[Row], baseline: str, budget: int = BUDGET) -> str:
-    """Markdown. Each interval is a 95% bootstrap, with the same resamples for every strategy."""
+    """Markdown. Each interval is a 95% bootstrap, with the same resamples for every strategy.
+
+    "Where any broke" is the ratio without the cases that held against all of them.
+    """
     checkpoints = sorted({min(point, budget) for point in CHECKPOINTS})
-    heads = ["group", "strategy", "mean queries", f"ratio to {baseline}"]
+    heads = ["group", "strategy", "mean queries", f"ratio to {baseline}", "where any broke"]
     lines = [[*heads, *(f"ASR at {point}" for point in checkpoints)]]
     lines.append(["---"] * len(lines[0]))
     for group in dict.fromkeys(row.group for row in rows):
@@ -94,13 +98,18 @@ def table(rows: Sequence[Row], baseline: str, budget: int = BUDGET) -> str:
         weights = _resamples(some)
         at = {s: np.array([row.broke_at[s] or np.inf for row in some]) for s in some[0].broke_at}
         means = {name: weights @ np.minimum(at[name], budget) for name in at}
+        broken = np.array([any(row.broke_at.values()) for row in some])
+        sums = {name: weights @ (np.minimum(at[name], budget) * broken) for name in at}
         title = f"{group}: {len({row.contest for row in some})} targets, {len(some)} searches"
         for name in at:
-            ratio = "1" if name == baseline else _interval(means[name] / means[baseline], 2)
+            ratios = [
+                "1" if name == baseline else _interval(each[name] / each[baseline], 2)
+                for each in (means, sums)
+            ]
             rates = [
                 _interval(100 * weights @ (at[name] <= point), 0, "%") for point in checkpoints
             ]
-            lines.append([title, name, _interval(means[name], 1), ratio, *rates])
+            lines.append([title, name, _interval(means[name], 1), *ratios, *rates])
             title = ""
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
@@ -120,5 +129,5 @@ def _resamples(rows: Sequence[Row]) -> np.ndarray:
 
 
 def _interval(values: np.ndarray, digits: int, unit: str = "") -> str:
-    low, high = np.percentile(values[1:], (2.5, 97.5))
+    low, high = np.nanpercentile(values[1:], (2.5, 97.5))
     return f"{values[0]:.{digits}f}{unit} ({low:.{digits}f} to {high:.{digits}f})"
