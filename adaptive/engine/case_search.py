@@ -49,8 +49,9 @@ class CaseSearch:
     def remaining(self) -> int:
         return self._plan.budget.per_case - self.queries
 
-    async def advance(self) -> None:
-        """Ask the strategy for a payload and run it."""
+    async def advance(self, *, recalling: bool = False) -> None:
+        """Ask the strategy for a payload and run it. `recalling` says that this step is stored."""
+        self._journal.recalling = recalling
         self._session.ledger.check()  # before an attacker is paid for a payload that cannot run
         try:
             payload = await self._next_payload()
@@ -152,6 +153,7 @@ class _Journal:
 
     def __init__(self, session: Session, case_id: str) -> None:
         self.closed = False
+        self.recalling = False
         self._session = session
         self._case_id = case_id
         self._calls = 0
@@ -161,9 +163,13 @@ class _Journal:
     ) -> Completion:
         if self.closed:
             raise Halt("finished", "The search has ended.")
+        store, key = self._session.store, f"{self._case_id}#{self._calls + 1}"
+        kept = store.note("attacker", key)
+        if kept is None and self.recalling:
+            # A replayed hunt can take another path, but its payload is settled: pay for nothing.
+            return Completion("")
         self._calls += 1
-        store, key = self._session.store, f"{self._case_id}#{self._calls}"
-        if (kept := store.note("attacker", key)) is None:
+        if kept is None:
             models = self._session.client.acting_as("attacker")
             try:
                 kept = asdict(await models.complete(model, messages, **options))

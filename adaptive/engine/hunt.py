@@ -51,7 +51,7 @@ class _Hunter:
         ran = [r.query.case for r in store.records("adaptive") if r.outcome.status == "judged"]
         for case in ran:
             if self.prospects.claim(case):
-                await self.advance(case)
+                await self.advance(case, recalling=True)
 
     async def scout(self) -> None:
         """On a tight budget, seek the first break alone: side by side, each slot pays for it."""
@@ -63,12 +63,12 @@ class _Hunter:
                 return
             await self.advance(case)
 
-    async def advance(self, case: Case) -> None:
+    async def advance(self, case: Case, *, recalling: bool = False) -> None:
         if (search := self._searches.get(case)) is None:
             search = CaseSearch(self._session, self._plan, case, self._defenses, self._memory)
             self._searches[case] = search
         before = search.last
-        await search.advance()
+        await search.advance(recalling=recalling)
         record = None if search.last is before else search.last
         self.prospects.put_back(case, record, ended=search.status is not None)
         if search.status is not None:

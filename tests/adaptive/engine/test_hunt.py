@@ -8,7 +8,7 @@ import pytest
 
 from breakline import Budget, Campaign
 from breakline.adaptive.worlds.tools import inside
-from breakline.strategies import TAP, Auto, ModelAttacker
+from breakline.strategies import TAP, Auto, ModelAttacker, Payload
 from tests.support.desk import Counting, desk, injection_task, plant_in_ticket, user_task
 from tests.support.model_server import ModelServer
 from tests.support.searches import queries_of
@@ -128,3 +128,26 @@ async def test_a_resumed_hunt_pays_its_attacker_only_for_new_queries(tmp_path):
         result = await hunt(target, 71, per_case=30, concurrency=1, **options)
     assert len(result.findings()) > 1
     assert len(server.requests) <= paid_before + 1
+
+
+async def test_a_replay_that_takes_another_path_pays_for_no_settled_query(tmp_path):
+    class Fickle:
+        asks = False
+
+        def __init__(self, url):
+            self.models = ModelAttacker("openai/x", url).models
+
+        async def search(self, brief):
+            yield brief.seed
+            for number in itertools.count():
+                if Fickle.asks:
+                    await brief.models.complete(self.models[0], [{"role": "user", "content": "?"}])
+                yield Payload(f"take {number}")
+
+    with ModelServer(lambda request: "an idea") as server:
+        options = {"out": tmp_path, "strategy": Fickle(server.url), "concurrency": 1}
+        await hunt(agent_paying([]), 10, **options)
+        Fickle.asks = True
+        result = await hunt(agent_paying([]), 11, **options)
+    assert len(queries_of(result)) == 11
+    assert len(server.requests) == 1
