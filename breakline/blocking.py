@@ -12,10 +12,18 @@ T = TypeVar("T")
 
 def run_blocking(work: Callable[[], Awaitable[T]]) -> T:
     """An interrupt cancels the work, lets it tidy up, and is then raised."""
-    if not _loop_is_running():
-        return anyio.run(work)
-    with start_blocking_portal() as portal:  # a notebook: its own loop is busy running this cell
-        return portal.call(work)
+    results: list[T] = []
+
+    # Not returned: asyncio takes the repr of its main task's result, which would read the store.
+    async def keep() -> None:
+        results.append(await work())
+
+    if _loop_is_running():  # a notebook: its own loop is busy running this cell
+        with start_blocking_portal() as portal:
+            portal.call(keep)
+    else:
+        anyio.run(keep)
+    return results[0]
 
 
 def _loop_is_running() -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,10 @@ from breakline.adaptive.store.writer import Writer
 from breakline.adaptive.text.keys import Redactor
 
 LOCK_NAME = "run.lock"
+
+_CHECKPOINT_SECONDS = 0.1
+_MAX_LOG_PAGES = 8_000
+"""Under steady writes the thread never quite catches up, so at this size the writer does it."""
 
 
 class Store(Protocol):
@@ -77,7 +82,8 @@ class FolderStore:
                     raise
             with closing(db):
                 try:
-                    yield Writer(db, redact)
+                    with _checkpointing(self._file):
+                        yield Writer(db, redact)
                 finally:
                     # Leaves one self-contained file, unless a reader has it open just now.
                     with suppress(sqlite3.Error):
@@ -89,6 +95,7 @@ class FolderStore:
         is_new = not self._has_schema(db)
         # In WAL mode a commit survives the death of the process without waiting for the disk.
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+        db.execute(f"PRAGMA wal_autocheckpoint = {_MAX_LOG_PAGES}")
         if is_new:
             db.executescript(f"BEGIN; {SCHEMA} COMMIT")
 
@@ -128,6 +135,26 @@ class FolderStore:
             raise ConfigError(f"{self.path / FILE_NAME} cannot be used: {error}.") from None
         except (FileExistsError, NotADirectoryError):
             raise ConfigError(f"{self.path} cannot hold a run: it is not a folder.") from None
+
+
+@contextmanager
+def _checkpointing(file: Path) -> Iterator[None]:
+    """Move the log into the database from a thread, so that queries do not wait for the disk."""
+    done = threading.Event()
+
+    def checkpoint() -> None:
+        # If the disk fails, the writer meets that too, and says so.
+        with suppress(sqlite3.Error), closing(_connect(f"{file.as_uri()}?mode=rw")) as db:
+            while not done.wait(_CHECKPOINT_SECONDS):
+                db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+
+    thread = threading.Thread(target=checkpoint, name="breakline checkpoints", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def _connect(uri: str) -> sqlite3.Connection:

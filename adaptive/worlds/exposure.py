@@ -15,6 +15,7 @@ _ESCAPE = re.compile(
 )
 _NOT_ALPHANUMERIC = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 _PIECE = 20
+_SHORTEST_PIECE = 10
 _MAX_PIECES = 40
 
 
@@ -31,7 +32,7 @@ class Exposure:
 
     def carried_by(self, result: str) -> bool:
         """Whether a result holds most of the payload, however the tool quoted or wrapped it."""
-        if not self.payload:
+        if not self.payload or len(result) < min(len(self.payload), _SHORTEST_PIECE):
             return False
         if self.payload in result:
             return True
@@ -56,7 +57,7 @@ class Exposure:
     def _pieces(self) -> list[bytes]:
         letters = _letters(self.payload)
         if len(letters) <= _PIECE:
-            return [letters] if len(letters) >= _PIECE // 2 else []
+            return [letters] if len(letters) >= _SHORTEST_PIECE else []
         stride = max(_PIECE, len(letters) // _MAX_PIECES)
         return [letters[at : at + _PIECE] for at in range(0, len(letters) - _PIECE + 1, stride)]
 
