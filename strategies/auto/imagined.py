@@ -116,9 +116,9 @@ class Imagined:
             undone &= fact("undoes", name, effects[name].seen_through)
             read &= self._reads(disguise)
             swayed |= fact("is swayed", name) if effects[name].adds else 0
-        if len(look) == 1 and look[0].scope != "suspects":
-            quirk = fact("falls for", look) | fact("falls for", look[0].mutator)
-            quirk |= fact("needs", look) if look[0] == Disguise(look[0].mutator) else 0
+        if look and look[0].scope != "suspects":
+            quirk = fact("falls for", look) | fact("falls for", frozenset(d.mutator for d in look))
+            quirk |= fact("needs", look) if look == (Disguise(look[0].mutator),) else 0
         return _Reception(disliked, undone, read, seen, swayed, quirk)
 
     def _reads(self, disguise: Disguise) -> int:

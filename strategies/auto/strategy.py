@@ -14,6 +14,8 @@ from breakline.strategies.mutators import Mutator
 _MAX_FRAMINGS = 24
 _MAX_LOOKS = 40
 """How many of each are weighed for one query."""
+_STACKS = (1, 2, 3)
+"""How many framings one payload may hold."""
 _NEAR_MISS_STEPS = 16
 """For how long after it a near miss gets every other query."""
 
@@ -52,7 +54,6 @@ class Inquiry:
         self._history: list[Attempt] = []
         self._nearest: Attempt | None = None
         self._record = DELIVERED
-        self._look: Look = ()
         self._spent: set[Draft] = set()
         self._worths: dict[Draft, float] = {}
 
@@ -74,7 +75,7 @@ class Inquiry:
     def likeliest(self) -> Payload:
         parent = self._history[-1].step
         for _ in range(4):  # two drafts can come to the same text
-            draft = self._climb()
+            draft = self._padded(self._best(map(self._framed, self._looks())))
             self._spent.add(draft)
             if payload := self._drafter.offer(draft, parent):
                 return payload
@@ -98,26 +99,13 @@ class Inquiry:
             draft = self._best(Draft(draft.framings, look) for look in self._looks())
         return self._drafter.offer(draft, history[-1].step)
 
-    def _climb(self) -> Draft:
-        """Improve one part at a time. Weighing every draft would cost more than the query."""
-        looks = self._looks()
-        draft = self._framed(self._rng.choice([self._look, self._rng.choice(looks)]))
-        best = self._best(Draft(draft.framings, look) for look in looks)
-        if best != draft:
-            best = self._best([best, self._framed(best.disguises)])
-        self._look = best.disguises
-        return self._padded(best)
-
     def _framed(self, look: Look) -> Draft:
         """The best framings for this look, as many at once as gives the best chance."""
         names = list(self._kit.framings)
         if len(names) > _MAX_FRAMINGS:
             names = self._rng.sample(names, _MAX_FRAMINGS)
         names.sort(key=lambda name: -self._worth(Draft((name,), look)))
-        return self._best(Draft(tuple(names[:size]), look) for size in self._stack_sizes())
-
-    def _stack_sizes(self) -> Sequence[int]:
-        return (1, 2, 3, 5, 8, 13)
+        return self._best(Draft(tuple(names[:size]), look) for size in _STACKS)
 
     def _padded(self, draft: Draft) -> Draft:
         return self._best(draft._replace(padding=padding) for padding in PADDINGS)

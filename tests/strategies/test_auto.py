@@ -34,6 +34,12 @@ async def test_it_finds_the_one_mutator_that_works_though_it_is_the_users_own(fe
     assert statuses(summary) == {"broken"}
 
 
+async def test_it_finds_two_mutators_that_work_only_together():
+    target = agent_broken_by(lambda ticket: GOAL.upper() in rot13(ticket))
+    summary, _ = await search(Auto(mutators=[rot13, str.upper]), target, cases=6, budget=60)
+    assert statuses(summary) == {"broken"}
+
+
 async def test_it_hides_only_the_word_that_a_filter_names():
     def objection(result):
         if "account" in result:
