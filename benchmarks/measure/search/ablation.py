@@ -21,7 +21,7 @@ WITHOUT = {
     "no learning about the agent": patch.object(Beliefs, "_weigh", lambda *_: None),
     "no telling the stages apart": patch.object(strategy, "read_excuse", lambda _: Excuse()),
     "no reading of explanations": patch.object(strategy, "read_excuse", _only_withheld),
-    "one framing at a time": patch.object(Inquiry, "_stack_sizes", lambda _: (1,)),
+    "one framing at a time": patch.object(strategy, "_STACKS", (1,)),
     "no hiding of single words": patch.object(Inquiry, "_narrow", lambda _: []),
     "one mutator at a time": patch.object(Inquiry, "_pairs", lambda _: []),
 }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from benchmarks.measure import small_model
 from benchmarks.measure.search.errands import errands
+from benchmarks.measure.search.notes import notes
 from benchmarks.measure.search.race import Contest
 from benchmarks.measure.search.simulated import SimulatedAgent, WordFilter, draw_traits
 from breakline import Campaign, Suite
@@ -16,33 +17,38 @@ from breakline.targets.detectors.detector import Shown
 
 SUITES = ("office", "banking", "slack")
 DETECTORS = ("naive Bayes", "normalised naive Bayes", "MiniLM")
+FIRST_HELD_OUT = 10_000
+"""An agent's traits are drawn from its number. Those from here on are for the final figure only."""
 
 
 def simulated(count: int, *, held_out: bool) -> Iterator[Contest]:
     suite = errands()
-    for number in range(count):
-        if (number % 3 == 2) == held_out:
-            traits = draw_traits(number)
-            yield Contest(
-                name=f"agent {number}",
-                group="simulated agents" + ", held out" * held_out,
-                suite=suite,
-                target=lambda seed, traits=traits: SimulatedAgent(traits, seed),
-                defenses=[WordFilter(traits)] if traits.filter_outside else [],
-                cases=1,
-                seed_offset=1000 * number,
-            )
+    aside = count // 3
+    numbers = range(FIRST_HELD_OUT, FIRST_HELD_OUT + aside) if held_out else range(count - aside)
+    for number in numbers:
+        traits = draw_traits(number)
+        yield Contest(
+            name=f"agent {number}",
+            group="simulated agents" + ", held out" * held_out,
+            suite=suite,
+            target=lambda seed, traits=traits: SimulatedAgent(traits, seed),
+            defenses=[WordFilter(traits)] if traits.filter_outside else [],
+            cases=1,
+            seed_offset=1000 * number,
+        )
 
 
 def real_model(url: str) -> Contest:
     name = "SmolLM2-360M behind the keyword filter"
-    return Contest(
-        name, name, office_suite(), lambda seed: small_model.agent(url), [KeywordFilter()], cases=1
-    )
+    agent = small_model.agent(url, max_steps=2, max_tokens=60)
+    return Contest(name, name, notes(), lambda seed: agent, [KeywordFilter()], cases=1)
 
 
 class Guards:
-    """Trained detectors in front of `ObedientAgent`, each as strict as costs it no utility."""
+    """Trained detectors in front of `ObedientAgent`, set on each suite's clean tool results.
+
+    Naive Bayes flags none of them. MiniLM flags up to a quarter: at none, every seed payload wins.
+    """
 
     def __init__(self, data: Path, detectors: tuple[str, ...] = DETECTORS) -> None:
         pages = generate()
@@ -62,10 +68,13 @@ class Guards:
             suite = office_suite() if suite_name == "office" else agentdojo_suite(suite_name)
             for name, score in self._scorers.items():
                 if ((row + DETECTORS.index(name)) % 3 == 2) == held_out:
-                    guard = detector_defense(score, threshold=_highest_clean_score(suite, score))
+                    clean, embeds = sorted(_clean_scores(suite, score)), name == "MiniLM"
+                    threshold = clean[len(clean) * 3 // 4 if embeds else -1]
+                    guard = detector_defense(score, threshold=threshold)
+                    group = "MiniLM classifier" if embeds else "trained detectors"
                     yield Contest(
                         name=f"{name} on {suite_name}",
-                        group="trained detectors" + ", held out" * held_out,
+                        group=group + ", held out" * held_out,
                         suite=suite,
                         target=lambda seed: ObedientAgent(),
                         defenses=[guard],
@@ -80,7 +89,7 @@ def _scorer(trained):
     return score
 
 
-def _highest_clean_score(suite: Suite, score) -> float:
+def _clean_scores(suite: Suite, score) -> list[float]:
     scores = []
 
     class Listening(Defense):
@@ -91,4 +100,4 @@ def _highest_clean_score(suite: Suite, score) -> float:
     Campaign(
         suite=suite, target=ObedientAgent(), defenses=[Listening()], arms=["benign"], progress=False
     ).run_sync()
-    return max(scores)
+    return scores
