@@ -11,6 +11,7 @@ import itertools
 import json
 import random
 import socket
+import sys
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -136,6 +137,10 @@ class ModelServer:
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 256
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), ConnectionError):  # a cancelled client hangs up
+            super().handle_error(request, client_address)
 
 
 class _Handler(BaseHTTPRequestHandler):
