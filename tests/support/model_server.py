@@ -89,7 +89,7 @@ class ModelServer:
         self._closing = threading.Event()
 
     def __enter__(self):
-        self._http = _Server(("127.0.0.1", 0), _Handler)
+        self._http = LoopbackServer(("127.0.0.1", 0), _Handler)
         self._http.owner = self
         self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
@@ -135,7 +135,7 @@ class ModelServer:
         return body
 
 
-class _Server(ThreadingHTTPServer):
+class LoopbackServer(ThreadingHTTPServer):
     request_queue_size = 256
 
     def handle_error(self, request, client_address):
