@@ -10,7 +10,8 @@ from pathlib import Path
 from tests.support.kills import assert_same_result, run_with_kills
 
 KILLS = 200
-TOTAL = 250
+TOTAL = 150
+"""Less than either limited run needs to finish, so that the limit is what ends it."""
 FREE = (["--strategy", "tap"], ["--strategy", "pair"], ["--confirm", "3", "--shrink"])
 LIMITED = (["--max-queries", str(TOTAL)], ["--max-queries", str(TOTAL), "--mode", "hunt"])
 
