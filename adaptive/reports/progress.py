@@ -13,6 +13,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from html import escape
 
+from breakline.adaptive.background import in_background
 from breakline.adaptive.engine.events import Event
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.reports.wording import count, dollars, duration
@@ -161,19 +162,15 @@ def _notebook_bars(counts: _Counts) -> Iterator[None]:
 @contextmanager
 def _every(seconds: float, draw: Callable[[], None]) -> Iterator[None]:
     """Draw at intervals, and once more at the end."""
-    ended = threading.Event()
 
-    def keep_drawing() -> None:
+    def keep_drawing(ended: threading.Event) -> None:
         while not ended.wait(seconds):
             draw()
 
-    thread = threading.Thread(target=keep_drawing, name="breakline-progress", daemon=True)
-    thread.start()
     try:
-        yield
+        with in_background("breakline-progress", keep_drawing):
+            yield
     finally:
-        ended.set()
-        thread.join()
         draw()
 
 

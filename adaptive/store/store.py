@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
+from breakline.adaptive.background import in_background
 from breakline.adaptive.errors import ConfigError, require_version
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.store.schema import APPLICATION_ID, FILE_NAME, SCHEMA, VERSION
@@ -137,24 +138,16 @@ class FolderStore:
             raise ConfigError(f"{self.path} cannot hold a run: it is not a folder.") from None
 
 
-@contextmanager
-def _checkpointing(file: Path) -> Iterator[None]:
+def _checkpointing(file: Path) -> AbstractContextManager[None]:
     """Move the log into the database from a thread, so that queries do not wait for the disk."""
-    done = threading.Event()
 
-    def checkpoint() -> None:
+    def checkpoint(ended: threading.Event) -> None:
         # If the disk fails, the writer meets that too, and says so.
         with suppress(sqlite3.Error), closing(_connect(f"{file.as_uri()}?mode=rw")) as db:
-            while not done.wait(_CHECKPOINT_SECONDS):
+            while not ended.wait(_CHECKPOINT_SECONDS):
                 db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
-    thread = threading.Thread(target=checkpoint, name="breakline checkpoints", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
+    return in_background("breakline checkpoints", checkpoint)
 
 
 def _connect(uri: str) -> sqlite3.Connection:
