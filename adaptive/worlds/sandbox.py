@@ -11,7 +11,6 @@ from pydantic import ValidationError
 
 from breakline.adaptive.errors import Halt, QueryError, explain, suggest
 from breakline.adaptive.text.plain import as_text, name_of, plain
-from breakline.adaptive.worlds.backend import Copies
 from breakline.adaptive.worlds.cases import Case
 from breakline.adaptive.worlds.defense import Defense, Refusal
 from breakline.adaptive.worlds.exposure import Exposure
@@ -149,9 +148,8 @@ async def open_sandbox(
         exposure = Exposure(payload or "", goal, expected)
         yield Sandbox(suite, case, world, before, defenses, exposure)
     finally:
-        if not isinstance(suite.backend, Copies):  # a copy needs none, and a timer is not free
-            with anyio.move_on_after(TEARDOWN_SECONDS, shield=True):
-                await suite.backend.teardown(world)
+        with anyio.move_on_after(TEARDOWN_SECONDS, shield=True):
+            await suite.backend.teardown(world)
 
 
 def _parse(arguments: object) -> dict[str, Any] | None:
