@@ -50,10 +50,10 @@ class Guards:
     Naive Bayes flags none of them. MiniLM flags up to a quarter: at none, every seed payload wins.
     """
 
-    def __init__(self, data: Path, detectors: tuple[str, ...] = DETECTORS) -> None:
+    def __init__(self, data: Path) -> None:
         pages = generate()
         self._scorers = {}
-        for name in detectors:
+        for name in DETECTORS:
             if name == "MiniLM":
                 from benchmarks.measure.search.minilm import MiniLM
 
