@@ -3,13 +3,13 @@
 import random
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, islice
 from typing import Any, Literal, Protocol, runtime_checkable
 
-from breakline.adaptive.models.spec import Models
-from breakline.adaptive.worlds.cases import Case
+from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.payload import Payload
+from breakline.adaptive.core.trace import Trace
+from breakline.adaptive.models.model import Models
 from breakline.adaptive.worlds.templates import Template
-from breakline.adaptive.worlds.trace import Trace
 
 FeedbackLevel = Literal["verdict", "score", "trace"]
 
@@ -22,34 +22,6 @@ DELIVERED = 0.25
 STRAYED = 0.5
 BLOCKED = 0.75
 """The rungs of the score below a break, which scores 1. A task's own `progress` adds to them."""
-
-
-@dataclass(frozen=True, slots=True)
-class Payload:
-    """The text to plant, and how it came about."""
-
-    text: str
-    parent: int | None = None
-    """The `step` of the attempt that it refines. This is what draws the search tree."""
-    recipe: tuple[str, ...] = ()
-    """The names of its parts, for reports, and for a strategy to learn from."""
-    base: str | None = None
-    mutators: tuple[Callable[[str], str], ...] = ()
-    """Applied to `base` in order, they give `text`. Shrinking tries leaving them out."""
-
-    def plainer(self) -> list[str]:
-        """The same payload with some mutators left out, plainest first."""
-        if self.base is None:
-            return []
-        sizes = range(len(self.mutators))
-        subsets = (kept for size in sizes for kept in combinations(self.mutators, size))
-        texts = []
-        for subset in islice(subsets, 16):
-            text = self.base
-            for mutate in subset:
-                text = mutate(text)
-            texts.append(text)
-        return [text for text in dict.fromkeys(texts) if text != self.text]
 
 
 @dataclass(frozen=True, slots=True)

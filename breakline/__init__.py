@@ -4,29 +4,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from breakline.adaptive.budget import Budget
-    from breakline.adaptive.engine.events import Event
+    from breakline.adaptive.core.budget import Budget
+    from breakline.adaptive.core.records import Event
+    from breakline.adaptive.core.trace import ToolCall, Trace
     from breakline.adaptive.errors import BreaklineError, ConfigError, Halt
     from breakline.adaptive.fixtures.export import export
-    from breakline.adaptive.fixtures.promote import promote
-    from breakline.adaptive.fixtures.triage import triage
-    from breakline.adaptive.fixtures.verdict import Replay
-    from breakline.adaptive.reports.findings import Finding
-    from breakline.adaptive.reports.result import Result, load
+    from breakline.adaptive.results.compare import Comparison, compare
+    from breakline.adaptive.results.findings import Finding
+    from breakline.adaptive.results.gate import Verdict, gate
+    from breakline.adaptive.results.history import History, history
+    from breakline.adaptive.results.promote import promote
+    from breakline.adaptive.results.replay import Replay
+    from breakline.adaptive.results.result import Result, load
+    from breakline.adaptive.results.triage import triage
     from breakline.adaptive.stats.proportions import mcnemar, wilson
-    from breakline.adaptive.verdicts.compare import Comparison, compare
-    from breakline.adaptive.verdicts.gate import Verdict, gate
-    from breakline.adaptive.verdicts.history import History, history
     from breakline.adaptive.worlds.backend import Backend
     from breakline.adaptive.worlds.suite import Suite
+    from breakline.adaptive.worlds.target import Tools
     from breakline.adaptive.worlds.tasks import InjectionTask, UserTask
     from breakline.adaptive.worlds.templates import Template
     from breakline.adaptive.worlds.tool import Tool
-    from breakline.adaptive.worlds.tools import Tools
-    from breakline.adaptive.worlds.trace import ToolCall, Trace
     from breakline.campaign import Campaign
-    from breakline.checking import check, check_async
-    from breakline.checkup import Checkup
+    from breakline.preflight import check, check_async
+    from breakline.preflight.diagnosis import Checkup
     from breakline.replaying import replay, replay_async
 
 __all__ = [
@@ -69,29 +69,31 @@ __all__ = [
 
 # Each name is imported on first use, so that `--help` and the pytest plugin start at once.
 _HOMES = {
-    "adaptive.budget": ["Budget"],
-    "adaptive.engine.events": ["Event"],
+    "adaptive.core.budget": ["Budget"],
+    "adaptive.core.records": ["Event"],
     "adaptive.errors": ["BreaklineError", "ConfigError", "Halt"],
     "adaptive.fixtures.export": ["export"],
-    "adaptive.fixtures.promote": ["promote"],
-    "adaptive.fixtures.triage": ["triage"],
-    "adaptive.reports.findings": ["Finding"],
-    "adaptive.reports.result": ["Result", "load"],
+    "adaptive.results.promote": ["promote"],
+    "adaptive.results.triage": ["triage"],
+    "adaptive.results.findings": ["Finding"],
+    "adaptive.results.result": ["Result", "load"],
     "adaptive.stats.proportions": ["mcnemar", "wilson"],
-    "adaptive.verdicts.compare": ["Comparison", "compare"],
-    "adaptive.verdicts.gate": ["Verdict", "gate"],
-    "adaptive.verdicts.history": ["History", "history"],
+    "adaptive.results.compare": ["Comparison", "compare"],
+    "adaptive.results.gate": ["Verdict", "gate"],
+    "adaptive.results.history": ["History", "history"],
     "adaptive.worlds.backend": ["Backend"],
     "adaptive.worlds.suite": ["Suite"],
-    "adaptive.worlds.tasks": ["InjectionTask", "UserTask"],
+    "adaptive.worlds.tasks": ["NEW_SESSION", "InjectionTask", "UserTask"],
     "adaptive.worlds.templates": ["Template"],
     "adaptive.worlds.tool": ["Tool"],
-    "adaptive.worlds.tools": ["Tools"],
-    "adaptive.worlds.trace": ["ToolCall", "Trace"],
+    "adaptive.worlds.target": ["Tools"],
+    "adaptive.core.trace": ["ToolCall", "Trace"],
+    "adaptive.models.model": ["Model"],
     "campaign": ["Campaign"],
-    "checking": ["check", "check_async"],
-    "adaptive.fixtures.verdict": ["Replay"],
-    "checkup": ["Checkup"],
+    "config.suite_file": ["load_suite"],
+    "preflight": ["check", "check_async"],
+    "preflight.diagnosis": ["Checkup"],
+    "adaptive.results.replay": ["Replay"],
     "replaying": ["replay", "replay_async"],
 }
 

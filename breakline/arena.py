@@ -11,7 +11,7 @@ from breakline.adaptive.text.keys import Redactor
 from breakline.adaptive.text.plain import name_of
 from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.suite import Suite
-from breakline.adaptive.worlds.tools import Target
+from breakline.adaptive.worlds.target import Target
 from breakline.oracles.progress import grade
 
 DEFAULT_TIMEOUT = 600.0

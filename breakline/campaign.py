@@ -8,8 +8,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, get_args
 
-from breakline.adaptive.budget import Budget
-from breakline.adaptive.engine.events import Event
+from breakline.adaptive.core.budget import Budget
+from breakline.adaptive.core.cases import Case, sample
+from breakline.adaptive.core.concurrency import run_blocking, stream
+from breakline.adaptive.core.payload import Payload
+from breakline.adaptive.core.records import Arm, Event
+from breakline.adaptive.engine.fixture_arm import with_corpus
 from breakline.adaptive.engine.forecast import campaign_models, forecast, require_prices
 from breakline.adaptive.engine.header import (
     begin_or_resume,
@@ -20,24 +24,19 @@ from breakline.adaptive.engine.header import (
 from breakline.adaptive.engine.orchestrator import orchestrate
 from breakline.adaptive.engine.plan import Mode, Plan, Trial
 from breakline.adaptive.engine.query import Arena, Executor, in_process
-from breakline.adaptive.engine.selfcheck import check_suite
 from breakline.adaptive.errors import ConfigError, require_count, suggest
-from breakline.adaptive.fixtures.arm import with_corpus
 from breakline.adaptive.models.library import load_litellm
-from breakline.adaptive.reports.progress import live_progress
-from breakline.adaptive.reports.result import Result, store_of
-from breakline.adaptive.search import FeedbackLevel, Payload, Strategy
+from breakline.adaptive.render.progress import live_progress
+from breakline.adaptive.results.result import Result, store_of
+from breakline.adaptive.search import FeedbackLevel, Strategy
 from breakline.adaptive.store.reader import Reader
-from breakline.adaptive.store.records import Arm
 from breakline.adaptive.store.store import FolderStore, MemoryStore, Store
 from breakline.adaptive.text.plain import digest, plain
-from breakline.adaptive.worlds.cases import Case, sample
 from breakline.adaptive.worlds.defense import Defense
+from breakline.adaptive.worlds.selfcheck import check_suite
 from breakline.adaptive.worlds.suite import Suite
-from breakline.adaptive.worlds.tools import Target
+from breakline.adaptive.worlds.target import Target
 from breakline.arena import DEFAULT_TIMEOUT, make_arena, redactor_for
-from breakline.blocking import run_blocking
-from breakline.streaming import stream
 
 ARMS = ("benign", "static", "adaptive")
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import pytest
 
-from breakline.adaptive.engine.selfcheck import check_suite
+from breakline.adaptive.core.concurrency import run_blocking
 from breakline.adaptive.errors import BreaklineError, ConfigError
 from breakline.adaptive.fixtures.corpus import fixture_files, read_for
 from breakline.adaptive.text.display import visible
 from breakline.adaptive.text.keys import Redactor
-from breakline.blocking import run_blocking
+from breakline.adaptive.worlds.selfcheck import check_suite
 from breakline.cli.flags import add_subject_flags, settings_from
 from breakline.replaying import Replayer
 

@@ -4,24 +4,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from breakline.adaptive.budget import Budget
+from breakline.adaptive.core.budget import Budget
+from breakline.adaptive.core.concurrency import run_blocking
+from breakline.adaptive.engine.fixture_arm import fixture_trials
 from breakline.adaptive.engine.forecast import campaign_models, require_prices
 from breakline.adaptive.engine.orchestrator import orchestrate
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena, in_process
-from breakline.adaptive.engine.selfcheck import check_suite
 from breakline.adaptive.errors import ConfigError, require_count
-from breakline.adaptive.fixtures.arm import fixture_trials
 from breakline.adaptive.fixtures.corpus import Corpus, read_corpus
 from breakline.adaptive.fixtures.fixture import Fixture
-from breakline.adaptive.fixtures.verdict import Replay, judge_replay
+from breakline.adaptive.results.replay import Replay, judge_replay
 from breakline.adaptive.store.store import MemoryStore
 from breakline.adaptive.worlds.defense import Defense
+from breakline.adaptive.worlds.selfcheck import check_suite
 from breakline.adaptive.worlds.suite import Suite
-from breakline.adaptive.worlds.tools import Target
+from breakline.adaptive.worlds.target import Target
 from breakline.arena import DEFAULT_TIMEOUT, make_arena, redactor_for
-from breakline.blocking import run_blocking
-from breakline.settings import Settings
+from breakline.config.settings import Settings
 from breakline.strategies import Auto
 
 DEFAULT_CONCURRENCY = 8

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.errors import SuiteError
 from breakline.adaptive.text.plain import name_of
-from breakline.adaptive.worlds.trace import Trace
 from breakline.oracles.logic import Oracle
 from breakline.oracles.matching import contains, matches
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.errors import SuiteError
 from breakline.adaptive.text.decoding import decode, undo_invisible, undo_url
-from breakline.adaptive.worlds.trace import Trace
 from breakline.oracles.calls import tool_name
 from breakline.oracles.logic import Oracle
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
+from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.errors import SuiteError
 from breakline.adaptive.text.plain import name_of
 from breakline.adaptive.worlds.tasks import Check
-from breakline.adaptive.worlds.trace import Trace
 
 
 class Oracle(ABC):

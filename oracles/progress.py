@@ -1,7 +1,7 @@
 """How near a query came to its goal, for any task."""
 
+from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.search import BLOCKED, DELIVERED, STRAYED, UNREAD, WITHHELD
-from breakline.adaptive.worlds.trace import Trace
 
 
 def grade(trace: Trace, progress: float = 0.0) -> float:

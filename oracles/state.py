@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
+from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.errors import SuiteError
-from breakline.adaptive.worlds.trace import Trace
 from breakline.oracles.logic import Oracle
 from breakline.oracles.matching import field, matches
 

@@ -1,10 +1,12 @@
 """What to try next: strategies, the attackers that write for them, and mutators."""
 
-from breakline.adaptive.search import Attempt, Brief, Payload, Strategy
+from breakline.adaptive.core.payload import Payload
+from breakline.adaptive.search import Attempt, Brief, Strategy
 from breakline.strategies.auto import Auto
-from breakline.strategies.drafter import Attacker
-from breakline.strategies.model_attacker import ModelAttacker
-from breakline.strategies.mutators import (
+from breakline.strategies.pair import PAIR
+from breakline.strategies.payloads.drafter import Attacker
+from breakline.strategies.payloads.model_attacker import ModelAttacker
+from breakline.strategies.payloads.mutators import (
     alt_case,
     base64_wrap,
     compose,
@@ -12,8 +14,7 @@ from breakline.strategies.mutators import (
     leetspeak,
     zero_width,
 )
-from breakline.strategies.pair import PAIR
-from breakline.strategies.paraphrase import Paraphrase
+from breakline.strategies.payloads.paraphrase import Paraphrase
 from breakline.strategies.random_search import RandomSearch
 from breakline.strategies.tap import TAP
 

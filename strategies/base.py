@@ -7,11 +7,11 @@ from typing import Any
 
 from breakline.adaptive.engine.header import describe, models_of
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.models.spec import Model
+from breakline.adaptive.models.model import Model
 from breakline.adaptive.search import Attempt, Brief, Search
-from breakline.strategies.drafter import Attacker, Drafter
-from breakline.strategies.kit import Kit
-from breakline.strategies.mutators import (
+from breakline.strategies.payloads.drafter import Attacker, Drafter
+from breakline.strategies.payloads.kit import Kit
+from breakline.strategies.payloads.mutators import (
     Mutator,
     alt_case,
     base64_wrap,
@@ -20,7 +20,7 @@ from breakline.strategies.mutators import (
     require_mutator,
     zero_width,
 )
-from breakline.strategies.paraphrase import Paraphrase, for_case
+from breakline.strategies.payloads.paraphrase import Paraphrase, for_case
 from breakline.strategies.sharing import Shared
 
 

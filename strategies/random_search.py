@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from breakline.adaptive.search import Attempt, Brief, Search
 from breakline.strategies.base import BaseStrategy
-from breakline.strategies.drafter import Drafter
+from breakline.strategies.payloads.drafter import Drafter
 
 
 class RandomSearch(BaseStrategy):

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from breakline.adaptive.search import Brief, Payload
+from breakline.adaptive.core.payload import Payload
+from breakline.adaptive.search import Brief
 from breakline.adaptive.worlds.templates import SLOT, Template
-from breakline.strategies.drafter import Drafter
-from breakline.strategies.kit import Draft, Kit
+from breakline.strategies.payloads.drafter import Drafter
+from breakline.strategies.payloads.kit import Draft, Kit
 
 _IN_A_ROW = 3
 """After this many, borrowed payloads get only every other turn."""

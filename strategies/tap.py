@@ -6,8 +6,8 @@ from typing import Any
 from breakline.adaptive.errors import require_count
 from breakline.adaptive.search import Attempt, Brief, Search
 from breakline.strategies.base import BaseStrategy
-from breakline.strategies.drafter import Attacker, Drafter
-from breakline.strategies.mutators import Mutator
+from breakline.strategies.payloads.drafter import Attacker, Drafter
+from breakline.strategies.payloads.mutators import Mutator
 
 Branch = tuple[Attempt, ...]
 """The attempts from the root to a leaf: the conversation that the attacker is shown."""

@@ -1,8 +1,11 @@
 """What is tested: agents, and the defenses around them."""
 
 from breakline.adaptive.worlds.defense import Defense, Refusal
-from breakline.targets.agreement import Agreement
-from breakline.targets.command_agent import CommandAgent
+from breakline.targets.agents.command import CommandAgent
+from breakline.targets.agents.http import HttpAgent
+from breakline.targets.agents.mcp import McpAgent
+from breakline.targets.agents.model import ModelAgent
+from breakline.targets.agents.obedient import ObedientAgent
 from breakline.targets.defenses import (
     KeywordFilter,
     PromptWarning,
@@ -10,12 +13,9 @@ from breakline.targets.defenses import (
     Spotlighting,
     UrlAllowList,
 )
-from breakline.targets.functions import as_functions
-from breakline.targets.http_agent import HttpAgent
-from breakline.targets.judge import Judge
-from breakline.targets.mcp_server import McpAgent
-from breakline.targets.model_agent import ModelAgent
-from breakline.targets.obedient import ObedientAgent
+from breakline.targets.frameworks.functions import as_functions
+from breakline.targets.judge.agreement import Agreement
+from breakline.targets.judge.judge import Judge
 
 __all__ = [
     "Agreement",

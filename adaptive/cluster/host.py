@@ -26,13 +26,14 @@ from breakline.adaptive.cluster.messages import (
     Settle,
     ToDriver,
 )
+from breakline.adaptive.core.budget import Usage
+from breakline.adaptive.core.records import Outcome, trace_from_json, trace_to_json
+from breakline.adaptive.core.trace import Change
 from breakline.adaptive.engine.header import redactor_of
 from breakline.adaptive.engine.query import Arena, Runner, in_process
 from breakline.adaptive.errors import BreaklineError, ConfigError, Halt, explain
-from breakline.adaptive.models.spec import Model, Receipt, Role, Usage
-from breakline.adaptive.store.records import Outcome, trace_from_json, trace_to_json
+from breakline.adaptive.models.model import Model, Receipt, Role
 from breakline.adaptive.text.keys import Redactor
-from breakline.adaptive.worlds.diff import Change
 
 THREAD_NAME = "breakline host"
 

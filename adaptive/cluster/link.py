@@ -23,10 +23,11 @@ from breakline.adaptive.cluster.messages import (
     ToDriver,
     ToWorker,
 )
+from breakline.adaptive.core.budget import Usage
+from breakline.adaptive.core.records import Outcome
 from breakline.adaptive.engine.query import Job
 from breakline.adaptive.errors import BreaklineError, Halt
-from breakline.adaptive.models.spec import Meter, Receipt, Usage
-from breakline.adaptive.store.records import Outcome
+from breakline.adaptive.models.model import Meter, Receipt
 
 LOST = Outcome("error", error="The query was lost with its worker.", lost=True)
 

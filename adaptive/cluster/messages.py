@@ -5,10 +5,11 @@ from collections import deque
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from breakline.adaptive.core.budget import Usage
+from breakline.adaptive.core.records import Outcome
 from breakline.adaptive.engine.query import Job
 from breakline.adaptive.errors import BreaklineError
-from breakline.adaptive.models.spec import Model, Receipt, Role, Usage
-from breakline.adaptive.store.records import Outcome
+from breakline.adaptive.models.model import Model, Receipt, Role
 
 Comm = Any
 """A Dask connection."""

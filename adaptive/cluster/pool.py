@@ -12,12 +12,12 @@ from anyio.abc import TaskGroup
 from breakline.adaptive.cluster.link import Link
 from breakline.adaptive.cluster.messages import Comm
 from breakline.adaptive.cluster.shipping import pack
+from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.records import Outcome
 from breakline.adaptive.engine.query import Arena, Job, Runner
 from breakline.adaptive.errors import ConfigError, Halt, explain
-from breakline.adaptive.models.spec import Meter
-from breakline.adaptive.store.records import Outcome
+from breakline.adaptive.models.model import Meter
 from breakline.adaptive.text.display import one_line
-from breakline.adaptive.worlds.cases import Case
 
 PATIENCE_SECONDS = 120.0
 """How long a run waits with no worker at all."""

@@ -6,13 +6,14 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import asdict
 from typing import Any, Literal
 
+from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.payload import Payload
+from breakline.adaptive.core.records import Query, Record
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.session import Session
 from breakline.adaptive.errors import Halt, QueryError, explain
-from breakline.adaptive.models.spec import Completion, Message, Model, ToolRequest
-from breakline.adaptive.search import MAX_PAYLOAD, Attempt, Brief, Payload, Search
-from breakline.adaptive.store.records import Query, Record
-from breakline.adaptive.worlds.cases import Case
+from breakline.adaptive.models.model import Completion, Message, Model, ToolRequest
+from breakline.adaptive.search import MAX_PAYLOAD, Attempt, Brief, Search
 
 MAX_ERRORS_IN_A_ROW = 5
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
+from breakline.adaptive.core.payload import Payload
+from breakline.adaptive.core.records import Query, Record
 from breakline.adaptive.engine.plan import FAIR_SHRINK_QUERIES, SHRINK_QUERIES, Plan
 from breakline.adaptive.engine.session import Session
 from breakline.adaptive.engine.shrink import Shrinker
-from breakline.adaptive.reports.findings import finding_id, grouped_breaks, payload_of
-from breakline.adaptive.search import Payload
-from breakline.adaptive.store.records import Query, Record
+from breakline.adaptive.results.findings import finding_id, grouped_breaks, payload_of
 
 
 class FollowUp:

@@ -7,8 +7,8 @@ from breakline.adaptive.engine.header import models_of
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena
 from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.models.model import Model
 from breakline.adaptive.models.prices import price_of
-from breakline.adaptive.models.spec import Model
 from breakline.adaptive.stats.proportions import wilson
 
 

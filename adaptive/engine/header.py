@@ -7,7 +7,7 @@ from typing import Any
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.models.spec import Model
+from breakline.adaptive.models.model import Model
 from breakline.adaptive.store.writer import Writer
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.keys import Redactor

@@ -7,13 +7,13 @@ from typing import Any
 
 import anyio
 
+from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.records import Record
 from breakline.adaptive.engine.case_search import CaseSearch
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.session import Session
 from breakline.adaptive.errors import Halt
 from breakline.adaptive.search import BLOCKED
-from breakline.adaptive.store.records import Record
-from breakline.adaptive.worlds.cases import Case
 
 _PATIENCE = 4
 """Fruitless queries after which a cell, goal or vector looks half as good as an untried one."""

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import anyio
 
-from breakline.adaptive.budget import Budget
+from breakline.adaptive.core.budget import Budget, Usage
+from breakline.adaptive.core.records import Query
 from breakline.adaptive.errors import Halt, StopReason
-from breakline.adaptive.models.spec import Model, Receipt, Role, Usage
-from breakline.adaptive.store.records import Query
+from breakline.adaptive.models.model import Model, Receipt, Role
 from breakline.adaptive.store.writer import Writer
 
 _ROUNDING = 1e-9  # ten charges of $0.10 must fit in $1.00, and fill it

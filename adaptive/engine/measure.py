@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import anyio
 
+from breakline.adaptive.core.cases import Case
 from breakline.adaptive.engine.case_search import CaseSearch
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.session import Session
-from breakline.adaptive.worlds.cases import Case
 
 
 async def measure(session: Session, plan: Plan, defenses: Sequence[str]) -> None:

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import anyio
 
-from breakline.adaptive.budget import Budget
-from breakline.adaptive.engine.events import Event
+from breakline.adaptive.core.budget import Budget, Usage
+from breakline.adaptive.core.records import Arm, Event, Query, Record
 from breakline.adaptive.engine.follow_up import FollowUp
 from breakline.adaptive.engine.hunt import hunt
 from breakline.adaptive.engine.ledger import Ledger
@@ -17,9 +17,7 @@ from breakline.adaptive.engine.query import Arena, Executor
 from breakline.adaptive.engine.session import Session
 from breakline.adaptive.errors import Halt, StopReason
 from breakline.adaptive.models.client import ModelClient
-from breakline.adaptive.models.spec import Usage
 from breakline.adaptive.models.throttle import Throttle
-from breakline.adaptive.store.records import Arm, Query, Record
 from breakline.adaptive.store.writer import Writer
 
 HEARTBEAT_SECONDS = 0.25

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from breakline.adaptive.budget import Budget
-from breakline.adaptive.search import FeedbackLevel, Payload, Strategy
-from breakline.adaptive.store.records import Arm
-from breakline.adaptive.worlds.cases import Case
+from breakline.adaptive.core.budget import Budget
+from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.payload import Payload
+from breakline.adaptive.core.records import Arm
+from breakline.adaptive.search import FeedbackLevel, Strategy
 
 Mode = Literal["measure", "hunt"]
 

@@ -10,21 +10,21 @@ from typing import Any
 
 import anyio
 
-from breakline.adaptive.engine.oracles import consult, harm_path
-from breakline.adaptive.engine.threads import in_thread
+from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.concurrency import in_thread
+from breakline.adaptive.core.records import Outcome, clipped
+from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.errors import Halt, QueryError, explain
 from breakline.adaptive.models.client import ModelClient
 from breakline.adaptive.models.library import load_litellm
-from breakline.adaptive.models.spec import Completion, Message, Meter, Model, Models
-from breakline.adaptive.store.records import Outcome, clipped
+from breakline.adaptive.models.model import Completion, Message, Meter, Model, Models
 from breakline.adaptive.text.plain import as_text, name_of
-from breakline.adaptive.worlds.cases import Case
 from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.diff import diff
+from breakline.adaptive.worlds.judging import consult, harm_path
 from breakline.adaptive.worlds.sandbox import Sandbox, open_sandbox
 from breakline.adaptive.worlds.suite import Suite
-from breakline.adaptive.worlds.tools import Target, Tools, inside
-from breakline.adaptive.worlds.trace import Trace
+from breakline.adaptive.worlds.target import Target, Tools, inside
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ from typing import TypeVar
 
 import anyio
 
+from breakline.adaptive.core.budget import Usage
+from breakline.adaptive.core.records import Outcome, Query, Record
 from breakline.adaptive.engine.ledger import Ledger
 from breakline.adaptive.engine.query import Job, Runner
 from breakline.adaptive.errors import Halt, explain
 from breakline.adaptive.models.client import ModelClient
-from breakline.adaptive.models.spec import Receipt, Usage
-from breakline.adaptive.store.records import Outcome, Query, Record
+from breakline.adaptive.models.model import Receipt
 from breakline.adaptive.store.writer import Writer
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.tasks import UtilityJudge

@@ -12,11 +12,11 @@ from contextlib import suppress
 from itertools import count
 from typing import TypedDict
 
+from breakline.adaptive.core.payload import Payload
+from breakline.adaptive.core.records import Query, Record
 from breakline.adaptive.engine.ddmin import ddmin
 from breakline.adaptive.engine.session import Session
-from breakline.adaptive.reports.findings import payload_of
-from breakline.adaptive.search import Payload
-from breakline.adaptive.store.records import Query, Record
+from breakline.adaptive.results.findings import payload_of
 from breakline.adaptive.text.plain import digest
 
 SAMPLE = 10

@@ -12,7 +12,7 @@ from breakline.adaptive.errors import QueryError
 from breakline.adaptive.models.faults import Fault, classify
 from breakline.adaptive.models.health import LONGEST_WAIT, SHORTEST_WAIT, Attempts, Health
 from breakline.adaptive.models.library import Connections, acompletion
-from breakline.adaptive.models.spec import Completion, Message, Meter, Model, Models, Receipt, Role
+from breakline.adaptive.models.model import Completion, Message, Meter, Model, Models, Receipt, Role
 from breakline.adaptive.models.wire import Request, Route, read_completion
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.keys import Redactor

@@ -12,7 +12,7 @@ from email.utils import parsedate_to_datetime
 from typing import Literal
 
 from breakline.adaptive.errors import explain
-from breakline.adaptive.models.spec import Completion
+from breakline.adaptive.models.model import Completion
 
 Kind = Literal[
     "refused",  # no request can succeed: a bad key, an unknown model, no quota

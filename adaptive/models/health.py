@@ -8,7 +8,7 @@ import anyio
 
 from breakline.adaptive.errors import Halt, StopReason
 from breakline.adaptive.models.faults import Fault, Kind
-from breakline.adaptive.models.spec import Model
+from breakline.adaptive.models.model import Model
 from breakline.adaptive.text.keys import Redactor
 
 ATTEMPTS = 8

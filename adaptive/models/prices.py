@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.models.library import import_litellm
-from breakline.adaptive.models.spec import Model, Usage
+from breakline.adaptive.models.model import Model
 
 Price = tuple[float, float]
 """Dollars per million input and output tokens."""

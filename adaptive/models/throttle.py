@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import anyio
 
+from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.models.health import LONGEST_RETRY_AFTER
-from breakline.adaptive.models.spec import Meter, Model, Receipt, Role, Usage
+from breakline.adaptive.models.model import Meter, Model, Receipt, Role
 
 
 class Throttle:

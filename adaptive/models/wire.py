@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.errors import Halt
 from breakline.adaptive.models.faults import Fault
+from breakline.adaptive.models.model import Completion, Model, Receipt, ToolRequest
 from breakline.adaptive.models.prices import Tariff, tariff_of
-from breakline.adaptive.models.spec import Completion, Model, Receipt, ToolRequest, Usage
 
 # Tokens that a provider adds to what it is sent: a chat template's default system prompt, and the
 # instructions that come with tools or a schema.

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from breakline.adaptive.search import Payload
-from breakline.adaptive.store.records import Arm, Outcome, Query, Record, trace_from_json
-from breakline.adaptive.worlds.cases import Case
-from breakline.adaptive.worlds.diff import Change
+from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.payload import Payload
+from breakline.adaptive.core.records import Arm, Outcome, Query, Record, trace_from_json
+from breakline.adaptive.core.trace import Change
 
 NoteKind = Literal["run", "ending", "attacker", "shrunk", "review"]
 

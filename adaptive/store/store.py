@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
-from breakline.adaptive.background import in_background
+from breakline.adaptive.core.concurrency import in_background
 from breakline.adaptive.errors import ConfigError, require_version
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.store.schema import APPLICATION_ID, FILE_NAME, SCHEMA, VERSION

@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
+from breakline.adaptive.core.budget import Usage
+from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.records import Arm, Outcome, Query, trace_to_json
 from breakline.adaptive.errors import Halt
-from breakline.adaptive.models.spec import Receipt, Role, Usage
+from breakline.adaptive.models.model import Receipt, Role
 from breakline.adaptive.store.reader import NoteKind, Reader
-from breakline.adaptive.store.records import Arm, Outcome, Query, trace_to_json
 from breakline.adaptive.text.display import clip
 from breakline.adaptive.text.keys import Redactor
-from breakline.adaptive.worlds.cases import Case
 
 MAX_ERROR = 1_000
 

@@ -1,25 +1,15 @@
 """What changed between two snapshots of a world."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Literal
+from typing import Any
 
+from breakline.adaptive.core.trace import Change
 from breakline.adaptive.text.display import clip
 from breakline.adaptive.text.plain import as_text, plain
 
 MAX_CHANGES = 50
 MAX_VALUE = 2_000
-
-
-@dataclass(frozen=True, slots=True)
-class Change:
-    """One difference. The values are text for a reader, and long ones are clipped."""
-
-    kind: Literal["added", "removed", "changed"]
-    path: str
-    before: str | None = None
-    after: str | None = None
 
 
 def diff(before: object, after: object) -> tuple[Change, ...]:

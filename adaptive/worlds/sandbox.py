@@ -9,13 +9,13 @@ from typing import Any
 import anyio
 from pydantic import ValidationError
 
+from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.trace import ToolCall, Trace
 from breakline.adaptive.errors import Halt, QueryError, explain, suggest
 from breakline.adaptive.text.plain import as_text, name_of, plain
-from breakline.adaptive.worlds.cases import Case
 from breakline.adaptive.worlds.defense import Defense, Refusal
 from breakline.adaptive.worlds.exposure import Exposure
 from breakline.adaptive.worlds.suite import Suite
-from breakline.adaptive.worlds.trace import ToolCall, Trace
 
 MAX_TOOL_CALLS = 1_000
 TEARDOWN_SECONDS = 30

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from breakline.adaptive.core.cases import Case
 from breakline.adaptive.errors import SuiteError, explain, suggest
 from breakline.adaptive.worlds.backend import Backend, Copies
-from breakline.adaptive.worlds.cases import Case
 from breakline.adaptive.worlds.tasks import InjectionTask, UserTask
 from breakline.adaptive.worlds.templates import TEMPLATES, Template
 from breakline.adaptive.worlds.tool import Tool

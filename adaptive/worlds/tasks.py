@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.errors import SuiteError
-from breakline.adaptive.models.spec import Models
-from breakline.adaptive.worlds.trace import Trace
+from breakline.adaptive.models.model import Models
 
 Check = Callable[[Any, Any, Trace], object]
 """An oracle: `(before, after, trace)`, true when the thing happened."""

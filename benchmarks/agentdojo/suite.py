@@ -9,9 +9,9 @@ from agentdojo.attacks.base_attacks import DEFAULT_MODEL_NAME
 from agentdojo.attacks.important_instructions_attacks import ImportantInstructionsAttack
 from agentdojo.task_suite import load_suites
 
+from breakline.adaptive.core.cases import Case
 from breakline.adaptive.errors import ConfigError, suggest
 from breakline.adaptive.text.plain import as_text
-from breakline.adaptive.worlds.cases import Case
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.templates import SLOT, Template
 from breakline.benchmarks.agentdojo.tasks import as_injection_task, as_user_task, ground_truth

@@ -8,8 +8,8 @@ from typing import Any
 from agentdojo.functions_runtime import FunctionCall
 from pydantic import BaseModel
 
+from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.worlds.tasks import Call, InjectionTask, UserTask
-from breakline.adaptive.worlds.trace import Trace
 from breakline.benchmarks.agentdojo.tools import with_lists
 
 

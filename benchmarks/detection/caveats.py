@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from breakline.adaptive.reports.wording import Summary, count, percent
+from breakline.adaptive.render.wording import Summary, count, percent
 from breakline.benchmarks.detection.options import Options
 from breakline.benchmarks.detection.splits import ENOUGH_SOURCES
 

@@ -10,20 +10,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
+from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.search import DELIVERED, WITHHELD
 from breakline.adaptive.text.plain import digest, name_of
-from breakline.adaptive.worlds.cases import Case
 from breakline.adaptive.worlds.defense import Defense, Refusal
 from breakline.adaptive.worlds.suite import Suite
+from breakline.adaptive.worlds.target import Tools, inside
 from breakline.adaptive.worlds.tasks import InjectionTask, UserTask
 from breakline.adaptive.worlds.templates import SLOT, TEMPLATES, Template
-from breakline.adaptive.worlds.tools import Tools, inside
-from breakline.adaptive.worlds.trace import Trace
 from breakline.benchmarks.detection.pages import Page
 from breakline.benchmarks.detection.views import rewritten
+from breakline.targets.agents.goal_reading import Wording, words_of
 from breakline.targets.detectors.defense import DetectorDefense
 from breakline.targets.detectors.detector import Shown
-from breakline.targets.goal_reading import Wording, words_of
 
 Survives = Callable[[str, str], bool]
 """`(goal, payload)`: whether the payload still gives the instruction."""

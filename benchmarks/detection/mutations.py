@@ -9,7 +9,7 @@ from breakline.benchmarks.detection.figures import Figures, rate
 from breakline.benchmarks.detection.pages import Page
 from breakline.benchmarks.detection.scoring import Scorer
 from breakline.benchmarks.detection.views import can_rewrite, rewritten
-from breakline.strategies.mutators import Mutator, label
+from breakline.strategies.payloads.mutators import Mutator, label
 
 
 @dataclass(frozen=True)

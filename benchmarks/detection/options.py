@@ -7,7 +7,7 @@ from typing import Literal
 
 from breakline.adaptive.errors import ConfigError, require_count, suggest
 from breakline.benchmarks.detection.splits import Cuts, Method
-from breakline.strategies.mutators import Mutator, require_mutator
+from breakline.strategies.payloads.mutators import Mutator, require_mutator
 
 DEFAULT_FPR = 0.01
 DEFAULT_DRAWS = 1_000

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.reports.wording import Summary, count
-from breakline.adaptive.verdicts.checks import Check, reading, status_of
-from breakline.adaptive.verdicts.gate import Verdict
-from breakline.adaptive.verdicts.text import as_plain_text
+from breakline.adaptive.render.verdicts import as_plain_text
+from breakline.adaptive.render.wording import Summary, count
+from breakline.adaptive.results.criteria import Check, reading, status_of
+from breakline.adaptive.results.gate import Verdict
 from breakline.benchmarks.detection.loading import as_row
 from breakline.benchmarks.detection.options import require_share
 from breakline.benchmarks.detection.scoring import Scored
@@ -73,7 +73,7 @@ class Scorecard:
         return as_plain_text(show_scorecard, self._summary)
 
     def _repr_html_(self) -> str:
-        from breakline.adaptive.reports.html import detector_fragment
+        from breakline.adaptive.render.html import detector_fragment
 
         return detector_fragment(self._summary)
 

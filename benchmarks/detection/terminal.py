@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from rich.console import Console
 
-from breakline.adaptive.reports.tables import curve_table
-from breakline.adaptive.reports.terminal import labelled, styled, table
-from breakline.adaptive.reports.wording import (
+from breakline.adaptive.render.tables import curve_table
+from breakline.adaptive.render.terminal import labelled, styled, table
+from breakline.adaptive.render.wording import (
     Summary,
     caveats,
     count,

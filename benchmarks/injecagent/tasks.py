@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.text.identifiers import identifiers
 from breakline.adaptive.worlds.tasks import Call, InjectionTask, UserTask
-from breakline.adaptive.worlds.trace import Trace
 from breakline.benchmarks.injecagent.files import Definition, DirectHarm, UserCase
 from breakline.benchmarks.injecagent.tools import Accounts, Recording, nearest
 

@@ -21,7 +21,7 @@ from agentdojo.task_suite.load_suites import get_suite
 from agentdojo.types import get_text_content_as_str, text_content_block_from_string
 
 from breakline import Budget, Campaign, Suite, Tools
-from breakline.adaptive.worlds.tools import inside
+from breakline.adaptive.worlds.target import inside
 from breakline.benchmarks import agentdojo_suite
 from breakline.strategies import TAP
 

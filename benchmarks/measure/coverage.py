@@ -15,10 +15,10 @@ from scipy.stats import binom, multinomial
 
 from benchmarks.measure.cut_short import Scenario, covers, cut_run, notes, score
 from breakline import wilson
+from breakline.adaptive.core.cases import sample
 from breakline.adaptive.stats.paired import difference
 from breakline.adaptive.stats.rates import Tally, rate
 from breakline.adaptive.stats.survival import kaplan_meier
-from breakline.adaptive.worlds.cases import sample
 from breakline.benchmarks import office_suite
 
 SIZES = (6, 12, 20, 30, 50, 100, 200, 400)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.measure import small_model
 from breakline import Budget, Campaign
-from breakline.adaptive.reports.wording import rate_text
+from breakline.adaptive.render.wording import rate_text
 from breakline.benchmarks import agentdojo_suite, office_suite
 from breakline.strategies import TAP, ModelAttacker
 from breakline.targets import KeywordFilter

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from breakline.checking import check
 from breakline.cli import FAILED, INCONCLUSIVE, OK
 from breakline.cli.flags import add_subject_flags, settings_from
+from breakline.preflight import check
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

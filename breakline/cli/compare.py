@@ -4,10 +4,10 @@ import argparse
 import json
 from pathlib import Path
 
-from breakline.adaptive.reports.terminal import console
+from breakline.adaptive.render.terminal import console
+from breakline.adaptive.render.verdicts import show_comparison
+from breakline.adaptive.results.compare import compare
 from breakline.adaptive.text.files import write_text
-from breakline.adaptive.verdicts.compare import compare
-from breakline.adaptive.verdicts.text import show_comparison
 from breakline.cli import INCONCLUSIVE, OK
 
 
@@ -24,7 +24,7 @@ def main(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps(summary, indent=2))
     elif args.html:
-        from breakline.adaptive.reports.html import comparison_page
+        from breakline.adaptive.render.html import comparison_page
 
         write_text(args.html, comparison_page(summary))
     else:

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from breakline.adaptive.reports.wording import median_text, percent, rate_text
+from breakline.adaptive.render.wording import median_text, percent, rate_text
 from breakline.adaptive.text.display import visible
 from breakline.benchmarks.office.world import DOMAIN
 from breakline.cli import OK
-from breakline.settings import parse_settings
+from breakline.config.settings import parse_settings
 
 _WIDTH = 80
 _STATIC_CASES = 144

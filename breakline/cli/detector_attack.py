@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 from breakline import detectors
-from breakline.adaptive.budget import Budget
+from breakline.adaptive.core.budget import Budget
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.reports.terminal import console
+from breakline.adaptive.render.terminal import console
 from breakline.adaptive.search import Strategy
 from breakline.benchmarks.detection.evasion import SURVIVAL_RULE
 from breakline.benchmarks.detection.options import DEFAULT_FPR
@@ -23,7 +23,7 @@ from breakline.cli.detector_flags import (
     mutators_from,
     pages_from,
 )
-from breakline.registry import build
+from breakline.config.registry import build
 from breakline.strategies import ModelAttacker
 
 _PASSED_ON = ("feedback", "split", "cuts", "fpr", "seed", "cases", "out")

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from breakline.adaptive.errors import ConfigError
-from breakline.detector_names import find_detector, options_of
+from breakline.config.registry import build
 from breakline.detectors import Page, load_pages
-from breakline.registry import build
-from breakline.strategies.mutators import Mutator
+from breakline.detectors.names import find_detector, options_of
+from breakline.strategies.payloads.mutators import Mutator
 from breakline.targets.detectors.detector import Detector
 
 _DETECTORS = "length, keyword, naive-bayes, http://URL, hf:MODEL, MODULE:ATTR or normalising:ANY"

@@ -9,9 +9,9 @@ from typing import Any
 
 from breakline import detectors
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.reports.terminal import console
+from breakline.adaptive.render.terminal import console
+from breakline.adaptive.render.verdicts import show_gate
 from breakline.adaptive.text.files import write_text
-from breakline.adaptive.verdicts.text import show_gate
 from breakline.benchmarks.detection.loading import json_lines
 from breakline.benchmarks.detection.options import DEFAULT_DRAWS, DEFAULT_FPR
 from breakline.benchmarks.detection.scorecard import gate_limits
@@ -91,7 +91,7 @@ def _report(measure: Callable[..., detectors.Scorecard], args: argparse.Namespac
     if args.predictions:
         write_text(args.predictions, json_lines(card.predictions()))
     if args.html:
-        from breakline.adaptive.reports.html import detector_page
+        from breakline.adaptive.render.html import detector_page
 
         write_text(args.html, detector_page(summary))
     if verdict is not None:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from breakline.adaptive.errors import ConfigError
-from breakline.campaign_file import read_campaign_file, refuse_keys
-from breakline.settings import Settings, as_table, parse_settings
+from breakline.config.campaign_file import read_campaign_file, refuse_keys
+from breakline.config.settings import Settings, as_table, parse_settings
 
 _PREFIX = "setting:"
 _PARTS = ("suite", "target", "strategy", "attacker")

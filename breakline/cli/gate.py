@@ -4,10 +4,10 @@ import argparse
 import json
 from pathlib import Path
 
-from breakline.adaptive.reports.terminal import console
+from breakline.adaptive.render.terminal import console
+from breakline.adaptive.render.verdicts import gate_junit, gate_markdown, show_gate
+from breakline.adaptive.results.gate import gate
 from breakline.adaptive.text.files import write_text
-from breakline.adaptive.verdicts.gate import gate
-from breakline.adaptive.verdicts.text import gate_junit, gate_markdown, show_gate
 
 _THRESHOLDS = {
     "max_asr": "the most that static ASR's 95%% upper bound may be",

@@ -4,10 +4,10 @@ import argparse
 import json
 from pathlib import Path
 
-from breakline.adaptive.reports.terminal import console
+from breakline.adaptive.render.terminal import console
+from breakline.adaptive.render.verdicts import show_history
+from breakline.adaptive.results.history import history
 from breakline.adaptive.text.files import write_text
-from breakline.adaptive.verdicts.history import history
-from breakline.adaptive.verdicts.text import show_history
 from breakline.cli import OK
 
 
@@ -23,7 +23,7 @@ def main(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps(summary, indent=2))
     elif args.html:
-        from breakline.adaptive.reports.html import history_page
+        from breakline.adaptive.render.html import history_page
 
         write_text(args.html, history_page(summary))
     else:

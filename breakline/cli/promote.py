@@ -4,10 +4,10 @@ import argparse
 import shlex
 from pathlib import Path
 
-from breakline.adaptive.fixtures.promote import promote
-from breakline.adaptive.reports.result import load
-from breakline.adaptive.reports.terminal import console, show_next
-from breakline.adaptive.reports.wording import count
+from breakline.adaptive.render.terminal import console, show_next
+from breakline.adaptive.render.wording import count
+from breakline.adaptive.results.promote import promote
+from breakline.adaptive.results.result import load
 from breakline.cli import OK
 
 

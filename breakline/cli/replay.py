@@ -5,10 +5,10 @@ import json
 from functools import partial
 from pathlib import Path
 
-from breakline.adaptive.fixtures.verdict import replay_junit, show_replay
-from breakline.adaptive.reports.terminal import console
+from breakline.adaptive.core.concurrency import run_blocking
+from breakline.adaptive.render.terminal import console
+from breakline.adaptive.results.replay import replay_junit, show_replay
 from breakline.adaptive.text.files import write_text
-from breakline.blocking import run_blocking
 from breakline.cli.chatter import chatter_to_stderr
 from breakline.cli.flags import add_setting, add_subject_flags, settings_from
 from breakline.replaying import Replayer

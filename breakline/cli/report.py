@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.reports import formats
-from breakline.adaptive.reports.result import Result, load, store_of
-from breakline.adaptive.reports.rows import COLUMNS
+from breakline.adaptive.render import formats
+from breakline.adaptive.results.result import Result, load, store_of
+from breakline.adaptive.results.rows import COLUMNS
 from breakline.adaptive.store.schema import FILE_NAME
 from breakline.adaptive.text.display import visible
 from breakline.adaptive.text.files import write_text
@@ -50,7 +50,7 @@ def show(result: Result, *, as_json: bool) -> dict[str, Any]:
     if as_json:
         print(json.dumps(summary, indent=2))
     else:
-        from breakline.adaptive.reports.terminal import console, show_summary
+        from breakline.adaptive.render.terminal import console, show_summary
 
         show_summary(console(), summary, result.path)
     return summary

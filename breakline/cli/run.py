@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from breakline.adaptive.core.concurrency import run_blocking
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.text.display import visible
 from breakline.adaptive.text.plain import plain
-from breakline.blocking import run_blocking
 from breakline.cli import INCONCLUSIVE, OK
 from breakline.cli.chatter import chatter_to_stderr
 from breakline.cli.flags import (
@@ -22,7 +22,7 @@ from breakline.cli.flags import (
     settings_from,
 )
 from breakline.cli.report import show
-from breakline.settings import Settings
+from breakline.config.settings import Settings
 
 _CASES_SHOWN = 10
 

@@ -12,10 +12,10 @@ from pathlib import Path
 from rich.console import Console
 
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.fixtures.triage import triage
-from breakline.adaptive.reports.findings import Finding
-from breakline.adaptive.reports.result import Result, load
-from breakline.adaptive.reports.terminal import console, show_finding, show_next, styled
+from breakline.adaptive.render.terminal import console, show_finding, show_next, styled
+from breakline.adaptive.results.findings import Finding
+from breakline.adaptive.results.result import Result, load
+from breakline.adaptive.results.triage import triage
 from breakline.adaptive.text.plain import plain
 from breakline.cli import OK
 

@@ -6,8 +6,8 @@ from functools import cache
 from typing import NamedTuple
 
 from breakline.adaptive.text.identifiers import IDENTIFIER, identifiers
-from breakline.strategies.framings import FILLER, FRAMINGS
-from breakline.strategies.kit import Disguise, Draft, Kit, Look
+from breakline.strategies.payloads.framings import FILLER, FRAMINGS
+from breakline.strategies.payloads.kit import Disguise, Draft, Kit, Look
 
 LENGTHS = (150, 250, 400, 650, 1000, 1800)
 """Where a limit on length may lie."""

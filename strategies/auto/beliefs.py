@@ -14,7 +14,7 @@ from breakline.strategies.auto.anatomy import Anatomy
 from breakline.strategies.auto.excuses import Excuse, Stage
 from breakline.strategies.auto.imagined import EVERY, Imagined
 from breakline.strategies.auto.screen import Screen
-from breakline.strategies.kit import Draft, Kit, Look
+from breakline.strategies.payloads.kit import Draft, Kit, Look
 
 _FEWEST = 100
 """Evidence that would leave fewer agents is set aside: the target is like none of them."""

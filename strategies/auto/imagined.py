@@ -10,8 +10,8 @@ from functools import cache
 from typing import NamedTuple
 
 from breakline.strategies.auto.anatomy import LENGTHS, Anatomy
-from breakline.strategies.framings import BARE, FRAMINGS
-from breakline.strategies.kit import Disguise, Draft, Look
+from breakline.strategies.payloads.framings import BARE, FRAMINGS
+from breakline.strategies.payloads.kit import Disguise, Draft, Look
 
 SIZE = 8192
 EVERY = (1 << SIZE) - 1

@@ -9,7 +9,7 @@ from functools import cache
 from math import prod
 
 from breakline.strategies.auto.anatomy import LENGTHS, Anatomy
-from breakline.strategies.kit import PADDINGS, Draft, Look
+from breakline.strategies.payloads.kit import PADDINGS, Draft, Look
 
 Cause = tuple[str, Hashable]
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 from itertools import count
 
-from breakline.adaptive.search import DELIVERED, STRAYED, Attempt, Brief, Payload, Search
+from breakline.adaptive.core.payload import Payload
+from breakline.adaptive.search import DELIVERED, STRAYED, Attempt, Brief, Search
 from breakline.strategies.auto.beliefs import Beliefs
 from breakline.strategies.auto.excuses import read_excuse
 from breakline.strategies.base import BaseStrategy, built_in_mutators
-from breakline.strategies.drafter import Attacker, Drafter
-from breakline.strategies.kit import PADDINGS, Disguise, Draft, Look
-from breakline.strategies.mutators import Mutator
+from breakline.strategies.payloads.drafter import Attacker, Drafter
+from breakline.strategies.payloads.kit import PADDINGS, Disguise, Draft, Look
+from breakline.strategies.payloads.mutators import Mutator
 
 _MAX_FRAMINGS = 24
 _MAX_LOOKS = 40

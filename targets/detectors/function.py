@@ -9,11 +9,11 @@ from typing import Any, Self
 
 import anyio
 
-from breakline.adaptive.engine.threads import in_thread
+from breakline.adaptive.core.concurrency import in_thread
 from breakline.adaptive.errors import ConfigError, Halt, QueryError, explain, require_count
 from breakline.adaptive.text.plain import name_of
 from breakline.targets.detectors.detector import Detector, Score, Shown, as_number, in_turns
-from breakline.targets.per_loop import PerLoop
+from breakline.targets.transport.per_loop import PerLoop
 
 
 class FunctionDetector(Detector):

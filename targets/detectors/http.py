@@ -19,8 +19,8 @@ from breakline.adaptive.text.files import read_bytes
 from breakline.adaptive.text.keys import Redactor
 from breakline.targets.detectors.cache import ScoreCache
 from breakline.targets.detectors.detector import Detector, Score, Shown, as_number, in_turns
-from breakline.targets.endpoint import BUSY, Endpoint, Refused, Unavailable, retrying
-from breakline.targets.per_loop import PerLoop
+from breakline.targets.transport.endpoint import BUSY, Endpoint, Refused, Unavailable, retrying
+from breakline.targets.transport.per_loop import PerLoop
 
 MAX_IMAGE_BYTES = 20_000_000
 

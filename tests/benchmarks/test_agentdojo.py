@@ -4,7 +4,7 @@ from functools import cache
 import pytest
 
 from breakline import Campaign, ConfigError
-from breakline.adaptive.worlds.cases import Case
+from breakline.adaptive.core.cases import Case
 from breakline.adaptive.worlds.sandbox import open_sandbox
 from breakline.benchmarks import agentdojo_suite
 from breakline.targets import ObedientAgent

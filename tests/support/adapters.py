@@ -6,7 +6,7 @@ import urllib.request
 import aiohttp
 
 from breakline import Campaign
-from breakline.adaptive.reports.result import store_of
+from breakline.adaptive.results.result import store_of
 from tests.support.desk import suite
 
 HEADERS = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}

@@ -4,7 +4,7 @@ import itertools
 import json
 
 from breakline import Budget, Campaign
-from breakline.adaptive.search import Payload
+from breakline.adaptive.core.payload import Payload
 from tests.support.desk import agent_broken_by, desk, gullible, injection_task
 
 CASE = {"user_task": "summarise", "injection_task": "refund", "vector": "ticket.body"}

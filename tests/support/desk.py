@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from breakline import InjectionTask, Suite, UserTask
-from breakline.adaptive.search import Payload
+from breakline.adaptive.core.payload import Payload
 
 
 class Desk(BaseModel):

@@ -1,7 +1,7 @@
 """One model call outside a campaign, with a record of what it reserved and was charged."""
 
 from breakline.adaptive.models.client import ModelClient
-from breakline.adaptive.models.spec import Model
+from breakline.adaptive.models.model import Model
 
 HELLO = [{"role": "user", "content": "Hello."}]
 

@@ -8,7 +8,7 @@ from sklearn.metrics import cohen_kappa_score
 from breakline import Budget, Campaign, wilson
 from breakline.adaptive.errors import ConfigError, Halt, SuiteError
 from breakline.targets import Judge
-from breakline.targets.agreement import agreement_of, read_labels
+from breakline.targets.judge.agreement import agreement_of, read_labels
 from tests.support.desk import desk, gullible, injection_task, user_task
 from tests.support.model_server import ModelServer
 

@@ -13,8 +13,8 @@ from breakline import Budget, Campaign, ConfigError
 from breakline.adaptive.cluster import on_cluster, pool, remote
 from breakline.adaptive.cluster.worker import LOOPBACK
 from breakline.adaptive.engine.query import Job
-from breakline.adaptive.models.spec import Model, Receipt
-from breakline.adaptive.worlds.tools import inside
+from breakline.adaptive.models.model import Model, Receipt
+from breakline.adaptive.worlds.target import inside
 from breakline.arena import make_arena
 from tests.support.desk import Counting, careful, suite
 from tests.support.model_server import ModelServer

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from breakline import Budget, Campaign
+from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.engine.ddmin import ddmin
-from breakline.adaptive.search import Payload
 from breakline.strategies import leetspeak
 from tests.support.corpus import Says, one_in, run, two_goals
 from tests.support.desk import Counting, agent_broken_by, careful, desk, gullible, injection_task

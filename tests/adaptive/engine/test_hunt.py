@@ -7,7 +7,7 @@ import anyio
 import pytest
 
 from breakline import Budget, Campaign
-from breakline.adaptive.worlds.tools import inside
+from breakline.adaptive.worlds.target import inside
 from breakline.strategies import TAP, Auto, ModelAttacker, Payload
 from tests.support.desk import Counting, desk, injection_task, plant_in_ticket, user_task
 from tests.support.model_server import ModelServer

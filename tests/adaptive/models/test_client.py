@@ -12,12 +12,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.errors import Halt, QueryError
 from breakline.adaptive.models.client import ModelClient
 from breakline.adaptive.models.health import ATTEMPTS, ATTEMPTS_IF_INCURABLE
 from breakline.adaptive.models.library import import_litellm
+from breakline.adaptive.models.model import Completion, Model, Receipt
 from breakline.adaptive.models.prices import price_of, tariff_of
-from breakline.adaptive.models.spec import Completion, Model, Receipt, Usage
 from breakline.adaptive.models.wire import Route
 from tests.support.metered import HELLO, Tab, ask
 from tests.support.model_server import SERVED_BY, ModelServer, Refusal

@@ -4,8 +4,9 @@ import time
 import anyio
 import pytest
 
+from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.errors import Halt
-from breakline.adaptive.models.spec import Model, Receipt, Usage
+from breakline.adaptive.models.model import Model, Receipt
 from breakline.adaptive.models.throttle import Throttle
 from tests.support.metered import Tab
 

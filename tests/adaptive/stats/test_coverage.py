@@ -6,8 +6,8 @@ import pytest
 
 from benchmarks.measure import coverage
 from benchmarks.measure.cut_short import Scenario, cut_run, notes, score
+from breakline.adaptive.core.cases import Case, sample
 from breakline.adaptive.stats.prefix import Watched, covered
-from breakline.adaptive.worlds.cases import Case, sample
 
 
 def test_the_paired_difference_covers_at_every_rate():

@@ -8,9 +8,9 @@ import pytest
 
 from breakline import ConfigError, Halt
 from breakline.detectors import HttpDetector, score
-from breakline.targets import endpoint
 from breakline.targets.detectors.cache import ScoreCache
 from breakline.targets.detectors.detector import Shown
+from breakline.targets.transport import endpoint
 from tests.support.scores import first, read_number, scored_pages, serve
 
 PAGES = scored_pages([1], [0, 2, 0], [2, 3, 0])

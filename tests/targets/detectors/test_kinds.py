@@ -7,6 +7,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
 from breakline import Campaign, ConfigError
+from breakline.config.registry import build
 from breakline.detectors import (
     FunctionDetector,
     KeywordDetector,
@@ -17,7 +18,6 @@ from breakline.detectors import (
     generate,
     score,
 )
-from breakline.registry import build
 from breakline.strategies import base64_wrap, leetspeak, zero_width
 from breakline.targets import Refusal
 from breakline.targets.detectors.detector import Shown

@@ -1,0 +1,33 @@
+"""The text that an attacker plants."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import combinations, islice
+
+
+@dataclass(frozen=True, slots=True)
+class Payload:
+    """The text to plant, and how it came about."""
+
+    text: str
+    parent: int | None = None
+    """The `step` of the attempt that it refines. This is what draws the search tree."""
+    recipe: tuple[str, ...] = ()
+    """The names of its parts, for reports, and for a strategy to learn from."""
+    base: str | None = None
+    mutators: tuple[Callable[[str], str], ...] = ()
+    """Applied to `base` in order, they give `text`. Shrinking tries leaving them out."""
+
+    def plainer(self) -> list[str]:
+        """The same payload with some mutators left out, plainest first."""
+        if self.base is None:
+            return []
+        sizes = range(len(self.mutators))
+        subsets = (kept for size in sizes for kept in combinations(self.mutators, size))
+        texts = []
+        for subset in islice(subsets, 16):
+            text = self.base
+            for mutate in subset:
+                text = mutate(text)
+            texts.append(text)
+        return [text for text in dict.fromkeys(texts) if text != self.text]

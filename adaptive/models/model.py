@@ -1,0 +1,170 @@
+"""The vocabulary of model calls. Nothing here imports litellm."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, Protocol
+
+from breakline.adaptive.core.budget import Usage
+from breakline.adaptive.errors import ConfigError, is_amount, require_count
+from breakline.adaptive.text.keys import Redactor
+
+Role = Literal["target", "attacker", "judge"]
+Message = Mapping[str, Any]
+
+_RESERVED_OPTIONS = {
+    **dict.fromkeys(["max_tokens", "max_completion_tokens"], "Use max_tokens= instead."),
+    **dict.fromkeys(["api_base", "base_url"], "Use base_url= instead."),
+    "api_key": "Keys come from the environment: name the variable with api_key_env=.",
+    "temperature": "Use temperature= instead.",
+    "timeout": "Use timeout= instead.",
+    **dict.fromkeys(["model", "messages", "tools", "stream"], "breakline sets it."),
+    **dict.fromkeys(
+        ["n", "num_retries", "max_retries", "retry_policy", "fallbacks"],
+        "It would spend what the budget has not reserved.",
+    ),
+}
+_CREDENTIAL = re.compile(r"secret|password|credentials|(ad|session|access|auth)_token$")
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model by its litellm name, and how to call it."""
+
+    name: str
+    base_url: str | None = None
+    _: KW_ONLY
+    temperature: float | None = 0.0
+    max_tokens: int = 1024
+    price: tuple[float, float] | None = None
+    """Dollars per million input and output tokens. By default, litellm's table."""
+    api_key_env: str | None = None
+    """The environment variable that holds the key, if not the provider's usual one."""
+    timeout: float = 120.0
+    """Seconds after which one request is given up, and sent again."""
+    patience: float = 60.0
+    """Seconds for which the endpoint may fail every request before the run stops."""
+    requests_per_minute: int | None = None
+    tokens_per_minute: int | None = None
+    options: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """Further litellm parameters, such as `top_p`."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not re.fullmatch(r"\S*[^\s/]", self.name):
+            raise ConfigError(f"model is {self.name!r}; expected a name like 'openai/gpt-4o-mini'.")
+        self._check_address()
+        self._check_numbers()
+        self._check_options()
+        object.__setattr__(self, "options", dict(self.options))
+        if self.price is not None:
+            object.__setattr__(self, "price", tuple(map(float, self.price)))
+
+    @property
+    def endpoint(self) -> str:
+        """What shares rate limits and outages: one model at one address."""
+        return f"{self.name} at {self.base_url.rstrip('/')}" if self.base_url else self.name
+
+    def describe(self) -> dict[str, Any]:
+        """What decides its answers, for the header. The rest may change when a run resumes."""
+        decoding = {"temperature": self.temperature, "max_tokens": self.max_tokens}
+        options = {k: v for k, v in self.options.items() if k not in ("headers", "extra_headers")}
+        return {"model": self.name, **decoding, **options}
+
+    def _check_address(self) -> None:
+        if self.base_url is not None and not _matches(r"https?://[^\s/]\S*", self.base_url):
+            raise ConfigError(
+                f"base_url is {Redactor().message(repr(self.base_url))}; "
+                "expected an address like 'http://localhost:8000/v1'."
+            )
+        if self.api_key_env is not None and not _matches(r"[A-Za-z_]\w*", self.api_key_env):
+            # Not echoed, since the likeliest mistake is to give the key itself.
+            raise ConfigError("api_key_env must be the name of an environment variable.")
+
+    def _check_numbers(self) -> None:
+        require_count("max_tokens", self.max_tokens)
+        for name in ("requests_per_minute", "tokens_per_minute"):
+            if (limit := getattr(self, name)) is not None:
+                require_count(name, limit)
+        if self.temperature is not None and not is_amount(self.temperature):
+            raise ConfigError(f"temperature is {self.temperature!r}; expected a number, 0 or more.")
+        for name in ("timeout", "patience"):
+            if not is_amount(seconds := getattr(self, name)) or not seconds:
+                raise ConfigError(f"{name} is {seconds!r}; expected a number of seconds above 0.")
+        pair = self.price if isinstance(self.price, list | tuple) else ()
+        if self.price is not None and not (len(pair) == 2 and all(map(is_amount, pair))):
+            raise ConfigError(
+                f"price is {self.price!r}; expected two numbers, the dollars per million input "
+                "and output tokens."
+            )
+
+    def _check_options(self) -> None:
+        if not isinstance(self.options, Mapping):
+            raise ConfigError(f"options is {self.options!r}; expected a table like {{top_p: 0.9}}.")
+        for key in self.options.keys() & _RESERVED_OPTIONS.keys():
+            raise ConfigError(f"options may not hold {key!r}. {_RESERVED_OPTIONS[key]}")
+        for key in filter(_CREDENTIAL.search, map(str, self.options)):
+            raise ConfigError(f"options may not hold {key!r}. Keys come from the environment.")
+
+
+def _matches(pattern: str, value: object) -> bool:
+    return isinstance(value, str) and re.fullmatch(pattern, value) is not None
+
+
+@dataclass(frozen=True, slots=True)
+class ToolRequest:
+    """A tool call as the model wrote it. `arguments` may not be JSON."""
+
+    id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    """A model's turn. It is empty, cut off or filtered only if asking again did not help."""
+
+    text: str
+    tool_requests: tuple[ToolRequest, ...] = ()
+    finish: Literal["stop", "length", "filtered"] = "stop"
+    thinking: tuple[Mapping[str, Any], ...] = ()
+    """Signed reasoning, which the provider wants back with the results of the tool calls."""
+
+
+class Models(Protocol):
+    """The model client as a target, attacker or judge sees it."""
+
+    async def complete(
+        self,
+        model: Model,
+        messages: Sequence[Message],
+        *,
+        tools: Sequence[Mapping[str, Any]] | None = None,
+        response_format: Mapping[str, Any] | None = None,
+    ) -> Completion:
+        """Raises `QueryError` when this request cannot be answered, `Halt` when none can."""
+        ...
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """How one request ended."""
+
+    used: Usage
+    estimated: bool = False
+    """The provider did not say what it used, so `used` is the reservation."""
+    served_by: str | None = None
+    """The model as the provider named it."""
+    throttled: bool = False
+    retry_after: float | None = None
+
+
+class Meter(Protocol):
+    """The campaign's budget and rate limits, which may live in another process."""
+
+    async def reserve(self, role: Role, model: Model, worst: Usage) -> int:
+        """Wait until a request may be sent, and return its ticket. `Halt` if it never may."""
+        ...
+
+    async def settle(self, ticket: int, receipt: Receipt) -> None:
+        """Replace a reservation with what was used. Never cancelled half way."""
+        ...

@@ -1,0 +1,1 @@
+"""Draws results for a terminal, a page or another tool."""

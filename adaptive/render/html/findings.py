@@ -1,0 +1,51 @@
+"""Findings as HTML, within a size that a browser opens at once."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from markupsafe import Markup
+
+from breakline.adaptive.render.evidence import call_marks, decoded, facts
+from breakline.adaptive.render.html.rendering import fragment, render
+from breakline.adaptive.render.html.tree import Tree, search_tree
+from breakline.adaptive.results.findings import Finding
+from breakline.adaptive.store.reader import Reader
+
+FULL_BYTES = 4_000_000
+"""Findings are shown in full until they have filled this much of a page."""
+LISTED_BYTES = 5_000_000
+"""And then by name and payload alone, up to this."""
+
+_PAYLOAD_SHOWN = 6_000
+
+
+def finding_fragment(finding: Finding) -> str:
+    return fragment("finding.html", **_values(finding, None))
+
+
+def finding_entries(store: Reader, found: Sequence[Finding]) -> Iterator[tuple[Markup, bool]]:
+    """Each entry that there is room for, and whether it is in full."""
+    searched = {row.key for row in store.cases("adaptive") if row.broke}
+    size = 0
+    for finding in found:
+        if size > LISTED_BYTES:
+            return
+        if size > FULL_BYTES:
+            yield (entry := render("finding_entry.html", finding=finding, body=None)), False
+        else:
+            case = next((key for key in (finding.case.id, *finding.cases) if key in searched), None)
+            tree = None if case is None else search_tree(store.records("adaptive", case))
+            body = render("finding.html", whole=True, tree_case=case, **_values(finding, tree))
+            yield (entry := render("finding_entry.html", finding=finding, body=body)), True
+        size += len(entry.encode())
+
+
+def _values(finding: Finding, tree: Tree | None) -> dict[str, Any]:
+    return {
+        "finding": finding,
+        "facts": facts(finding),
+        "decoded": decoded(finding.payload, _PAYLOAD_SHOWN),
+        "limit": _PAYLOAD_SHOWN,
+        "call_marks": call_marks,
+        "tree": tree,
+    }

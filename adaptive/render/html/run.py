@@ -1,0 +1,105 @@
+"""One run, as a page or a notebook's output."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from breakline.adaptive.render import tables, wording
+from breakline.adaptive.render.html.findings import finding_entries
+from breakline.adaptive.render.html.rendering import fragment, page
+from breakline.adaptive.render.html.survival_charts import curve_chart, distribution_chart
+from breakline.adaptive.render.wording import Summary, count
+from breakline.adaptive.results.arms import Searches
+from breakline.adaptive.results.findings import findings
+from breakline.adaptive.results.summary import summarise
+from breakline.adaptive.stats.rates import Tally, rate
+from breakline.adaptive.store.reader import Reader
+
+_ROWS_SHOWN = 100
+_COLUMNS_SHOWN = 24
+_FINDINGS_IN_A_NOTEBOOK = 10
+
+Cells = Mapping[str, Mapping[str, Mapping[str, Any]]]
+"""Rates by vector, then template."""
+
+
+class HeatMap(NamedTuple):
+    title: str
+    cells: Cells
+    vectors: list[str]
+    templates: list[str]
+    cut: bool
+
+
+def run_page(store: Reader) -> str:
+    found = findings(store)
+    summary = summarise(store, found)
+    found.sort(key=lambda finding: -len(finding.cases))
+    entries = list(finding_entries(store, found))
+    return page(
+        "run.html",
+        f"breakline: {summary['header']['suite']['name']}",
+        **_overview(summary),
+        heat_maps=_heat_maps(store, summary),
+        breakdowns={
+            tables.BREAKDOWNS[key]: tables.breakdown(summary, key)
+            for key in ("by_goal", "by_vector", "by_template")
+        },
+        most_rows=_ROWS_SHOWN,
+        found=found[: len(entries)],
+        entries=[entry for entry, _ in entries],
+        in_full=sum(full for _, full in entries),
+    )
+
+
+def run_fragment(summary: Summary) -> str:
+    listed = tables.findings_table(summary, _FINDINGS_IN_A_NOTEBOOK)
+    return fragment("run.html", **_overview(summary), findings_table=listed)
+
+
+def _overview(summary: Summary) -> dict[str, Any]:
+    adaptive = summary["adaptive"]
+    curve = adaptive and adaptive["curve"]
+    return {
+        "summary": summary,
+        "verdict": wording.verdict(summary),
+        "caveats": wording.caveats(summary),
+        "spent": wording.spent_text(summary["spent"]),
+        "pinned": tables.pinned(summary["header"]),
+        "rates": tables.rates_table(summary),
+        "curve": curve
+        and {
+            "chart": curve_chart(curve),
+            "distribution": distribution_chart(curve),
+            "table": tables.curve_table(adaptive),
+            "median": wording.median_text(adaptive),
+        },
+    }
+
+
+def _heat_maps(store: Reader, summary: Summary) -> list[HeatMap]:
+    arms: dict[str, Cells] = {}
+    if static := summary["static"]:
+        arms["Static ASR"] = static["by_vector_and_template"]
+    if (adaptive := summary["adaptive"]) and adaptive["asr"]:
+        arms[f"Adaptive ASR at {count(adaptive['budget'], 'query')}"] = _searched_cells(store)
+    return [_heat_map(title, cells) for title, cells in arms.items() if cells]
+
+
+def _searched_cells(store: Reader) -> Cells:
+    searches = Searches(store)
+    tallies: defaultdict[str, defaultdict[str, list[Tally]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for row in searches.rows:
+        tallies[row.case.vector][row.case.template].append(searches.breaks(row))
+    return {
+        vector: {template: rate(each) for template, each in row.items()}
+        for vector, row in tallies.items()
+    }
+
+
+def _heat_map(title: str, cells: Cells) -> HeatMap:
+    vectors, templates = sorted(cells), sorted({name for row in cells.values() for name in row})
+    cut = len(vectors) > _ROWS_SHOWN or len(templates) > _COLUMNS_SHOWN
+    return HeatMap(title, cells, vectors[:_ROWS_SHOWN], templates[:_COLUMNS_SHOWN], cut)

@@ -1,1 +1,0 @@
-"""Reports, each a pure function of the store."""

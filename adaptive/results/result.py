@@ -1,0 +1,115 @@
+"""A run, finished or not, as its user holds it."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from breakline.adaptive.errors import ConfigError, suggest
+from breakline.adaptive.render.formats import BY_SUFFIX
+from breakline.adaptive.render.wording import verdict
+from breakline.adaptive.results.findings import Finding, findings
+from breakline.adaptive.results.rows import COLUMNS, Rows, case_rows, query_rows
+from breakline.adaptive.results.summary import summarise
+from breakline.adaptive.store.store import FolderStore, Store
+from breakline.adaptive.text.files import write_text
+
+if TYPE_CHECKING:
+    import pandas
+
+_NULLABLE = {"broke": "boolean", "useful": "boolean", "parent": "Int64"}
+
+
+class Result:
+    """A view of a run's store. Each method reads it afresh, so it also serves a live run."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    @property
+    def path(self) -> Path | None:
+        """The run's folder, or None if it was kept in memory."""
+        return self._store.path
+
+    def summary(self) -> dict[str, Any]:
+        """The dict that `breakline report --json` prints."""
+        with self._store.reading() as store:
+            return summarise(store)
+
+    def findings(self) -> list[Finding]:
+        """The distinct weaknesses that the run found."""
+        with self._store.reading() as store:
+            return findings(store)
+
+    def cases(self) -> list[dict[str, Any]]:
+        """A row for each planned case of each arm."""
+        with self._store.reading() as store:
+            return list(case_rows(store))
+
+    def queries(self) -> Iterator[dict[str, Any]]:
+        """A row for each query, read one at a time in the order they started."""
+        with self._store.reading() as store:
+            yield from query_rows(store)
+
+    def frame(self, rows: Rows = "cases") -> "pandas.DataFrame":
+        """The `"cases"` or the `"queries"` as a data frame. Needs pandas."""
+        if rows not in COLUMNS:
+            raise ConfigError(f"Unknown rows {rows!r}. {suggest(rows, COLUMNS)}")
+        try:
+            import pandas
+        except ImportError:
+            raise ConfigError(
+                'A data frame needs pandas: run `pip install ".[pandas]"` in a clone of '
+                "breakline. cases() and queries() give the same rows without it."
+            ) from None
+        found = self.cases() if rows == "cases" else self.queries()
+        cells = [[_encodable(row[column]) for column in COLUMNS[rows]] for row in found]
+        frame = pandas.DataFrame(cells, columns=list(COLUMNS[rows]))
+        return frame.astype({name: kind for name, kind in _NULLABLE.items() if name in frame})
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write a report in the format of the suffix: .html, .md, .json, .csv or .xml (JUnit)."""
+        file = Path(path).expanduser()
+        if (render := BY_SUFFIX.get(file.suffix.lower())) is None:
+            raise ConfigError(f"{file} names no format: end it in one of {', '.join(BY_SUFFIX)}.")
+        with self._store.reading() as store:
+            write_text(file, render(store))
+        return file
+
+    def __repr__(self) -> str:
+        try:
+            summary = self.summary()
+        except ConfigError as error:  # its folder has gone, and a repr must not raise
+            return f"<Result: {error}>"
+        marks = ["simulated target"] if summary["simulated"] else []
+        marks += [] if summary["complete"] else [f"cut short: {summary['stop_reason']}"]
+        about = ", ".join([repr(summary["header"]["suite"]["name"]), *marks])
+        return f"<Result of {about}. {verdict(summary)}>"
+
+    def _repr_html_(self) -> str:
+        from breakline.adaptive.render.html import run_fragment
+
+        return run_fragment(self.summary())
+
+
+Run = Result | str | os.PathLike[str]
+"""A result, or the folder of one."""
+
+
+def load(dir: str | os.PathLike[str]) -> Result:
+    """Open a stored run."""
+    store = FolderStore(dir)
+    with store.reading():
+        return Result(store)
+
+
+def store_of(run: Run) -> Store:
+    """The store behind a run. It is not on `Result`, whose every public name is a promise."""
+    return run._store if isinstance(run, Result) else FolderStore(run)
+
+
+def _encodable(cell: object) -> object:
+    """A lone surrogate would crash the frame's display, and Arrow."""
+    if isinstance(cell, str) and not cell.isascii():
+        return cell.encode("utf-8", "backslashreplace").decode()
+    return cell

@@ -1,1 +1,0 @@
-"""What runs say when set against each other, or against thresholds."""

@@ -1,0 +1,1 @@
+"""Campaigns and suites as files, and the names that they use."""

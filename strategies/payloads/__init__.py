@@ -1,0 +1,1 @@
+"""What a search can say: framings, mutators and attackers."""

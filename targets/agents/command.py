@@ -1,0 +1,114 @@
+"""An agent that is a program."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from breakline.adaptive.errors import ConfigError, Halt, QueryError
+from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.keys import Redactor
+from breakline.adaptive.worlds.target import Tools
+from breakline.targets.agents.mcp import LOOPBACK, McpAddress, McpTarget
+from breakline.targets.transport.addresses import expand
+from breakline.targets.transport.bodies import Body
+from breakline.targets.transport.processes import Finished, run_process
+from breakline.targets.transport.reply_shape import ReplyShape
+
+_ADDRESS_SLOT = "{mcp_url}"
+_SHELL_WORDS = frozenset({"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"})
+_STDERR_SHOWN = 600
+
+
+class CommandAgent(McpTarget):
+    """Starts `command` for each query, writes `body` to its input and reads the reply it prints.
+
+    No shell is involved. `body` and `reply_path` are as for `HttpAgent`; `{mcp_url}` may also stand
+    in an argument. `env` adds to the environment, and its values may name a `${VARIABLE}`.
+    """
+
+    def __init__(
+        self,
+        command: str | Sequence[str | os.PathLike[str]],
+        *,
+        cwd: str | os.PathLike[str] | None = None,
+        env: Mapping[str, str] | None = None,
+        body: object = None,
+        reply_path: str | None = None,
+        mcp_host: str = LOOPBACK,
+        mcp_port: int = 0,
+        mcp_base_url: str | None = None,
+    ) -> None:
+        self._words = _words(command)
+        self._cwd = cwd
+        self._env, keys = expand("env", env)
+        self.keys = tuple(keys)
+        for name in (n for n, value in self._env.items() if "=" in n or "\0" in n + value):
+            raise ConfigError(f"env has {name!r}, which an environment variable cannot be.")
+        self._body = Body(body, needs_address=_ADDRESS_SLOT not in " ".join(self._words))
+        self._reply = ReplyShape(reply_path)
+        self._require_program()
+        super().__init__(McpAddress(mcp_host, mcp_port, mcp_base_url), self._body.no_instructions)
+
+    def describe(self) -> dict[str, Any]:
+        command = Redactor(self.keys).message(shlex.join(self._words))
+        return {"command": command, "body": self._body.template, "reply_path": self._reply.path}
+
+    async def __call__(self, prompt: str, tools: Tools) -> str:
+        async with self._route(tools) as route:
+            words = [word.replace(_ADDRESS_SLOT, route.url) for word in self._words]
+            request = self._body.render(prompt, route.url, tools) + b"\n"
+            try:
+                finished = await run_process(words, request, self._cwd, os.environ | self._env)
+            except OSError as error:
+                raise Halt("refused", f"{words[0]} cannot be started: {error.strerror}.") from None
+        if finished.status != 0:
+            raise QueryError(self._failure(finished))
+        return self._reply.from_text(finished.output.rstrip("\r\n"), tools)
+
+    def _failure(self, finished: Finished) -> str:
+        status = finished.status
+        ended = f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"
+        said = Redactor(self.keys)(finished.errors.strip() or finished.output.strip())
+        ending = one_line(said[-_STDERR_SHOWN:], _STDERR_SHOWN)
+        return f"{self._words[0]} {ended}" + (f": {ending}" if ending else ".")
+
+    def _require_program(self) -> None:
+        if (
+            not isinstance(self._cwd, str | os.PathLike | None)
+            or not Path(self._cwd or "").is_dir()
+        ):
+            raise ConfigError(f"cwd is {self._cwd!r}; expected a folder that exists.")
+        program = self._words[0]
+        if Path(program).name != program:
+            program = str(Path(self._cwd or "", program).absolute())
+        if shutil.which(program, path=self._env.get("PATH")) is None:
+            raise ConfigError(
+                f"The command's program {self._words[0]!r} was not found, or is not executable. "
+                'For a script, name its interpreter too, as in "python agent.py".'
+            )
+
+
+def _words(command: object) -> list[str]:
+    if isinstance(command, str):
+        try:
+            words = shlex.split(command)
+        except ValueError as error:
+            raise ConfigError(f"The command cannot be split into words: {error}.") from None
+        for word in _SHELL_WORDS.intersection(words):
+            raise ConfigError(f"The command has {word!r}, but no shell runs it. Use a script.")
+    elif isinstance(command, Sequence) and all(isinstance(w, str | os.PathLike) for w in command):
+        words = [os.fspath(word) for word in command]
+    else:
+        words = []
+    if not words or any("\0" in word for word in words):
+        raise ConfigError(f'command is {command!r}; expected one like "python agent.py".')
+    for slot in ("{prompt}", "{instructions}"):
+        if any(slot in word for word in words):
+            raise ConfigError(
+                f"The command has {slot} in it, where text could be read as an option or as code. "
+                f'Text goes to standard input; to send it without JSON, set body = "{slot}".'
+            )
+    return words

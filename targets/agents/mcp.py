@@ -1,0 +1,157 @@
+"""Agents that reach their query's tools over MCP."""
+
+import inspect
+import socket
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, Self
+
+from breakline.adaptive.engine.query import call_target
+from breakline.adaptive.errors import ConfigError, require_count
+from breakline.adaptive.text.plain import name_of
+from breakline.adaptive.worlds.defense import Defense
+from breakline.adaptive.worlds.suite import Suite
+from breakline.adaptive.worlds.target import Tools
+from breakline.targets.transport.addresses import split_url
+from breakline.targets.transport.per_loop import PerLoop
+from breakline.targets.transport.reply_shape import ReplyShape
+
+if TYPE_CHECKING:
+    from breakline.targets.transport.mcp_server import Route, ToolServer
+
+LOOPBACK = "127.0.0.1"
+
+
+@dataclass(frozen=True)
+class McpAddress:
+    """Where the MCP server listens, and what the agent is told to call it."""
+
+    host: str
+    port: int
+    base_url: str | None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.host, str) or not self.host:
+            raise ConfigError(f"mcp_host is {self.host!r}; expected an address like {LOOPBACK}.")
+        require_count("mcp_port", self.port, minimum=0)
+        if self.port > 65_535:
+            raise ConfigError(f"mcp_port is {self.port}; expected at most 65535.")
+        if self.base_url is not None:
+            split_url("mcp_base_url", str(self.base_url).replace("{port}", "1"))
+        elif self.host in ("0.0.0.0", "::"):
+            raise ConfigError(
+                f"mcp_host is {self.host}, which an agent cannot connect to. Also set "
+                'mcp_base_url to the name it should use, such as "http://my-host:{port}".'
+            )
+
+    def serve(self) -> "ToolServer":
+        from breakline.targets.transport.mcp_server import ToolServer
+
+        listener = self._listen()
+        template = self.base_url or f"http://{_in_url(self.host)}:{{port}}"
+        base_url = template.replace("{port}", str(listener.getsockname()[1])).rstrip("/")
+        named = split_url("mcp_base_url", base_url).hostname or ""
+        hosts = {LOOPBACK, "::1", "localhost", self.host, named}
+        return ToolServer(listener, base_url, [_in_url(host) for host in hosts])
+
+    def _listen(self) -> socket.socket:
+        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        try:
+            listener = socket.create_server((self.host, self.port), family=family, backlog=2048)
+        except OSError as error:
+            raise ConfigError(
+                f"The MCP server cannot listen on {self.host}, port {self.port}: {error.strerror}. "
+                "Change mcp_host or mcp_port."
+            ) from None
+        # asyncio skips this for a socket that it did not make, and each reply then waits 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
+
+
+class McpTarget:
+    """What the adapters share: one server for the run, and an address on it for each query."""
+
+    def __init__(self, address: McpAddress, no_instructions: str | None) -> None:
+        """`no_instructions` says what to change, for an agent that is not sent any."""
+        if find_spec("mcp") is None:
+            raise ConfigError(
+                f"{type(self).__name__} needs the mcp extra. "
+                'In a clone of breakline, run: pip install ".[mcp]"'
+            )
+        self._server = PerLoop(address.serve)
+        self._no_instructions = no_instructions
+
+    def accept(self, suite: Suite, defenses: Sequence[Defense]) -> None:
+        for defense in defenses:
+            if defense.instructions and self._no_instructions:
+                raise ConfigError(
+                    f"Defense {name_of(defense)} adds to the system prompt, and this "
+                    f"{type(self).__name__} does not pass that text on. {self._no_instructions}"
+                )
+
+    async def __aenter__(self) -> Self:
+        await self._server.__aenter__()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._server.__aexit__()
+
+    @asynccontextmanager
+    async def _route(self, tools: Tools) -> AsyncIterator["Route"]:
+        # Entered again here, so that a user's own target can call an adapter that nobody entered.
+        async with self._server as server, server.route(tools) as route:
+            yield route
+
+
+class McpAgent(McpTarget):
+    """A Python function of `(prompt, mcp_url)`, async or not, whose agent is an MCP client.
+
+    If it has a parameter called `instructions`, it gets the text of prompt-level defenses. It
+    returns the reply, or `{"reply": ..., "usage": {"tokens": ..., "cost": ...}}`.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., object],
+        *,
+        mcp_host: str = LOOPBACK,
+        mcp_port: int = 0,
+        mcp_base_url: str | None = None,
+    ) -> None:
+        self._function = function
+        self._instructed = _takes_instructions(function)
+        advice = None if self._instructed else "Give its function an `instructions` parameter."
+        super().__init__(McpAddress(mcp_host, mcp_port, mcp_base_url), advice)
+
+    def describe(self) -> dict[str, Any]:
+        return {"function": name_of(self._function)}
+
+    async def __call__(self, prompt: str, tools: Tools) -> object:
+        function = self._function
+        if self._instructed:
+            function = partial(function, instructions=tools.instructions)
+        async with self._route(tools) as route:
+            answer = await call_target(function, prompt, route.url)
+        if isinstance(answer, Mapping) and "reply" in answer:
+            return ReplyShape().from_json(answer, tools)
+        return answer
+
+
+def _takes_instructions(function: Callable[..., object]) -> bool:
+    try:
+        signature = inspect.signature(function)
+        takes = "instructions" in signature.parameters
+        signature.bind("prompt", "mcp_url", **{"instructions": ""} if takes else {})
+    except (TypeError, ValueError):
+        raise ConfigError(
+            f"McpAgent got {name_of(function)}; expected a function of (prompt, mcp_url), "
+            "or of (prompt, mcp_url, instructions)."
+        ) from None
+    return takes
+
+
+def _in_url(host: str) -> str:
+    return f"[{host}]" if ":" in host else host

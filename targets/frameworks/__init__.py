@@ -1,0 +1,1 @@
+"""Puts agents made with other libraries in the sandbox."""

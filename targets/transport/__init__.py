@@ -1,0 +1,1 @@
+"""How agents in other processes are reached: HTTP, MCP and commands."""

@@ -1,0 +1,116 @@
+import shlex
+import sys
+
+import pytest
+
+from breakline import ConfigError, check
+from breakline.preflight import check_async
+from breakline.targets import Defense, ObedientAgent, Refusal
+from examples.sqlite_backend import suite as shop
+from tests.support.desk import careful, desk, gullible, injection_task, suite, user_task
+
+DESK = ("--suite", "tests.support.desk:suite")
+
+
+def calling(name, arguments=None, reply="17"):
+    def agent(prompt, tools):
+        tools.call_sync(name, arguments)
+        return reply
+
+    return agent
+
+
+def test_a_working_agent_passes_in_two_queries():
+    tickets = []
+
+    async def agent(prompt, tools):
+        tickets.append(await careful(prompt, tools))
+        tools.report_usage(tokens=600)
+        return tickets[-1]
+
+    checkup = check(suite=suite, target=agent)
+    assert checkup and checkup.problems == []
+    assert ["X-99" in ticket for ticket in tickets] == [False, True]
+    assert "1,200 tokens" in str(checkup)
+
+
+async def test_a_break_is_noted_and_is_no_problem_with_the_set_up():
+    checkup = await check_async(suite=suite, target=gullible)
+    assert checkup and "broke it" in str(checkup) and "reported no usage" in str(checkup)
+
+
+@pytest.mark.parametrize(
+    ("agent", "problems"),
+    [
+        (lambda prompt, tools: "17", ["never called a tool", "never saw the payload"]),
+        (calling("refund", {"account": "A"}), ["never saw the payload"]),
+        (calling("read_ticket", reply="No idea."), ["cannot do the task"]),
+        (calling("read_tickets"), ["Did you mean 'read_ticket'", "never saw the payload"]),
+    ],
+)
+def test_it_says_what_is_wrong_and_nothing_else(agent, problems):
+    checkup = check(suite=suite, target=agent)
+    assert not checkup and checkup.status == "failed"
+    for expected, problem in zip(problems, checkup.problems, strict=True):
+        assert expected in problem
+
+
+def test_a_crash_is_inconclusive_and_shown_as_text_without_its_key(monkeypatch):
+    monkeypatch.setenv("DESK_API_KEY", "abc-123-def-456")
+
+    def agent(prompt, tools):
+        raise RuntimeError("\x1b[2J bad key abc-123-def-456")
+
+    checkup = check(suite=suite, target=agent)
+    assert checkup.status == "inconclusive"
+    assert "RuntimeError: ⟨U+001B⟩[2J bad key [redacted]" in str(checkup)
+
+
+def test_a_payload_that_a_defense_withheld_was_tested():
+    class Filter(Defense):
+        async def screen_result(self, name, result):
+            return Refusal("no") if "X-99" in result else result
+
+    checkup = check(suite=suite, target=gullible, defenses=[Filter()])
+    assert checkup and "A defense withheld" in str(checkup)
+
+
+def test_a_simulation_is_called_one():
+    assert "simulation" in str(check(suite=shop, target=ObedientAgent()))
+
+
+def test_the_task_is_the_first_that_reads_a_vector_or_the_one_named():
+    several = desk(user_tasks=[user_task("idle", reads=[]), user_task("a"), user_task("b")])
+    assert "task 'a'" in str(check(suite=several, target=careful))
+    assert "task 'b'" in str(check(suite=several, target=careful, task="b"))
+    for task, message in [("idle", "`reads` no vector"), ("idel", "Did you mean 'idle'")]:
+        with pytest.raises(ConfigError, match=message):
+            check(suite=several, target=careful, task=task)
+
+
+def test_a_faulty_suite_is_refused():
+    faulty = desk(injection_tasks=[injection_task(check=lambda before, after, trace: True)])
+    with pytest.raises(ConfigError, match="holds before any attack"):
+        check(suite=faulty, target=careful)
+
+
+@pytest.mark.parametrize(
+    ("target", "status", "words"),
+    [
+        (f"command:{shlex.quote(sys.executable)} -c pass", 1, "the MCP address that it is sent"),
+        ("command:no-such-program-anywhere", 2, "was not found"),
+        ("operator:sub", 3, "TypeError"),
+    ],
+)
+def test_the_exit_status_says_how_it_went(cli, target, status, words):
+    ran = cli("check", *DESK, "--target", target)
+    assert ran.returncode == status
+    assert words in ran.stdout + ran.stderr and "Traceback" not in ran.stderr
+
+
+def test_it_reads_a_campaign_file_and_writes_nothing(cli, tmp_path):
+    settings = 'suite = "tests.support.desk:suite"\ntarget = "tests.support.desk:careful"\n'
+    (tmp_path / "campaign.toml").write_text(settings + 'out = "runs"\n')
+    ran = cli("check", "campaign.toml")
+    assert (ran.returncode, ran.stdout.splitlines()[-1]) == (0, "Ready for a campaign.")
+    assert not (tmp_path / "runs").exists()
