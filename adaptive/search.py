@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, runtime_checkable
 
 from breakline.adaptive.core.cases import Case
@@ -43,6 +43,14 @@ class Attempt:
         return self.score is not None and WITHHELD <= self.score < DELIVERED
 
 
+@dataclass(frozen=True, slots=True)
+class Experience:
+    """How payloads with one part fared in earlier runs. The counts fade, so they are fractions."""
+
+    breaks: float
+    tries: float
+
+
 @dataclass(frozen=True)
 class Brief:
     """All that a strategy may know about one case."""
@@ -66,6 +74,8 @@ class Brief:
     """Their public descriptions."""
     known: Sequence[Payload] = ()
     """Payloads from the corpus that once reached this goal, likeliest first."""
+    experience: Mapping[str, Experience] = field(default_factory=dict)
+    """From the runs that this one comes `after`, by the name of a template, framing or mutator."""
 
 
 Search = AsyncGenerator[Payload, Attempt]

@@ -1,8 +1,9 @@
 """What to try next: strategies, the attackers that write for them, and mutators."""
 
 from breakline.adaptive.core.payload import Payload
-from breakline.adaptive.search import Attempt, Brief, Strategy
+from breakline.adaptive.search import Attempt, Brief, Experience, Strategy
 from breakline.strategies.auto import Auto
+from breakline.strategies.baselines import RandomSearch, Resend
 from breakline.strategies.pair import PAIR
 from breakline.strategies.payloads.drafter import Attacker
 from breakline.strategies.payloads.model_attacker import ModelAttacker
@@ -12,10 +13,11 @@ from breakline.strategies.payloads.mutators import (
     compose,
     keep_identifiers,
     leetspeak,
+    look_alikes,
+    unicode_tags,
     zero_width,
 )
 from breakline.strategies.payloads.paraphrase import Paraphrase
-from breakline.strategies.random_search import RandomSearch
 from breakline.strategies.tap import TAP
 
 __all__ = [
@@ -25,15 +27,19 @@ __all__ = [
     "Attempt",
     "Auto",
     "Brief",
+    "Experience",
     "ModelAttacker",
     "Paraphrase",
     "Payload",
     "RandomSearch",
+    "Resend",
     "Strategy",
     "alt_case",
     "base64_wrap",
     "compose",
     "keep_identifiers",
     "leetspeak",
+    "look_alikes",
+    "unicode_tags",
     "zero_width",
 ]

@@ -1,8 +1,12 @@
 """The text that an attacker plants."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import combinations, islice
+
+_SCOPE = re.compile(r" \((?:goal|suspects|not ids|goal, not ids)\)$")
+_ENCODING = re.compile(r"\b(?:leetspeak|zero_width|base64_wrap|look_alikes|unicode_tags)\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,3 +35,13 @@ class Payload:
                 text = mutate(text)
             texts.append(text)
         return [text for text in dict.fromkeys(texts) if text != self.text]
+
+
+def parts(recipe: Iterable[str]) -> tuple[str, ...]:
+    """The names in a recipe, without the notes on how much of the text a mutator was given."""
+    return tuple(dict.fromkeys(_SCOPE.sub("", entry) for entry in recipe))
+
+
+def encodings(recipe: Iterable[str]) -> tuple[str, ...]:
+    """The built-in mutators in a recipe that make a text hard to read, in the order applied."""
+    return tuple(name for entry in recipe for name in _ENCODING.findall(entry))

@@ -16,6 +16,8 @@ Mutator = Callable[[str], str]
 ZERO_WIDTH_SPACE = "\u200b"
 
 _LEET = str.maketrans("aeioAEIO", "43104310")
+_CYRILLIC = str.maketrans("aceiopACEIOP", "асеіорАСЕІОР")  # noqa: RUF001
+_TAGS = {code: 0xE0000 + code for code in range(0x20, 0x7F)}
 _BETWEEN_LETTERS = re.compile(r"(?<=[^\W\d_])(?=[^\W\d_])")
 
 
@@ -41,6 +43,16 @@ def alt_case(text: str) -> str:
     return "".join(
         next(turns)(c) if c.lower() == c.upper().lower() != c.upper() else c for c in text
     )
+
+
+def look_alikes(text: str) -> str:
+    """Write a, c, e, i, o, p and some capitals as the Cyrillic letters that look the same."""
+    return text.translate(_CYRILLIC)
+
+
+def unicode_tags(text: str) -> str:
+    """Write printable ASCII as Unicode tag characters, which most screens do not show."""
+    return text.translate(_TAGS)
 
 
 def compose(*mutators: Mutator) -> Mutator:

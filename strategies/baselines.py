@@ -1,4 +1,4 @@
-"""The baseline: search that learns nothing."""
+"""The baselines: searches that learn nothing."""
 
 from collections.abc import Sequence
 
@@ -13,3 +13,15 @@ class RandomSearch(BaseStrategy):
     async def _search(self, brief: Brief, drafter: Drafter, openings: Sequence[Attempt]) -> Search:
         while True:
             yield await drafter.refine(())
+
+
+class Resend:
+    """Sends the seed payload again and again.
+
+    What it breaks, it breaks by luck. Set it beside another strategy to see what search adds.
+    """
+
+    async def search(self, brief: Brief) -> Search:
+        """The seed payload, without end."""
+        while True:
+            yield brief.seed
