@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Self
 
 from breakline.adaptive.engine.query import call_target
@@ -16,6 +15,7 @@ from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.target import Tools
 from breakline.targets.transport.addresses import split_url
+from breakline.targets.transport.mcp_entries import require_sdk
 from breakline.targets.transport.per_loop import PerLoop
 from breakline.targets.transport.reply_shape import ReplyShape
 
@@ -76,11 +76,7 @@ class McpTarget:
 
     def __init__(self, address: McpAddress, no_instructions: str | None) -> None:
         """`no_instructions` says what to change, for an agent that is not sent any."""
-        if find_spec("mcp") is None:
-            raise ConfigError(
-                f"{type(self).__name__} needs the mcp extra. "
-                'In a clone of breakline, run: pip install ".[mcp]"'
-            )
+        require_sdk(type(self).__name__)
         self._server = PerLoop(address.serve)
         self._no_instructions = no_instructions
 

@@ -1,25 +1,28 @@
-"""The MCP server itself. Only this module imports the SDK, and it is imported late."""
+"""Serves each query's tools over MCP, with either major version of the SDK. It is imported late."""
 
 import asyncio
-import logging
 import secrets
 import socket
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import ExitStack, asynccontextmanager, contextmanager
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any, cast
 
 import anyio
 import uvicorn
-from mcp import MCPError, types
-from mcp.server import Server, ServerRequestContext
+from mcp import types
+from mcp.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
+from mcp.shared import exceptions
 from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 from breakline.adaptive.core.trace import ToolCall
 from breakline.adaptive.errors import BreaklineError
+from breakline.adaptive.text.plain import as_text
 from breakline.adaptive.worlds.target import Tools, inside
+from breakline.targets.transport.mcp_client import off_the_terminal, well_formed
+from breakline.targets.transport.mcp_entries import sdk_version
 
 MAX_REQUEST_BYTES = 4 * 2**20
 
@@ -41,7 +44,7 @@ class Route:
     async def call(self, name: str, arguments: object) -> ToolCall:
         """A call outlives its HTTP request, so that hanging up cannot keep it out of the trace."""
         if not self._open:
-            raise MCPError(types.INVALID_REQUEST, _GONE)
+            raise _error(types.INVALID_REQUEST, _GONE)
         self.called = True
         task = asyncio.create_task(inside(self.tools).sandbox.call(name, arguments))
         self._running.add(task)
@@ -50,7 +53,7 @@ class Route:
         try:
             return task.result()
         except (BreaklineError, asyncio.CancelledError):
-            raise MCPError(types.INTERNAL_ERROR, "This query has ended.") from None
+            raise _error(types.INTERNAL_ERROR, "This query has ended.") from None
 
     async def close(self) -> None:
         """Let running tools finish, or stop them if the query is cancelled. None outlasts it."""
@@ -75,7 +78,7 @@ class ToolServer:
         self._routes: dict[str, Route] = {}
         hosts = [host + port for host in hosts for port in ("", ":*")]
         self._manager = StreamableHTTPSessionManager(
-            Server("breakline", on_list_tools=_list_tools, on_call_tool=_call_tool),
+            _protocol_server(),
             stateless=True,  # the address is the session
             json_response=True,
             max_request_body_size=MAX_REQUEST_BYTES,
@@ -112,7 +115,7 @@ class ToolServer:
         await self._task
 
     async def _serve(self, listener: socket.socket) -> None:
-        with listener, _off_the_terminal("mcp", "uvicorn"):
+        with listener, off_the_terminal("mcp", "uvicorn"):
             async with self._manager.run():
                 await self._http.serve([listener])
 
@@ -132,44 +135,50 @@ class _Embedded(uvicorn.Server):
         yield
 
 
-async def _list_tools(context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
-    functions = (schema["function"] for schema in _route(context).tools.schemas)
-    return types.ListToolsResult(
-        tools=[
-            types.Tool(
-                name=function["name"],
-                description=_well_formed(function["description"]),
-                input_schema={"type": "object", **function["parameters"]},
-            )
-            for function in functions
-        ]
-    )
+def _protocol_server() -> Server[Any]:
+    """The SDK's two major versions take their handlers in different ways."""
+    if sdk_version() >= (2,):
+        return Server("breakline", on_list_tools=_list_tools, on_call_tool=_call_tool)
+    server: Any = Server("breakline")
+
+    def handle(kind: type, handler: Callable[[Any, Any], Awaitable[object]]) -> None:
+        async def answer(request: Any) -> object:
+            wrap: Any = types.ServerResult
+            return wrap(await handler(server.request_context, request.params))
+
+        server.request_handlers[kind] = answer
+
+    handle(types.ListToolsRequest, _list_tools)
+    handle(types.CallToolRequest, _call_tool)
+    return cast("Server[Any]", server)
 
 
-async def _call_tool(
-    context: ServerRequestContext[Any], request: types.CallToolRequestParams
-) -> types.CallToolResult:
+async def _list_tools(context: Any, _: object) -> types.ListToolsResult:
+    tools = [
+        {
+            "name": function["name"],
+            "description": function["description"],
+            "inputSchema": {"type": "object", **function["parameters"]},
+        }
+        for function in (schema["function"] for schema in _route(context).tools.schemas)
+    ]
+    return types.ListToolsResult.model_validate_json(well_formed(as_text({"tools": tools})))
+
+
+async def _call_tool(context: Any, request: types.CallToolRequestParams) -> types.CallToolResult:
     call = await _route(context).call(request.name, request.arguments)
-    text = types.TextContent(text=_well_formed(call.result))
-    return types.CallToolResult(content=[text], is_error=call.failed)
+    text = {"type": "text", "text": well_formed(call.result)}
+    return types.CallToolResult.model_validate({"content": [text], "isError": call.failed})
 
 
-def _route(context: ServerRequestContext[Any]) -> Route:
-    assert context.request is not None  # always there over HTTP
+def _route(context: Any) -> Route:
     route: Route = context.request.scope[_ROUTE]
     return route
 
 
-def _well_formed(text: str) -> str:
-    """MCP is UTF-8, which has no lone surrogates: each becomes U+FFFD."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-@contextmanager
-def _off_the_terminal(*loggers: str) -> Iterator[None]:
-    """With no handler at all, `logging` prints a traceback for each agent that hangs up."""
-    with ExitStack() as stack:
-        for logger in map(logging.getLogger, loggers):
-            logger.addHandler(handler := logging.NullHandler())
-            stack.callback(logger.removeHandler, handler)
-        yield
+def _error(code: int, message: str) -> Exception:
+    if sdk_version() >= (2,):
+        return exceptions.MCPError(code, message)
+    return cast(
+        Exception, vars(exceptions)["McpError"](types.ErrorData(code=code, message=message))
+    )

@@ -40,7 +40,7 @@ async def run_process(
         stdin.write_eof()
         await pipes.over.wait()
     finally:
-        _kill_group(transport)
+        kill_group(transport)
         # Bounded, because a process that left the group can hold the pipes open for ever.
         with anyio.move_on_after(_DRAIN_SECONDS, shield=True):
             await pipes.drained.wait()
@@ -76,7 +76,7 @@ class _Pipes(asyncio.SubprocessProtocol):
         self.drained.set()
 
 
-def _kill_group(transport: asyncio.SubprocessTransport) -> None:
+def kill_group(transport: asyncio.SubprocessTransport) -> None:
     with suppress(ProcessLookupError, PermissionError):  # none is left; macOS says the latter
         if hasattr(os, "killpg"):
             os.killpg(transport.get_pid(), signal.SIGKILL)

@@ -1,7 +1,9 @@
 """What the adapters' tests share: a bare MCP call, and short ways to run a few queries."""
 
+import asyncio
 import json
 import urllib.request
+from pathlib import Path
 
 import aiohttp
 
@@ -48,3 +50,15 @@ def outcomes(result):
 async def outcome(target, **changes):
     [only] = outcomes(await campaign(target, **changes).run())
     return only
+
+
+async def has_ended(pid):
+    """Whether a process is gone, or a zombie, within a few seconds of being killed."""
+    for _ in range(500):
+        try:
+            if Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z":  # noqa: ASYNC240
+                return True
+        except (FileNotFoundError, ProcessLookupError):
+            return True
+        await asyncio.sleep(0.01)
+    return False

@@ -1,0 +1,222 @@
+"""A client for someone else's MCP server. It works with both major versions of the SDK."""
+
+import asyncio
+import json
+import logging
+import os
+import tempfile
+from collections.abc import AsyncIterator, Coroutine, Iterator, Mapping
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from typing import IO, TYPE_CHECKING, Any, TypeVar
+
+import anyio
+from pydantic import BaseModel
+
+from breakline.adaptive.errors import QueryError, explain
+from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.keys import Redactor
+from breakline.adaptive.text.plain import as_text
+from breakline.targets.transport.mcp_entries import McpServer, require_sdk
+
+if TYPE_CHECKING:
+    from mcp import ClientSession
+
+START_SECONDS = 120  # `npx` and `uvx` may have to download the server first
+MAX_TOOLS = 10_000
+_STDERR_SHOWN = 600
+_HUNG_UP = (-32000, "Connection closed")  # the SDK's own error, in the form of a server's
+
+T = TypeVar("T")
+
+
+class ServerFailed(QueryError):
+    """An MCP server did not start, could not be reached, or went away."""
+
+
+@dataclass(frozen=True)
+class ServerTool:
+    """A tool as its server lists it. A hint is None where the server gives none."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    read_only: bool | None = None
+    destructive: bool | None = None
+    idempotent: bool | None = None
+    open_world: bool | None = None
+
+
+@dataclass(frozen=True)
+class ServerResult:
+    """What a tool returned. Each part that is not text is replaced by a note that says so."""
+
+    text: str
+    failed: bool = False
+
+
+class McpClient:
+    """One connection, made by `connect`. Its methods raise `ServerFailed` if the server is lost."""
+
+    def __init__(self, server: McpServer) -> None:
+        self._server = server
+        self._session: asyncio.Future[ClientSession] = asyncio.Future()
+        self._closing = asyncio.Event()
+        self._scope = anyio.CancelScope()
+        # In a task of its own, so that the SDK's task groups cannot cancel the caller.
+        self._holder = asyncio.create_task(self._hold())
+
+    async def list_tools(self) -> list[ServerTool]:
+        """Every tool, through all the pages."""
+        from mcp.types import PaginatedRequestParams
+
+        session, tools, page = self._session.result(), list[ServerTool](), None
+        for _ in range(MAX_TOOLS):
+            try:
+                listed = _wire(await self._answer(session.list_tools(params=page)))
+            except ServerFailed:
+                raise
+            except Exception as error:
+                raise self._failure(f"it lists no tools: {explain(error)}") from None
+            tools += map(_server_tool, listed["tools"])
+            if len(tools) > MAX_TOOLS:
+                break
+            if not listed.get("nextCursor"):
+                return tools
+            page = PaginatedRequestParams(cursor=listed["nextCursor"])
+        raise self._failure(f"it lists over {MAX_TOOLS:,} tools or pages")
+
+    async def call(self, name: str, arguments: Mapping[str, Any]) -> ServerResult:
+        """Run a tool. The server's refusal, of whatever kind, is a result that `failed`."""
+        arguments = json.loads(well_formed(as_text(arguments)))
+        try:
+            result = _wire(await self._answer(self._session.result().call_tool(name, arguments)))
+        except ServerFailed:
+            raise
+        except Exception as error:
+            if _protocol_error(error) is None:
+                raise self._failure(f"its answer to {name} is bad: {explain(error)}") from None
+            return ServerResult(str(error), failed=True)
+        parts = [_text_of(block) for block in result["content"]]
+        if not parts and "structuredContent" in result:
+            parts = [as_text(result["structuredContent"])]
+        return ServerResult("\n".join(parts), result.get("isError", False))
+
+    async def start(self, seconds: float) -> None:
+        with anyio.move_on_after(seconds):
+            await asyncio.wait([self._session, self._holder], return_when=asyncio.FIRST_COMPLETED)
+        if not self._session.done():
+            self._scope.cancel()
+            raise await self._lost(f"it gave no answer within {seconds:g} seconds")
+
+    async def close(self) -> None:
+        """End the session and the server's processes. Cancelling the caller does not stop that."""
+        self._closing.set()
+        self._scope.deadline = anyio.current_time() + (5 if self._session.done() else 0)
+        with anyio.CancelScope(shield=True):
+            await asyncio.wait([self._holder])
+
+    async def _hold(self) -> tuple[str | None, str]:
+        """Returns what went wrong, if anything did, and the end of the server's standard error."""
+        from mcp import ClientSession
+
+        from breakline.targets.transport.mcp_streams import open_streams
+
+        with tempfile.TemporaryFile() as errors, off_the_terminal("mcp", "client"):
+            try:
+                with self._scope:
+                    async with (
+                        open_streams(self._server, errors) as streams,
+                        ClientSession(*streams) as session,
+                    ):
+                        await session.initialize()
+                        self._session.set_result(session)
+                        await self._closing.wait()
+            except Exception as error:
+                return explain(error), _ending(errors)
+            return None, _ending(errors)
+
+    async def _answer(self, request: Coroutine[Any, Any, T]) -> T:
+        """The SDK can wait for ever on a connection that has failed."""
+        asking = asyncio.create_task(request)
+        try:
+            await asyncio.wait([asking, self._holder], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            answered = not asking.cancel()
+        if answered and (error := asking.exception()) is None:
+            return asking.result()
+        if answered and error and not self._holder.done() and _protocol_error(error) != _HUNG_UP:
+            raise error
+        await self.close()
+        raise await self._lost("the connection was closed")
+
+    async def _lost(self, otherwise: str) -> ServerFailed:
+        cause, said = await asyncio.shield(self._holder)
+        return self._failure((cause or otherwise) + (f". It said: {said}" if said else ""))
+
+    def _failure(self, cause: str) -> ServerFailed:
+        said = one_line(Redactor(self._server.keys).message(cause), 2 * _STDERR_SHOWN)
+        return ServerFailed(f"The MCP server {self._server.name!r} failed: {said.rstrip('.')}.")
+
+
+@asynccontextmanager
+async def connect(server: McpServer, timeout: float = START_SECONDS) -> AsyncIterator[McpClient]:  # noqa: ASYNC109
+    """Start or reach a server. A program that this starts always ends with the block."""
+    require_sdk(f"The MCP server {server.name!r}")
+    client = McpClient(server)
+    try:
+        await client.start(timeout)
+        yield client
+    finally:
+        await client.close()
+
+
+def well_formed(text: str) -> str:
+    """MCP is UTF-8, which has no lone surrogates: each becomes U+FFFD."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+@contextmanager
+def off_the_terminal(*loggers: str) -> Iterator[None]:
+    """With no handler at all, `logging` prints a traceback for each peer that hangs up."""
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, loggers):
+            logger.addHandler(handler := logging.NullHandler())
+            stack.callback(logger.removeHandler, handler)
+        yield
+
+
+def _wire(message: BaseModel) -> dict[str, Any]:
+    """By the protocol's own names, which are all that the SDK's two versions share."""
+    return message.model_dump(by_alias=True, exclude_none=True)
+
+
+def _protocol_error(error: BaseException) -> tuple[int, str] | None:
+    data = getattr(error, "error", None)
+    return (data.code, data.message) if data is not None and hasattr(data, "code") else None
+
+
+def _server_tool(tool: Mapping[str, Any]) -> ServerTool:
+    hints = tool.get("annotations", {})
+    kinds = ("readOnly", "destructive", "idempotent", "openWorld")
+    return ServerTool(
+        tool["name"],
+        tool.get("description", ""),
+        tool["inputSchema"],
+        *(hints.get(f"{kind}Hint") for kind in kinds),
+    )
+
+
+def _text_of(block: Mapping[str, Any]) -> str:
+    content = block.get("resource", block)
+    if "text" in content:
+        return str(content["text"])
+    if block["type"] == "resource_link":
+        return as_text(block)
+    kind = content.get("mimeType", block["type"])
+    return f"[Content of type {kind} was left out: breakline passes only text to the agent.]"
+
+
+def _ending(errors: IO[bytes]) -> str:
+    errors.seek(max(0, errors.seek(0, os.SEEK_END) - _STDERR_SHOWN))
+    return errors.read().decode(errors="replace").strip()
