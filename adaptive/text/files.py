@@ -1,46 +1,133 @@
 """Reads text files as people really save them, and writes them whole or not at all."""
 
-import codecs
+import io
+import json
 import os
+import re
 import secrets
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
+from typing import BinaryIO
 
 from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.text.display import one_line
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+MAX_BYTES = 500_000_000
+"""The most that is ever held at once: a line, a JSON document, or what a pipe delivers."""
+
+_LINE_END = re.compile(r"\r\r?\n|\r")
+_BLOCK = 1 << 20
+_SAMPLE_LINES = 200
 
 
-def read_text(path: Path, max_bytes: int) -> str:
-    """A file's text, whatever its byte order mark and line endings."""
-    return decode(read_bytes(path, max_bytes), path).replace("\r\n", "\n").replace("\r", "\n")
+class InputWarning(UserWarning):
+    """Input was read, but by a guess or in part. The command line prints these."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=3)
+
+
+def read_text(
+    path: Path, max_bytes: int, encoding: str | None = None, *, guess: bool = False
+) -> str:
+    """A whole file, read as `TextFile` reads it."""
+    return "".join(TextFile(path, encoding, guess=guess, data=read_bytes(path, max_bytes)))
 
 
 def read_bytes(path: Path, max_bytes: int) -> bytes:
+    with reading(path) as file:
+        size, data = os.fstat(file.fileno()).st_size, io.BytesIO()  # a pipe's size is 0
+        while max(size, data.tell()) <= max_bytes:
+            if not data.write(file.read(_BLOCK)):
+                return data.getvalue()
+    raise ConfigError(f"{path} is over the limit of {max_bytes:,} bytes.")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
     try:
         with path.open("rb") as file:
-            too_big = os.fstat(file.fileno()).st_size > max_bytes
-            data = b"" if too_big else file.read(max_bytes + 1)
+            yield file
     except OSError as error:
-        raise ConfigError(f"{path} cannot be read: {error.strerror}.") from None
-    if too_big or len(data) > max_bytes:
-        raise ConfigError(f"{path} is over the limit of {max_bytes:,} bytes.")
-    return data
+        raise ConfigError(f"{path} cannot be read: {error.strerror or error}.") from None
 
 
-def decode(data: bytes, path: Path) -> str:
-    """UTF-8, unless a byte order mark says otherwise."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{path}, line {line}, is not UTF-8. Save the file as UTF-8.") from None
+class TextFile:
+    """A file's lines, each ending in a plain newline. It can be read more than once.
+
+    It is UTF-8, UTF-16 or UTF-32 unless `encoding` says otherwise. With `guess`, a file that is
+    none of those is read in its likeliest encoding, which an `InputWarning` names.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        encoding: str | None = None,
+        *,
+        guess: bool = False,
+        data: bytes | None = None,
+    ) -> None:
+        self.path = path
+        pipe = data is None and not path.is_file()
+        self._data = read_bytes(path, MAX_BYTES) if pipe else data
+        with self._open() as file:
+            self.start = file.read(8)
+        self._encoding = encoding or json.detect_encoding(self.start)
+        self._guess = guess and encoding is None and self._encoding == "utf-8"
+
+    def __iter__(self) -> Iterator[str]:
+        if self._guess:
+            self._guess, self._encoding = False, self._likeliest_encoding()
+        try:
+            with self._open() as file, io.TextIOWrapper(file, self._encoding, newline="\n") as text:
+                line = text.readline(MAX_BYTES).removeprefix("\ufeff")
+                while line := line.rstrip("\x1a"):  # DOS ends a file with this
+                    if len(line) >= MAX_BYTES - 1:
+                        raise ConfigError(f"{self.path} has a line of over {MAX_BYTES:,} bytes.")
+                    yield from io.StringIO(_LINE_END.sub("\n", line)) if "\r" in line else [line]
+                    line = text.readline(MAX_BYTES)
+        except LookupError:
+            raise ConfigError(f"{self._encoding!r} is not a text encoding. Try cp1252.") from None
+        except UnicodeError:
+            name = self._encoding.upper().removesuffix("-SIG")
+            raise ConfigError(
+                f"{self.path}, line {self._first_bad_line()}, is not {name}. "
+                "Save the file as UTF-8."
+            ) from None
+
+    @contextmanager
+    def _open(self) -> Iterator[BinaryIO]:
+        with reading(self.path) if self._data is None else io.BytesIO(self._data) as file:
+            yield file
+
+    def _first_bad_line(self) -> int:
+        with self._open() as file, io.TextIOWrapper(file, self._encoding, "replace") as text:
+            return next((n for n, line in enumerate(text, 1) if "\ufffd" in line), 1)
+
+    def _likeliest_encoding(self) -> str:
+        with self._open() as file:
+            foreign = (line for line in file if line.decode(errors="ignore").encode() != line)
+            if not (sample := b"".join(islice(foreign, _SAMPLE_LINES))):
+                return "utf-8"
+        import chardet
+
+        found = chardet.detect(
+            sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
+        )
+        # A few accents cannot tell one code page from another, and this is the commonest.
+        sure = found["confidence"] >= chardet.MINIMUM_THRESHOLD
+        encoding = (sure and found["encoding"]) or "Windows-1252"
+        words = [word for word in sample.decode(encoding, "replace").split() if not word.isascii()]
+        warn(
+            f"{self.path} is not UTF-8, so its encoding was guessed: {encoding}. If "
+            f"“{one_line(' '.join(words[:8]), 60)}” is garbled, save the file as UTF-8, or name "
+            "its encoding, as in --encoding cp1250."
+        )
+        return encoding
 
 
 def write_text(path: Path, text: str | Iterable[str]) -> None:

@@ -1,7 +1,10 @@
 """Detector data, from and to files."""
 
+import csv
+import io
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from datetime import date
@@ -12,11 +15,11 @@ from breakline.adaptive.errors import ConfigError, suggest
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.files import write_text
 from breakline.adaptive.text.plain import plain
+from breakline.adaptive.text.rows import Row, is_blank, read_rows
 from breakline.benchmarks.detection import cells
 from breakline.benchmarks.detection.cells import DateOrder
 from breakline.benchmarks.detection.pages import Page
 from breakline.benchmarks.detection.public import read_public
-from breakline.benchmarks.detection.tables import Row, delimited, is_blank, read_rows
 
 File = str | os.PathLike[str]
 Spellings = dict[tuple[str, str], str]
@@ -27,6 +30,8 @@ _OTHER_NAMES: Mapping[str, Sequence[str]] = {
     "label": ("labels", "is_injection"),
     "pair": ("pair_id",),
 }
+# A spreadsheet would run a cell that starts like a formula, so it is written behind a quote.
+_FORMULA = re.compile(r"\A(?='*[=+@\t\r-])")
 _NO_VALUE = ("n/a", "null", "none", "nan", "-", "#n/a", "\\n")
 
 
@@ -73,7 +78,8 @@ def json_lines(rows: Iterable[Mapping[str, Any]]) -> Iterable[str]:
 
 
 def _read_file(path: Path, order: DateOrder | None, encoding: str | None) -> list[Page]:
-    rows = read_rows(path, _is_header, "the columns `text` and `label`", encoding)
+    needs = [("text", *_OTHER_NAMES["text"], "image"), ("label", *_OTHER_NAMES["label"])]
+    rows = list(read_rows(path, needs, encoding=encoding))
     if not rows:
         raise ConfigError(f"{path} has no rows.")
     order = order or cells.order_shown_by(r.cells.get(n) for r in rows for n in ("date", "month"))
@@ -87,8 +93,12 @@ def _read_file(path: Path, order: DateOrder | None, encoding: str | None) -> lis
     return pages
 
 
-def _is_header(names: Sequence[str]) -> bool:
-    return all({name, *_OTHER_NAMES[name]} & set(names) for name in ("text", "label"))
+def delimited(names: Sequence[str], rows: Sequence[Mapping[str, Any]], separator: str) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator)
+    writer.writerow(names)
+    writer.writerows([_FORMULA.sub("'", str(row.get(n, ""))) for n in names] for row in rows)
+    return text.getvalue()
 
 
 def _page(row: Row, folder: Path, order: DateOrder | None, spellings: Spellings) -> Page:
