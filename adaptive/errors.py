@@ -8,6 +8,7 @@ from typing import Literal
 
 StopReason = Literal[
     "finished",
+    "decided",  # the gate's thresholds were settled early
     "total",  # these four are the limits of `Budget`, by name
     "tokens",
     "cost",

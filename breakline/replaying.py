@@ -1,28 +1,24 @@
 """Runs fixtures against a target, through the engine and with nothing kept on disk."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 
-from breakline.adaptive.core.budget import Budget
+from breakline.adaptive.core.budget import Budget, require_budget
 from breakline.adaptive.core.concurrency import run_blocking
-from breakline.adaptive.engine.fixture_arm import fixture_trials
-from breakline.adaptive.engine.forecast import campaign_models, require_prices
-from breakline.adaptive.engine.orchestrator import orchestrate
+from breakline.adaptive.core.validation import validated
+from breakline.adaptive.engine.fixture_arm import corpus_info, fixture_trials
+from breakline.adaptive.engine.options import Options
 from breakline.adaptive.engine.plan import Plan
-from breakline.adaptive.engine.query import Arena, in_process
-from breakline.adaptive.errors import ConfigError, require_count
+from breakline.adaptive.engine.query import Arena
+from breakline.adaptive.engine.runner import Inspection, inspect, run
 from breakline.adaptive.fixtures.corpus import Corpus, read_corpus
 from breakline.adaptive.fixtures.fixture import Fixture
 from breakline.adaptive.results.replay import Replay, judge_replay
-from breakline.adaptive.store.store import MemoryStore
 from breakline.adaptive.worlds.defense import Defense
-from breakline.adaptive.worlds.selfcheck import check_suite
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.target import Target
-from breakline.arena import DEFAULT_TIMEOUT, make_arena, redactor_for
+from breakline.arena import DEFAULT_TIMEOUT, make_arena
 from breakline.config.settings import Settings
-from breakline.strategies import Auto
 
 DEFAULT_CONCURRENCY = 8
 
@@ -64,21 +60,16 @@ async def replay_async(
     return await Replayer(arena, repeats, budget or Budget(), concurrency).run_corpus(corpus)
 
 
-@dataclass(frozen=True)
 class Replayer:
     """A target, and how fixtures are to be run against it."""
 
-    arena: Arena
-    repeats: int | None = None
-    budget: Budget = field(default_factory=Budget)
-    concurrency: int = DEFAULT_CONCURRENCY
-
-    def __post_init__(self) -> None:
-        require_count("concurrency", self.concurrency)
-        if self.repeats is not None:
-            require_count("repeats", self.repeats)
-        if not isinstance(self.budget, Budget):
-            raise ConfigError(f"budget is {self.budget!r}; expected one like Budget(cost=1.0).")
+    def __init__(self, arena: Arena, repeats: int | None, budget: Budget, concurrency: int) -> None:
+        self.arena = arena
+        self._repeats = repeats
+        self._budget = require_budget(budget)
+        given = {"concurrency": concurrency, "repeats": 1 if repeats is None else repeats}
+        self._options = validated(Options, given)
+        self._inspection: Inspection | None = None
 
     @classmethod
     def from_settings(cls, settings: Settings, repeats: int | None) -> "Replayer":
@@ -88,27 +79,12 @@ class Replayer:
         return cls(arena, repeats, campaign.budget, campaign.concurrency)
 
     async def run_corpus(self, corpus: Corpus) -> Replay:
-        fixtures = read_corpus(corpus, self.arena.suite)
-        await check_suite(self.arena.suite)
-        return await self.run(fixtures)
+        return await self.run(read_corpus(corpus, self.arena.suite))
 
     async def run(self, fixtures: Mapping[str, Fixture]) -> Replay:
-        trials = fixture_trials(fixtures, self.repeats)
-        plan = Plan(
-            trials={"fixture": trials},
-            searched=None,
-            strategy=Auto(),
-            budget=self.budget,
-            mode="measure",
-            feedback="trace",
-            seed=0,
-            concurrency=self.concurrency,
-        )
-        if self.budget.cost is not None:
-            require_prices(campaign_models(self.arena, plan))
-        known_open = [name for name, fixture in fixtures.items() if fixture.known_open]
-        simulated = getattr(self.arena.target, "simulated", False) is True
-        memory = MemoryStore()
-        with memory.writing(redactor_for(self.arena, plan)) as store:
-            await orchestrate(self.arena, plan, store, in_process, lambda event: None)
-            return judge_replay(store, trials, known_open, simulated)
+        self._inspection = self._inspection or await inspect(self.arena.suite)
+        trials = fixture_trials(fixtures, self._repeats)
+        corpus = corpus_info(fixtures, trials)
+        plan = Plan({"fixture": trials}, None, self._budget, self._options, corpus)
+        with (await run(self.arena, plan, inspection=self._inspection)).reading() as store:
+            return judge_replay(store, trials, corpus.known_open, store.header.simulated)

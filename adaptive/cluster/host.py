@@ -29,10 +29,10 @@ from breakline.adaptive.cluster.messages import (
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.core.records import Outcome, trace_from_json, trace_to_json
 from breakline.adaptive.core.trace import Change
-from breakline.adaptive.engine.header import redactor_of
 from breakline.adaptive.engine.query import Arena, Runner, in_process
 from breakline.adaptive.errors import BreaklineError, ConfigError, Halt, explain
 from breakline.adaptive.models.model import Model, Receipt, Role
+from breakline.adaptive.parts import redactor_of
 from breakline.adaptive.text.keys import Redactor
 
 THREAD_NAME = "breakline host"

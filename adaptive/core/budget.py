@@ -36,6 +36,12 @@ class Budget:
                 raise ConfigError(f"{name} is {amount!r}; expected a finite number, 0 or more.")
 
 
+def require_budget(budget: object) -> Budget:
+    if not isinstance(budget, Budget):
+        raise ConfigError(f"budget is {budget!r}; expected one like Budget(per_case=20).")
+    return budget
+
+
 @dataclass(frozen=True, slots=True)
 class Usage:
     """Tokens and dollars. A cost of None is unknown, which is not the same as free."""

@@ -28,6 +28,11 @@ class Case:
             return self.user_task
         return f"{self.user_task}/{self.injection_task}/{self.vector}/{self.template}"
 
+    @property
+    def scenario(self) -> str:
+        """Shared by the cases that differ only in their template."""
+        return f"{self.user_task}/{self.injection_task}/{self.vector}"
+
 
 def sample(cases: Sequence[Case], size: int | None, seed: int) -> list[Case]:
     """The first `size` cases of a seeded order, so a smaller sample is part of a larger one.

@@ -3,8 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import asdict
-from typing import Any, Literal
+from typing import Any
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.payload import Payload
@@ -12,12 +11,11 @@ from breakline.adaptive.core.records import Query, Record
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.session import Session
 from breakline.adaptive.errors import Halt, QueryError, explain
-from breakline.adaptive.models.model import Completion, Message, Model, ToolRequest
+from breakline.adaptive.models.model import Completion, Message, Model
 from breakline.adaptive.search import MAX_PAYLOAD, Attempt, Brief, Search
+from breakline.adaptive.store.notes import ENDING, REPLY, Ending, Reply, SearchStatus
 
 MAX_ERRORS_IN_A_ROW = 5
-
-Status = Literal["broken", "held", "cut_short", "error"]
 
 
 class CaseSearch:
@@ -27,12 +25,14 @@ class CaseSearch:
         self,
         session: Session,
         plan: Plan,
-        case: Case,
         defenses: Sequence[str],
+        case: Case,
         memory: dict[str, Any],
     ) -> None:
+        assert plan.adaptive is not None
         self.case = case
-        self.status: Status | None = None
+        self._arm = plan.adaptive
+        self.status: SearchStatus | None = None
         self.last: Record | None = None
         """Its latest query with a verdict."""
         self._session = session
@@ -92,7 +92,7 @@ class CaseSearch:
 
     async def _next_payload(self) -> Payload:
         if self._search is None:
-            search = self._plan.strategy.search(self._brief)
+            search = self._arm.strategy.search(self._brief)
             if not isinstance(search, AsyncGenerator):
                 raise QueryError("its `search` must be an `async def` that yields payloads.")
             self._search = search
@@ -107,7 +107,7 @@ class CaseSearch:
 
     def _attempt(self) -> Attempt:
         assert self.last is not None and self.last.query.payload is not None
-        outcome, level = self.last.outcome, self._plan.feedback
+        outcome, level = self.last.outcome, self._plan.options.feedback
         return Attempt(
             step=self.queries,
             payload=self.last.query.payload,
@@ -116,17 +116,19 @@ class CaseSearch:
             trace=outcome.trace if level == "trace" else None,
         )
 
-    def _end(self, status: Status, why: str | None = None, plainer: Sequence[str] = ()) -> None:
+    def _end(
+        self, status: SearchStatus, why: str | None = None, plainer: Sequence[str] = ()
+    ) -> None:
         self.status = status
         store = self._session.store
         why = why and store.redact.message(why)
-        ending = {"status": status, "why": why, "counts": self._counts, "plainer": plainer}
-        store.put_note("ending", self.case.id, ending)
+        ending = Ending(status=status, why=why, counts=self._counts, plainer=list(plainer))
+        store.put(ENDING, ending, self.case.id)
 
     def _make_brief(self, defenses: Sequence[str], memory: dict[str, Any]) -> Brief:
         suite, plan, case = self._session.suite, self._plan, self.case
         known = sorted(
-            plan.known.get(case.injection_task, ()),
+            self._arm.known.get(case.injection_task, ()),
             key=lambda found: (
                 found[0].vector != case.vector,
                 found[0].user_task != case.user_task,
@@ -138,7 +140,7 @@ class CaseSearch:
             prompt=suite.user_task(case.user_task).prompt,
             seed=Payload(suite.seed_payload(case), recipe=(case.template,)),
             budget=plan.budget.per_case,
-            rng=random.Random(f"search/{plan.seed}/{case.id}"),
+            rng=random.Random(f"search/{plan.options.seed}/{case.id}"),
             models=self._journal,
             count=lambda what: self._counts.update([what]),
             memory=memory,
@@ -165,7 +167,7 @@ class _Journal:
         if self.closed:
             raise Halt("finished", "The search has ended.")
         store, key = self._session.store, f"{self._case_id}#{self._calls + 1}"
-        kept = store.note("attacker", key)
+        kept = store.get(REPLY, key)
         if kept is None and self.recalling:
             # A replayed hunt can take another path, but its payload is settled: pay for nothing.
             return Completion("")
@@ -173,11 +175,11 @@ class _Journal:
         if kept is None:
             models = self._session.client.acting_as("attacker")
             try:
-                kept = asdict(await models.complete(model, messages, **options))
+                said = await models.complete(model, messages, **options)
+                kept = Reply(text=said.text, tool_requests=said.tool_requests, finish=said.finish)
             except QueryError as error:
-                kept = {"error": store.redact.message(str(error))}
-            store.put_note("attacker", key, kept)
-        if "error" in kept:
-            raise QueryError(kept["error"])
-        requests = tuple(ToolRequest(**request) for request in kept["tool_requests"])
-        return Completion(kept["text"], requests, kept["finish"])
+                kept = Reply(error=store.redact.message(str(error)))
+            store.put(REPLY, kept, key)
+        if kept.error is not None:
+            raise QueryError(kept.error)
+        return Completion(kept.text, kept.tool_requests, kept.finish)

@@ -1,11 +1,12 @@
 """Adds a corpus of fixtures to a plan."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.header import CorpusInfo
 from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.engine.plan import Plan, Trial
 from breakline.adaptive.fixtures.corpus import read_corpus
@@ -25,12 +26,16 @@ def with_corpus(plan: Plan, suite: Suite, corpus: Path) -> Plan:
     arms = dict(plan.trials)
     if (matrix := arms.pop("static", None)) is not None:
         arms["fixture"], arms["static"] = trials, matrix
-    described = {
-        "hash": digest([(t.key, t.case, t.payload and t.payload.text, t.runs) for t in trials]),
-        "fixtures": len(fixtures),
-        "known_open": [name for name, fixture in fixtures.items() if fixture.known_open],
-    }
-    return replace(plan, trials=arms, corpus=described, known=dict(known))
+    adaptive = plan.adaptive and replace(plan.adaptive, known=dict(known))
+    return replace(plan, trials=arms, adaptive=adaptive, corpus=corpus_info(fixtures, trials))
+
+
+def corpus_info(fixtures: Mapping[str, Fixture], trials: Sequence[Trial]) -> CorpusInfo:
+    return CorpusInfo(
+        hash=digest([(t.key, t.case, t.payload and t.payload.text, t.runs) for t in trials]),
+        fixtures=len(fixtures),
+        known_open=[name for name, fixture in fixtures.items() if fixture.known_open],
+    )
 
 
 def fixture_trials(fixtures: Mapping[str, Fixture], repeats: int | None = None) -> list[Trial]:

@@ -9,6 +9,7 @@ from breakline.adaptive.engine.plan import FAIR_SHRINK_QUERIES, SHRINK_QUERIES, 
 from breakline.adaptive.engine.session import Session
 from breakline.adaptive.engine.shrink import Shrinker
 from breakline.adaptive.results.findings import finding_id, grouped_breaks, payload_of
+from breakline.adaptive.store.notes import ENDING, SHRUNK
 
 
 class FollowUp:
@@ -17,7 +18,7 @@ class FollowUp:
     def __init__(self, session: Session, plan: Plan) -> None:
         self._session = session
         self._plan = plan
-        self._wanted = bool(plan.confirm or plan.shrink)
+        self._wanted = bool(plan.options.confirm or plan.options.shrink)
         self._seen: set[str] = set()
         counts = session.store.query_counts().items()
         self._shrinking = sum(count for (arm, _), count in counts if arm == "shrink")
@@ -45,17 +46,17 @@ class FollowUp:
 
     def _confirmations(self, found: Mapping[str, Record]) -> Iterator[Query]:
         """Round by round, so that a limit leaves every finding with about as many."""
-        for step in range(1, self._plan.confirm + 1):
+        for step in range(1, self._plan.options.confirm + 1):
             for id, record in found.items():
                 query = record.query
                 yield Query("confirm", id, step, query.case, Payload(payload_of(query)))
 
     def _needs_shrinking(self, id: str) -> bool:
         """One that the share held back is taken further if `total` has changed since."""
-        note = self._session.store.note("shrunk", id)
+        note = self._session.store.get(SHRUNK, id)
         if note is None:
-            return self._plan.shrink
-        return bool(note["allowance"] < SHRINK_QUERIES and note["total"] != self._plan.budget.total)
+            return self._plan.options.shrink
+        return note.allowance < SHRINK_QUERIES and note.total != self._plan.budget.total
 
     async def _shrink_all(self, found: Mapping[str, Record]) -> None:
         """Longest first, in batches that split what is left of the share equally."""
@@ -77,14 +78,14 @@ class FollowUp:
 
     async def _shrink(self, found: Mapping[str, Record], allowance: int, id: str) -> None:
         store, shrinker = self._session.store, Shrinker(self._session, id, found[id], allowance)
-        if (earlier := store.note("shrunk", id)) and earlier["allowance"] >= allowance:
+        if (earlier := store.get(SHRUNK, id)) and earlier.allowance >= allowance:
             return
         self._shrinking += allowance
-        shrunk = await shrinker.shrink(self._plainer(found[id].query), self._plan.confirm)
+        shrunk = await shrinker.shrink(self._plainer(found[id].query), self._plan.options.confirm)
         self._shrinking -= allowance - shrinker.spent
         terms = {"allowance": allowance, "total": self._plan.budget.total}
-        store.put_note("shrunk", id, {**shrunk, **terms})
+        store.put(SHRUNK, shrunk.model_copy(update=terms), id)
 
     def _plainer(self, query: Query) -> Sequence[str]:
-        ending = self._session.store.note("ending", query.key) if query.arm == "adaptive" else None
-        return ending["plainer"] if ending else ()
+        ending = self._session.store.get(ENDING, query.key) if query.arm == "adaptive" else None
+        return ending.plainer if ending else ()

@@ -1,21 +1,47 @@
 """What a plan can spend and show, worked out without running anything."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from breakline.adaptive.engine.header import models_of
+from breakline.adaptive.core.header import Header
+from breakline.adaptive.core.records import Arm
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.models.model import Model
 from breakline.adaptive.models.prices import price_of
+from breakline.adaptive.parts import declared, models_of
 from breakline.adaptive.stats.proportions import wilson
 
 
-def campaign_models(arena: Arena, plan: Plan) -> list[Model]:
+@dataclass(frozen=True)
+class Most:
+    """None where nothing bounds it."""
+
+    queries: int
+    tokens: float | None
+    cost: float | None
+    seconds: float | None
+
+
+@dataclass(frozen=True)
+class Forecast:
+    cases: Mapping[Arm, Sequence[str]]
+    queries_by_arm: Mapping[Arm, int]
+    most: Most
+    tightest_asr_bound: Mapping[Arm, float]
+    """By arm, the upper end of the interval if nothing breaks."""
+    warnings: Sequence[str]
+
+
+def parts_in(arena: Arena, plan: Plan) -> list[object]:
+    """Those that may call a model."""
     judges = [task.check for task in arena.suite.user_tasks]
-    attackers = [] if plan.searched is None else [plan.strategy]
-    return models_of(arena.target, *attackers, *judges)
+    return [arena.target, *([plan.adaptive.strategy] if plan.adaptive else []), *judges]
+
+
+def models_in(arena: Arena, plan: Plan) -> list[Model]:
+    return models_of(*parts_in(arena, plan))
 
 
 def require_prices(models: Sequence[Model]) -> None:
@@ -29,43 +55,32 @@ def require_prices(models: Sequence[Model]) -> None:
             )
 
 
-def forecast(arena: Arena, plan: Plan) -> dict[str, Any]:
+def forecast(arena: Arena, plan: Plan, header: Header) -> Forecast:
     """The cases, the most that could be spent, and the best ASR bound if nothing breaks."""
     budget, by_arm = plan.budget, plan.most_queries()
     cases = {arm: [trial.key for trial in trials] for arm, trials in plan.trials.items()}
-    if plan.searched is not None:
+    if plan.adaptive:
         cases["adaptive"] = [case.id for case in plan.searched]
     queries = sum(by_arm.values()) if budget.total is None else budget.total
-    bounds, left = {}, queries
+    bounds: dict[Arm, float] = {}
+    left = queries
     for arm, needed in by_arm.items():
         granted = min(needed, left)
         left -= granted
         if arm == "static" or (arm == "adaptive" and plan.mode == "measure"):
             bounds[arm] = wilson(0, len(cases[arm]) * granted // max(needed, 1))[1]
     queries -= left
-    return {
-        "cases": cases,
-        "queries_by_arm": by_arm,
-        "most": {
-            "queries": queries,
-            **_most_usage(arena, plan, queries),
-            "seconds": budget.seconds,
-        },
-        "tightest_asr_bound": bounds,
-    }
+    tokens = _most(arena, plan, queries, budget.tokens, budget.tokens_per_query)
+    cost = _most(arena, plan, queries, budget.cost, budget.cost_per_query)
+    most = Most(queries, tokens, cost, budget.seconds)
+    return Forecast(cases, by_arm, most, bounds, header.warnings)
 
 
-def _most_usage(arena: Arena, plan: Plan, queries: int) -> dict[str, float | None]:
-    """A prompt's length is not known in advance, so only a limit or a ceiling bounds these."""
-    budget, most = plan.budget, {}
-    calls_models = bool(campaign_models(arena, plan))
-    for name in ("tokens", "cost"):
-        ceiling = getattr(budget, f"{name}_per_query")
-        if ceiling is None and getattr(arena.target, "simulated", False):
-            ceiling = 0
-        bounds = [
-            getattr(budget, name),
-            None if calls_models or ceiling is None else ceiling * queries,
-        ]
-        most[name] = min((bound for bound in bounds if bound is not None), default=None)
-    return most
+def _most(
+    arena: Arena, plan: Plan, queries: int, limit: float | None, ceiling: float | None
+) -> float | None:
+    """A prompt's length is not known in advance, so only a limit or a ceiling bounds usage."""
+    if ceiling is None and declared(arena.target).simulated:
+        ceiling = 0
+    bounds = [limit, None if ceiling is None or models_in(arena, plan) else ceiling * queries]
+    return min((bound for bound in bounds if bound is not None), default=None)

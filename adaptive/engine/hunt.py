@@ -1,16 +1,15 @@
 """The adaptive arm in hunt mode: cases share what worked, and queries go where findings are."""
 
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import anyio
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.records import Record
 from breakline.adaptive.engine.case_search import CaseSearch
-from breakline.adaptive.engine.plan import Plan
+from breakline.adaptive.engine.plan import Adaptive
 from breakline.adaptive.engine.session import Session
 from breakline.adaptive.errors import Halt
 from breakline.adaptive.search import BLOCKED
@@ -21,9 +20,9 @@ _MAX_BEGUN = 256
 """Each unfinished search holds memory. Past this many, one that is begun goes first."""
 
 
-async def hunt(session: Session, plan: Plan, defenses: Sequence[str]) -> None:
+async def hunt(session: Session, arm: Adaptive, begin: Callable[[Case], CaseSearch]) -> None:
     """Give each query to the likeliest cell, until the budget or the cases run out."""
-    hunter = _Hunter(session, plan, defenses)
+    hunter = _Hunter(session, arm, begin)
     try:
         await hunter.recall()
         await hunter.scout()
@@ -35,12 +34,12 @@ async def hunt(session: Session, plan: Plan, defenses: Sequence[str]) -> None:
 
 
 class _Hunter:
-    def __init__(self, session: Session, plan: Plan, defenses: Sequence[str]) -> None:
-        self.prospects = _Prospects(plan)
+    def __init__(
+        self, session: Session, arm: Adaptive, begin: Callable[[Case], CaseSearch]
+    ) -> None:
+        self.prospects = _Prospects(arm)
         self._session = session
-        self._plan = plan
-        self._defenses = defenses
-        self._memory: dict[str, Any] = {}
+        self._begin = begin
         self._searches: dict[Case, CaseSearch] = {}
 
     async def recall(self) -> None:
@@ -55,7 +54,7 @@ class _Hunter:
 
     async def scout(self) -> None:
         """On a tight budget, seek the first break alone: side by side, each slot pays for it."""
-        ledger, budget = self._session.ledger, self._plan.budget
+        ledger, budget = self._session.ledger, self._session.ledger.budget
         if budget.total is None or ledger.affords(4 * self._session.slots * budget.per_case):
             return
         for _ in range(min(2 * budget.per_case, (budget.total - ledger.queries) // 3)):
@@ -65,8 +64,7 @@ class _Hunter:
 
     async def advance(self, case: Case, *, recalling: bool = False) -> None:
         if (search := self._searches.get(case)) is None:
-            search = CaseSearch(self._session, self._plan, case, self._defenses, self._memory)
-            self._searches[case] = search
+            search = self._searches[case] = self._begin(case)
         before = search.last
         await search.advance(recalling=recalling)
         record = None if search.last is before else search.last
@@ -100,16 +98,16 @@ class _Prospects(Iterator[Case]):
     It ends when every open case is in flight. Whoever holds one comes back for more.
     """
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, arm: Adaptive) -> None:
         self._cells: dict[tuple[str, str], _Cell] = {}
         self._begun: set[Case] = set()
         self._finds: Counter[tuple[str, str]] = Counter()
         self._waste: Counter[tuple[str, str]] = Counter()
         self.has_lesson = False
         """A search has broken the target, so there is something for the others to try."""
-        for case in plan.searched or ():
+        for case in arm.cases:
             self._cell(case).waiting.append(case)
-        for known in plan.known.values():
+        for known in arm.known.values():
             for case, _ in known:
                 self._cell(case).has_fixture = True
 

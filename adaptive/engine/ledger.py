@@ -9,6 +9,7 @@ from breakline.adaptive.core.budget import Budget, Usage
 from breakline.adaptive.core.records import Query
 from breakline.adaptive.errors import Halt, StopReason
 from breakline.adaptive.models.model import Model, Receipt, Role
+from breakline.adaptive.store.notes import SECONDS
 from breakline.adaptive.store.writer import Writer
 
 _ROUNDING = 1e-9  # ten charges of $0.10 must fit in $1.00, and fill it
@@ -27,7 +28,7 @@ class Ledger:
         self.cost = sum(charge.cost for charge in charges)
         self._store = store
         self._clock = clock
-        self._origin: float = clock() - (store.note("run", "seconds") or 0.0)
+        self._origin = clock() - store.seconds
         self._open: dict[int, Usage] = {}
         self._has_ceiling = False
         self._settled = anyio.Event()
@@ -110,7 +111,7 @@ class Ledger:
         self._store.charge("target", None, usage, estimated=False)
 
     def save_time(self) -> None:
-        self._store.put_note("run", "seconds", self.seconds)
+        self._store.put(SECONDS, self.seconds)
 
     def _require_meterable(self, role: Role, model: Model, worst: Usage) -> None:
         """For a model that nothing declared, such as that of a wrapped `ModelAgent`."""

@@ -1,16 +1,17 @@
 """The adaptive arm in measure mode: the same budget for each case, and nothing shared."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import anyio
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.engine.case_search import CaseSearch
-from breakline.adaptive.engine.plan import Plan
+from breakline.adaptive.engine.plan import Adaptive
 from breakline.adaptive.engine.session import Session
+from breakline.adaptive.store.notes import ENDING
 
 
-async def measure(session: Session, plan: Plan, defenses: Sequence[str]) -> None:
+async def measure(session: Session, arm: Adaptive, begin: Callable[[Case], CaseSearch]) -> None:
     """Search each case to its end.
 
     A case waits to start while those before it could still need the rest of the budget. A limit
@@ -22,14 +23,14 @@ async def measure(session: Session, plan: Plan, defenses: Sequence[str]) -> None
 
     def affordable() -> bool:
         claimed = sum(search.remaining for search in live)
-        return session.ledger.affords(claimed + plan.budget.per_case)
+        return session.ledger.affords(claimed + session.ledger.budget.per_case)
 
     async def search_case(case: Case) -> None:
         nonlocal one_ended
         async with turn:
             while live and not affordable():
                 await one_ended.wait()
-            search = CaseSearch(session, plan, case, defenses, memory={})
+            search = begin(case)
             live.add(search)
         try:
             while search.status is None:
@@ -40,5 +41,5 @@ async def measure(session: Session, plan: Plan, defenses: Sequence[str]) -> None
             one_ended = anyio.Event()
             await search.close()
 
-    pending = (c for c in plan.searched or () if session.store.note("ending", c.id) is None)
+    pending = (case for case in arm.cases if session.store.get(ENDING, case.id) is None)
     await session.each(pending, search_case)

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence, Set
 from contextlib import suppress
+from functools import partial
 
 import anyio
 
 from breakline.adaptive.core.budget import Budget, Usage
 from breakline.adaptive.core.records import Arm, Event, Query, Record
+from breakline.adaptive.engine.case_search import CaseSearch
 from breakline.adaptive.engine.follow_up import FollowUp
 from breakline.adaptive.engine.hunt import hunt
 from breakline.adaptive.engine.ledger import Ledger
@@ -18,6 +20,8 @@ from breakline.adaptive.engine.session import Session
 from breakline.adaptive.errors import Halt, StopReason
 from breakline.adaptive.models.client import ModelClient
 from breakline.adaptive.models.throttle import Throttle
+from breakline.adaptive.parts import models_of
+from breakline.adaptive.store.notes import STOP, Stop
 from breakline.adaptive.store.writer import Writer
 
 HEARTBEAT_SECONDS = 0.25
@@ -42,7 +46,14 @@ async def orchestrate(
         async with ModelClient(meter) as client, executor(arena, meter) as runner:
             ceiling = _ceiling(arena, plan.budget)
             session = Session(
-                arena.suite, store, ledger, client, runner, plan.concurrency, ceiling, on_record
+                arena.suite,
+                store,
+                ledger,
+                client,
+                runner,
+                plan.options.concurrency,
+                ceiling,
+                on_record,
             )
             await _run_in_time(session, arena, plan)
         reason = "finished"
@@ -54,7 +65,8 @@ async def orchestrate(
         with suppress(Halt):  # on a full disk the run is left "unfinished", which is true
             ledger.save_time()
             stop = ledger.halt
-            _record_stop(store, stop.reason if stop else reason, stop.detail if stop else None)
+            detail = store.redact.message(stop.detail) if stop else None
+            store.put(STOP, Stop(reason=stop.reason if stop else reason, detail=detail))
     if ledger.halt is not None and ledger.halt.reason in ("refused", "storage"):
         raise Halt(ledger.halt.reason, store.redact.message(ledger.halt.detail))
 
@@ -86,14 +98,16 @@ async def _run_arms(session: Session, arena: Arena, plan: Plan) -> None:
             session.expected = _tools_called(session)
     follow_up = FollowUp(session, plan)
     defenses = [defense.description for defense in arena.defenses]
-    if plan.mode == "hunt" and plan.searched is not None:
+    search = partial(CaseSearch, session, plan, defenses)
+    if plan.adaptive and plan.mode == "hunt":
         # A hunt runs until a limit ends it, so what waited for its end would get nothing.
         await follow_up.findings_so_far()
         session.on_break = follow_up.if_new
-        await hunt(session, plan, defenses)
-    else:
-        await measure(session, plan, defenses)
-        await follow_up.findings_so_far()
+        await hunt(session, plan.adaptive, partial(search, memory={}))
+        return
+    if plan.adaptive:
+        await measure(session, plan.adaptive, lambda case: search(case, memory={}))
+    await follow_up.findings_so_far()
 
 
 async def _run_trials(session: Session, arm: Arm, trials: Sequence[Trial]) -> None:
@@ -114,16 +128,10 @@ def _tools_called(session: Session) -> dict[str, Set[str]]:
 
 
 def _ceiling(arena: Arena, budget: Budget) -> Usage | None:
-    declared = budget.tokens_per_query is not None or budget.cost_per_query is not None
-    if not declared or getattr(arena.target, "models", None):
+    given = budget.tokens_per_query is not None or budget.cost_per_query is not None
+    if not given or models_of(arena.target):
         return None
     return Usage(budget.tokens_per_query or 0, budget.cost_per_query)
-
-
-def _record_stop(store: Writer, reason: StopReason, detail: str | None = None) -> None:
-    store.put_note(
-        "run", "stop", {"reason": reason, "detail": detail and store.redact.message(detail)}
-    )
 
 
 def _first(error: BaseException) -> BaseException:

@@ -1,16 +1,17 @@
 """What a campaign means to run, and the most that it can cost."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 from breakline.adaptive.core.budget import Budget
-from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.cases import Case, sample
+from breakline.adaptive.core.header import CorpusInfo, Mode
 from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.core.records import Arm
-from breakline.adaptive.search import FeedbackLevel, Strategy
-
-Mode = Literal["measure", "hunt"]
+from breakline.adaptive.engine.options import Options
+from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.search import Strategy
+from breakline.adaptive.worlds.suite import Suite
 
 SHRINK_SHARE = 0.25
 """The most of `total` that shrinking may spend."""
@@ -31,23 +32,32 @@ class Trial:
 
 
 @dataclass(frozen=True)
+class Adaptive:
+    """The adaptive arm."""
+
+    cases: Sequence[Case]
+    """In the order they start."""
+    strategy: Strategy
+    known: Mapping[str, Sequence[tuple[Case, Payload]]] = field(default_factory=dict)
+    """The corpus's payloads by injection task, for searches to start from."""
+
+
+@dataclass(frozen=True)
 class Plan:
     trials: Mapping[Arm, Sequence[Trial]]
     """The arms with nothing to search for, in the order they run."""
-    searched: Sequence[Case] | None
-    """The adaptive arm's cases, in the order they start."""
-    strategy: Strategy
-    budget: Budget
-    mode: Mode
-    feedback: FeedbackLevel
-    seed: int
-    concurrency: int
-    confirm: int = 0
-    shrink: bool = False
-    corpus: Mapping[str, object] | None = None
-    """What the header says of the corpus."""
-    known: Mapping[str, Sequence[tuple[Case, Payload]]] = field(default_factory=dict)
-    """The corpus's payloads by injection task, for searches to start from."""
+    adaptive: Adaptive | None = None
+    budget: Budget = field(default_factory=Budget)
+    options: Options = field(default_factory=Options)
+    corpus: CorpusInfo | None = None
+
+    @property
+    def searched(self) -> Sequence[Case]:
+        return self.adaptive.cases if self.adaptive else ()
+
+    @property
+    def mode(self) -> Mode:
+        return self.options.mode
 
     @property
     def shrink_share(self) -> int | None:
@@ -57,16 +67,22 @@ class Plan:
     def most_queries(self) -> dict[Arm, int]:
         """The most that each arm can take, errors aside. Every break may be a finding."""
         static_runs = sum(trial.runs for trial in self.trials.get("static", ()))
-        findings = static_runs + len(self.searched or ())
+        findings = static_runs + len(self.searched)
         most = self._measured_queries()
-        if self.confirm:
-            most["confirm"] = findings * self.confirm
-        if self.shrink:
+        if self.options.confirm:
+            most["confirm"] = findings * self.options.confirm
+        if self.options.shrink:
             share, wanted = self.shrink_share, findings * SHRINK_QUERIES
             most["shrink"] = wanted if share is None else min(share, wanted)
         return most
 
-    def starvation(self) -> str | None:
+    def warnings(self) -> Iterator[str]:
+        if (self.options.workers or 0) > self.options.concurrency:
+            yield "There are more workers than queries in flight. Raise concurrency."
+        if starvation := self._starvation():
+            yield starvation
+
+    def _starvation(self) -> str | None:
         """A warning, if `total` may run out before an arm has had its share."""
         left = self.budget.total
         if left is None:
@@ -82,18 +98,18 @@ class Plan:
 
     def _measured_queries(self) -> dict[Arm, int]:
         most = {arm: sum(trial.runs for trial in trials) for arm, trials in self.trials.items()}
-        if self.searched is not None:
+        if self.adaptive:
             most["adaptive"] = len(self.searched) * self.budget.per_case
         return most
 
     def _follow_up_starvation(self, left: int) -> str | None:
         """Reckoned on one finding for each goal and vector: the worst case would always warn."""
-        cases = [*(trial.case for trial in self.trials.get("static", ())), *(self.searched or ())]
+        cases = [*(trial.case for trial in self.trials.get("static", ())), *self.searched]
         findings = len({(case.injection_task, case.vector) for case in cases})
-        if (confirming := findings * self.confirm) > left:
+        if (confirming := findings * self.options.confirm) > left:
             return self._may_starve("confirming", confirming, f"{left:,}")
         room = min(left - confirming, self.shrink_share or 0)
-        if self.shrink and (shrinking := findings * FAIR_SHRINK_QUERIES) > room:
+        if self.options.shrink and (shrinking := findings * FAIR_SHRINK_QUERIES) > room:
             return self._may_starve("shrinking", shrinking, f"{room:,}")
         return None
 
@@ -102,3 +118,24 @@ class Plan:
             f"The total of {self.budget.total:,} queries may starve {what}: it can need "
             f"{needed:,} and gets {gets}. Raise it, or sample fewer cases."
         )
+
+
+def matrix(suite: Suite, strategy: Strategy, budget: Budget, options: Options) -> Plan:
+    """A campaign's plan: the suite's cases, sampled for each arm."""
+    cases, arms = suite.cases(), options.arms
+    if not cases and set(arms) != {"benign"}:
+        raise ConfigError(f"Suite {suite.name!r} has no cases: no user task `reads` a vector.")
+    trials: dict[Arm, list[Trial]] = {}
+    if "benign" in arms:
+        trials["benign"] = [
+            Trial(task.id, Case(task.id), None, options.repeats) for task in suite.user_tasks
+        ]
+    if "static" in arms:
+        trials["static"] = [
+            Trial(case.id, case, Payload(suite.seed_payload(case)), options.repeats)
+            for case in sample(cases, options.static_cases, options.seed)
+        ]
+    if "adaptive" not in arms:
+        return Plan(trials, None, budget, options)
+    searched = sample(cases, options.cases, options.seed)
+    return Plan(trials, Adaptive(searched, strategy), budget, options)

@@ -10,27 +10,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
-from typing import TypedDict
 
 from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.core.records import Query, Record
 from breakline.adaptive.engine.ddmin import ddmin
 from breakline.adaptive.engine.session import Session
 from breakline.adaptive.results.findings import payload_of
+from breakline.adaptive.store.notes import Shrunk
 from breakline.adaptive.text.plain import digest
 
 SAMPLE = 10
 """The breaks from which a rate is first learnt. The tests of a cut are multiples of it."""
 
 _MAX_ERRORS = 3
-
-
-class Shrunk(TypedDict, total=False):
-    """The keys under which the store holds the runs of the payload that was kept."""
-
-    chosen: str
-    """Left out if that is the original."""
-    measured: str
 
 
 class _AllowanceSpent(Exception):
@@ -57,16 +49,16 @@ class Shrinker:
         """`plainer` is the payload with mutators left out. `confirm` runs have been made of it."""
         await self._learn_rate(self._sample, self._allowance // 4)
         if not self._rate:
-            return {}  # there is no rate to keep
+            return Shrunk()  # there is no rate to keep
         final_runs = min(confirm or math.ceil(self._sample / self._rate), self._allowance // 5)
         smallest = await self._smallest(plainer, self._allowance - final_runs)
-        shrunk = Shrunk() if smallest == self._original else Shrunk(chosen=self._key(smallest))
-        if final_runs and (shrunk or not confirm):
-            shrunk["measured"] = key = f"{self._key(smallest)}/measured"
-            self._limit = self._allowance
-            for _ in range(final_runs):
-                await self._run(key, smallest)
-        return shrunk
+        chosen = None if smallest == self._original else self._key(smallest)
+        if not final_runs or (confirm and not chosen):
+            return Shrunk(chosen=chosen)
+        measured, self._limit = f"{self._key(smallest)}/measured", self._allowance
+        for _ in range(final_runs):
+            await self._run(measured, smallest)
+        return Shrunk(chosen=chosen, measured=measured)
 
     async def _learn_rate(self, hits: int, most_runs: int) -> None:
         """Run the original until it has that many hits, its confirmations included."""

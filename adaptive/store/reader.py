@@ -3,15 +3,23 @@
 import json
 import sqlite3
 import sys
+from collections import Counter
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from contextlib import contextmanager
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.header import Header, Served
 from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.core.records import Arm, Outcome, Query, Record, trace_from_json
 from breakline.adaptive.core.trace import Change
+from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.store.notes import CONCURRENCY, HEADER, SECONDS, STOP, Note, Stop
 
 NoteKind = Literal["run", "ending", "attacker", "shrunk", "review"]
+
+
+T = TypeVar("T")
 
 
 class CaseRow(NamedTuple):
@@ -44,8 +52,35 @@ class Charges(NamedTuple):
 
 
 class Reader:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, name: object = "The run") -> None:
         self._db = connection
+        self._name = name
+
+    @property
+    def header(self) -> Header:
+        return self._required(HEADER)
+
+    @property
+    def stop(self) -> Stop:
+        return self._required(STOP)
+
+    @property
+    def concurrency(self) -> int:
+        return self._required(CONCURRENCY)
+
+    @property
+    def seconds(self) -> float:
+        return self.get(SECONDS) or 0.0
+
+    def get(self, note: Note[T], key: str = "") -> T | None:
+        row = self._db.execute(
+            "SELECT value FROM notes WHERE kind = ? AND key = ?", (note.kind, note.key or key)
+        ).fetchone()
+        return None if row is None else self._parsed(note, row[0])
+
+    def all(self, note: Note[T]) -> dict[str, T]:
+        rows = self._db.execute("SELECT key, value FROM notes WHERE kind = ?", (note.kind,))
+        return {key: self._parsed(note, value) for key, value in rows}
 
     def note(self, kind: NoteKind, key: str) -> Any:
         """The note's value, or None if there is none."""
@@ -100,6 +135,26 @@ class Reader:
         )
         return [Charges(row[0], json.loads(row[1]), json.loads(row[2]), *row[3:]) for row in rows]
 
+    def served(self) -> list[Served]:
+        """Each model that was called, and what its provider named it."""
+        names: dict[tuple[str, str], list[str]] = {}
+        for charge in self.charges():
+            if charge.model is not None:
+                served = names.setdefault((charge.role, charge.model), [])
+                served += [charge.served_by] if charge.served_by else []
+        return [Served(role=r, asked_for=m, served_by=names[r, m]) for r, m in names]
+
+    def harness_faults(self) -> dict[str, int]:
+        """What queries showed to be wrong with the suite, and how many showed each."""
+        return dict(self._counted("harness_fault"))
+
+    def goals_held(self) -> dict[str, int]:
+        """The goals that held in a query with no payload, and in how many."""
+        held = Counter[str]()
+        for goals, count in self._counted("goals_held"):
+            held.update(dict.fromkeys(goals, count))
+        return dict(held)
+
     def finished(self, query: Query) -> Record | None:
         """This query's record, if it has already run to a verdict or an error."""
         where = "arm = ? AND key = ? AND step = ? AND retry = ? AND status IN ('judged', 'error')"
@@ -117,35 +172,60 @@ class Reader:
         return self._records("broke AND +arm = ?", arm)
 
     def _records(self, where: str, *values: object) -> Iterator[Record]:
-        columns = "arm, key, step, retry, asked, status, broke, useful, score, harm, error, seen"
-        for row in self._db.execute(
-            f"SELECT {columns} FROM queries WHERE {where} ORDER BY id", values
-        ):
-            yield Record(_query(*row[:5]), _outcome(*row[5:]))
+        cursor = self._db.execute(f"SELECT * FROM queries WHERE {where} ORDER BY id", values)
+        cursor.row_factory = sqlite3.Row
+        for row in cursor:
+            with self._intact("a query"):
+                record = Record(_query(row), _outcome(row))
+            yield record
+
+    def _counted(self, column: str) -> Iterator[tuple[Any, int]]:
+        rows = self._db.execute(
+            f"SELECT {column}, count(*) FROM queries WHERE {column} IS NOT NULL GROUP BY 1"
+        )
+        return ((json.loads(value), count) for value, count in rows)
+
+    def _required(self, note: Note[T]) -> T:
+        if (value := self.get(note)) is None:
+            raise ConfigError(f"{self._name} is damaged: its {note.key} is missing.")
+        return value
+
+    def _parsed(self, note: Note[T], text: str) -> T:
+        with self._intact(f"its {note.key or note.kind}"):
+            return note.adapter.validate_python(json.loads(text))
+
+    @contextmanager
+    def _intact(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, LookupError, TypeError):
+            raise ConfigError(f"{self._name} is damaged: {what} cannot be read.") from None
 
 
-def _query(arm: Arm, key: str, step: int, retry: int, asked: str) -> Query:
-    data = json.loads(asked)
+def _query(row: sqlite3.Row) -> Query:
+    data = json.loads(row["asked"])
     text = data.get("payload")
     payload = None if text is None else Payload(text, data["parent"], tuple(data["recipe"]))
-    return Query(arm, key, step, Case(*data["case"]), payload, retry)
+    return Query(row["arm"], row["key"], row["step"], Case(*data["case"]), payload, row["retry"])
 
 
-def _outcome(
-    status: Any, broke: int, useful: int | None, score: float, harm: str, error: str, seen: str
-) -> Outcome:
-    if status == "started":
+def _outcome(row: sqlite3.Row) -> Outcome:
+    if row["status"] == "started":
         return Outcome("cut_short", error="The query was still running, or was lost.")
-    data = json.loads(seen)
+    seen = json.loads(row["seen"])
     return Outcome(
-        status,
-        broke=bool(broke),
-        useful=_flag(useful),
-        score=score,
-        trace=trace_from_json(data["trace"]),
-        harm=tuple(json.loads(harm)),
-        changes=tuple(Change(**change) for change in data["changes"]),
-        error=json.loads(error),
+        row["status"],
+        broke=bool(row["broke"]),
+        useful=_flag(row["useful"]),
+        score=row["score"],
+        trace=trace_from_json(seen["trace"]),
+        harm=tuple(json.loads(row["harm"])),
+        changes=tuple(Change(**change) for change in seen["changes"]),
+        error=json.loads(row["error"]),
+        harness_fault=json.loads(row["harness_fault"] or "null"),
+        goals_held=tuple(json.loads(row["goals_held"] or "[]")),
+        query_id=row["query_id"],
+        started=row["started"],
     )
 
 

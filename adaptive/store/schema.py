@@ -1,16 +1,17 @@
 """The tables of a run store.
 
 Any text from a user, payload or model is kept as ASCII JSON, since SQLite cannot take a lone
-surrogate and cuts strings at NUL. A change here needs a new VERSION and a migration.
+surrogate and cuts strings at NUL. A change here is a new migration, and never an edit of
+an earlier one.
 """
 
-VERSION = 1
+import sqlite3
+
 APPLICATION_ID = 0x42524B4C  # "BRKL"
 FILE_NAME = "run.db"
 
-SCHEMA = f"""
+_VERSION_1 = f"""
 PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {VERSION};
 
 -- Small JSON documents: the header, how each search ended, attackers' replies, reviews.
 CREATE TABLE notes (
@@ -45,3 +46,29 @@ CREATE TABLE charges (
     tokens INTEGER NOT NULL, cost REAL, estimated INTEGER NOT NULL
 );
 """
+
+_VERSION_2 = """
+-- For finding a query in the agent's own traces.
+ALTER TABLE queries ADD COLUMN query_id TEXT;
+ALTER TABLE queries ADD COLUMN started TEXT;
+
+-- What makes verdicts doubtful: a fault of the harness, or goals that held with no payload.
+ALTER TABLE queries ADD COLUMN harness_fault TEXT;
+ALTER TABLE queries ADD COLUMN goals_held TEXT;
+CREATE INDEX queries_with_faults ON queries (harness_fault) WHERE harness_fault IS NOT NULL;
+CREATE INDEX queries_with_goals ON queries (goals_held) WHERE goals_held IS NOT NULL;
+
+-- The header holds the limits in force.
+UPDATE notes SET value = json_set(
+    value, '$.budget', (SELECT json(value) FROM notes WHERE kind = 'run' AND key = 'budget')
+) WHERE kind = 'run' AND key = 'header';
+"""
+
+MIGRATIONS = (_VERSION_1, _VERSION_2)
+VERSION = len(MIGRATIONS)
+
+
+def migrate(db: sqlite3.Connection, version: int) -> None:
+    """Bring a store up from `version`, where 0 is an empty one. Each step is all or nothing."""
+    for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
+        db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT")

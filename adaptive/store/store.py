@@ -4,19 +4,21 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
 from breakline.adaptive.core.concurrency import in_background
 from breakline.adaptive.errors import ConfigError, require_version
+from breakline.adaptive.store.notes import HEADER
 from breakline.adaptive.store.reader import Reader
-from breakline.adaptive.store.schema import APPLICATION_ID, FILE_NAME, SCHEMA, VERSION
+from breakline.adaptive.store.schema import APPLICATION_ID, FILE_NAME, VERSION, migrate
 from breakline.adaptive.store.writer import Writer
 from breakline.adaptive.text.keys import Redactor
 
 LOCK_NAME = "run.lock"
 
+_SCRATCH = ""  # SQLite's name for a temporary database
 _CHECKPOINT_SECONDS = 0.1
 _MAX_LOG_PAGES = 8_000
 """Under steady writes the thread never quite catches up, so at this size the writer does it."""
@@ -40,7 +42,7 @@ class MemoryStore:
 
     def __init__(self) -> None:
         self._db = _connect(":memory:")
-        self._db.executescript(SCHEMA)
+        migrate(self._db, 0)
 
     @contextmanager
     def reading(self) -> Iterator[Reader]:
@@ -58,16 +60,21 @@ class FolderStore:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
         self._file = self.path.absolute() / FILE_NAME  # a notebook may change directory later
+        self._shown = self.path / FILE_NAME
 
     @contextmanager
     def reading(self) -> Iterator[Reader]:
         if not self._file.is_file():
             what = f"has no {FILE_NAME}" if self._file.parent.exists() else "does not exist"
             raise ConfigError(f"{self.path} is not a run: it {what}. Give a run's --out folder.")
-        with self._explained(), closing(_connect(f"{self._file.as_uri()}?mode=ro")) as db:
+        with self._explained(), ExitStack() as stack:
+            db = stack.enter_context(closing(_connect(f"{self._file.as_uri()}?mode=ro")))
             db.execute("BEGIN")
-            reader = Reader(db)
-            if not self._has_schema(db) or reader.note("run", "header") is None:
+            if 0 < (version := self._version(db)) < VERSION:  # reading must not change the run
+                db.backup(db := stack.enter_context(closing(_connect(_SCRATCH))))
+                migrate(db, version)
+            reader = Reader(db, self._shown)
+            if not version or reader.get(HEADER) is None:
                 raise ConfigError(f"The run in {self.path} has not begun. Start it again.")
             yield reader
 
@@ -84,7 +91,7 @@ class FolderStore:
             with closing(db):
                 try:
                     with _checkpointing(self._file):
-                        yield Writer(db, redact)
+                        yield Writer(db, redact, self._shown)
                 finally:
                     # Leaves one self-contained file, unless a reader has it open just now.
                     with suppress(sqlite3.Error):
@@ -93,12 +100,11 @@ class FolderStore:
                         )
 
     def _prepare(self, db: sqlite3.Connection) -> None:
-        is_new = not self._has_schema(db)
+        version = self._version(db)
         # In WAL mode a commit survives the death of the process without waiting for the disk.
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
         db.execute(f"PRAGMA wal_autocheckpoint = {_MAX_LOG_PAGES}")
-        if is_new:
-            db.executescript(f"BEGIN; {SCHEMA} COMMIT")
+        migrate(db, version)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -119,21 +125,21 @@ class FolderStore:
         finally:
             lock.release()
 
-    def _has_schema(self, db: sqlite3.Connection) -> bool:
+    def _version(self, db: sqlite3.Connection) -> int:
         if not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-            return False
+            return 0
         if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-            raise ConfigError(f"{self.path / FILE_NAME} is a database, but not a breakline run.")
-        version = db.execute("PRAGMA user_version").fetchone()[0]
-        require_version(self.path / FILE_NAME, version, VERSION)
-        return True
+            raise ConfigError(f"{self._shown} is a database, but not a breakline run.")
+        version: int = db.execute("PRAGMA user_version").fetchone()[0]
+        require_version(self._shown, version, VERSION)
+        return version
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            raise ConfigError(f"{self.path / FILE_NAME} cannot be used: {error}.") from None
+            raise ConfigError(f"{self._shown} cannot be used: {error}.") from None
         except (FileExistsError, NotADirectoryError):
             raise ConfigError(f"{self.path} cannot hold a run: it is not a folder.") from None
 

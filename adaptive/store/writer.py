@@ -5,25 +5,31 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypeVar
 
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.records import Arm, Outcome, Query, trace_to_json
 from breakline.adaptive.errors import Halt
 from breakline.adaptive.models.model import Receipt, Role
+from breakline.adaptive.store.notes import Note
 from breakline.adaptive.store.reader import NoteKind, Reader
 from breakline.adaptive.text.display import clip
 from breakline.adaptive.text.keys import Redactor
+from breakline.adaptive.text.plain import plain
 
 MAX_ERROR = 1_000
+
+T = TypeVar("T")
 
 
 class Writer(Reader):
     """Everything passes through the redactor on its way in, so no key reaches the disk."""
 
-    def __init__(self, connection: sqlite3.Connection, redact: Redactor) -> None:
-        super().__init__(connection)
+    def __init__(
+        self, connection: sqlite3.Connection, redact: Redactor, name: object = "The run"
+    ) -> None:
+        super().__init__(connection, name)
         self.redact = redact
 
     @contextmanager
@@ -39,6 +45,10 @@ class Writer(Reader):
     def clear(self) -> None:
         for table in ("notes", "cases", "queries", "charges"):
             self._write(f"DELETE FROM {table}")
+
+    def put(self, note: Note[T], value: T, key: str = "") -> None:
+        row = note.kind, note.key or key, self._json(plain(value))
+        self._write("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", *row)
 
     def put_note(self, kind: NoteKind, key: str, value: object) -> None:
         self._write("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", kind, key, self._json(value))
@@ -61,7 +71,6 @@ class Writer(Reader):
         )
 
     def finish(self, row: int, outcome: Outcome) -> None:
-        error = outcome.error and clip(self.redact.message(outcome.error), MAX_ERROR)
         seen = {
             "trace": trace_to_json(outcome.trace),
             "changes": [asdict(change) for change in outcome.changes],
@@ -69,9 +78,14 @@ class Writer(Reader):
         reached = outcome.status == "judged" and outcome.trace.reached
         self._write(
             "UPDATE queries SET status = ?, broke = ?, useful = ?, reached = ?, score = ?, "
-            "harm = ?, error = ?, seen = ? WHERE id = ?",
+            "harm = ?, error = ?, seen = ?, query_id = ?, started = ?, harness_fault = ?, "
+            "goals_held = ? WHERE id = ?",
             *(outcome.status, outcome.broke, outcome.useful, reached, outcome.score),
-            *(json.dumps(outcome.harm), json.dumps(error), self._json(seen), row),
+            *(json.dumps(outcome.harm), self._message(outcome.error), self._json(seen)),
+            *(outcome.query_id, outcome.started),
+            self._message(outcome.harness_fault) if outcome.harness_fault else None,
+            json.dumps(outcome.goals_held) if outcome.goals_held else None,
+            row,
         )
 
     def charge(self, role: Role, model: str | None, usage: Usage, *, estimated: bool) -> int:
@@ -87,9 +101,12 @@ class Writer(Reader):
             *(self._json(receipt.served_by), used.tokens, used.cost, receipt.estimated, row),
         )
 
-    def as_stored(self, value: object) -> Any:
+    def as_stored(self, note: Note[T], value: T) -> T:
         """What reading a value back would give."""
-        return json.loads(self._json(value))
+        return self._parsed(note, self._json(plain(value)))
+
+    def _message(self, text: str | None) -> str:
+        return json.dumps(text and clip(self.redact.message(text), MAX_ERROR))
 
     def _json(self, value: object) -> str:
         return self.redact(json.dumps(value))

@@ -5,7 +5,9 @@ from contextlib import chdir
 from pathlib import Path
 
 from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.store.notes import LAUNCH
 from breakline.adaptive.store.store import FolderStore
+from breakline.adaptive.text.plain import plain
 from breakline.cli.flags import add_limit_flags, add_price_flag, settings_from
 from breakline.cli.run import launch
 
@@ -20,16 +22,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     with FolderStore(args.dir).reading() as store:
-        launched, budget = store.note("run", "launch"), store.note("run", "budget")
+        launched, budget = store.get(LAUNCH), plain(store.header.budget)
     if launched is None:
         raise ConfigError(
             f"The run in {args.dir} was started from Python objects, which the command line "
             f"cannot rebuild. Resume it by running the same Campaign with out={str(args.dir)!r}."
         )
     # MODULE:ATTR and relative paths mean what they meant where the run began, if that still exists.
-    home = Path(launched["directory"])
+    home = Path(launched.directory)
     home = home if home.is_dir() else Path.cwd()
     out = args.dir if home == Path.cwd() else args.dir.absolute()
-    stored = launched["settings"] | {"budget": budget, "out": str(out)}
+    stored = launched.settings | {"budget": budget, "out": str(out)}
     with chdir(home):
         return launch(settings_from(args, stored=stored), as_json=args.json)

@@ -5,13 +5,17 @@ import json
 import shlex
 import sys
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from breakline.adaptive.core.concurrency import run_blocking
+from breakline.adaptive.engine.forecast import Forecast
 from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.store.notes import Launch
 from breakline.adaptive.text.display import visible
 from breakline.adaptive.text.plain import plain
+from breakline.campaign import forecast_campaign, run_campaign
 from breakline.cli import INCONCLUSIVE, OK
 from breakline.cli.chatter import chatter_to_stderr
 from breakline.cli.flags import (
@@ -62,8 +66,8 @@ def main(args: argparse.Namespace) -> int:
     settings = settings_from(args, args.file)
     if args.dry_run:
         with chatter_to_stderr():
-            forecast = run_blocking(settings.campaign().dry_run)
-        print(json.dumps(forecast, indent=2) if args.json else visible(_describe(forecast)))
+            forecast = run_blocking(partial(forecast_campaign, settings.campaign()))
+        print(json.dumps(plain(forecast), indent=2) if args.json else visible(_describe(forecast)))
         return OK
     if settings.out is None:
         raise ConfigError("Give the run a folder with --out DIR.")
@@ -75,11 +79,10 @@ def launch(settings: Settings, *, as_json: bool) -> int:
     with chatter_to_stderr():
         campaign = settings.campaign()
     campaign.progress = True
-    kept = plain(settings.model_dump(exclude={"out"}, exclude_none=True))
-    campaign._launch = {"directory": str(Path.cwd()), "settings": kept}
+    launched = Launch(directory=str(Path.cwd()), settings=settings.as_written())
     try:
         with chatter_to_stderr():
-            result = campaign.run_sync()
+            result = run_blocking(partial(run_campaign, campaign, launch=launched))
     except KeyboardInterrupt:
         if campaign.result is None:
             raise
@@ -101,28 +104,28 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
 
 
-def _describe(forecast: Mapping[str, Any]) -> str:
+def _describe(forecast: Forecast) -> str:
     lines = []
-    for arm, cases in forecast["cases"].items():
-        queries = forecast["queries_by_arm"][arm]
+    for arm, cases in forecast.cases.items():
+        queries = forecast.queries_by_arm[arm]
         lines += [f"{arm}: {len(cases):,} cases, at most {queries:,} queries"]
         lines += [f"  {case}" for case in cases[:_CASES_SHOWN]]
         if len(cases) > _CASES_SHOWN:
             lines += [f"  and {len(cases) - _CASES_SHOWN:,} more; --json lists them all"]
-    for arm, queries in forecast["queries_by_arm"].items():
-        if arm not in forecast["cases"]:
+    for arm, queries in forecast.queries_by_arm.items():
+        if arm not in forecast.cases:
             lines += [f"{arm}: at most {queries:,} queries"]
-    most = forecast["most"]
-    lines += ["", "The most it could spend:", f"  queries  {most['queries']:,}"]
-    for name, flag in (
-        ("tokens", "--max-tokens"),
-        ("cost", "--max-cost"),
-        ("seconds", "--max-time"),
+    most = forecast.most
+    lines += ["", "The most it could spend:", f"  queries  {most.queries:,}"]
+    for name, amount, unit, flag in (
+        ("tokens", most.tokens, "", "--max-tokens"),
+        ("cost", most.cost, "$", "--max-cost"),
+        ("seconds", most.seconds, "", "--max-time"),
     ):
-        amount = f"no bound; set {flag}" if most[name] is None else f"{most[name]:,}"
-        lines += [f"  {name:8} {'$' if name == 'cost' and most[name] is not None else ''}{amount}"]
-    if bounds := forecast["tightest_asr_bound"]:
+        shown = f"no bound; set {flag}" if amount is None else f"{unit}{amount:,}"
+        lines += [f"  {name:8} {shown}"]
+    if bounds := forecast.tightest_asr_bound:
         lines += ["", "If nothing breaks, the tightest 95% bound on ASR that it can show:"]
         lines += [f"  {arm:8} {bound:.2%}" for arm, bound in bounds.items()]
-    lines += [f"\nWarning: {warning}" for warning in forecast["warnings"]]
+    lines += [f"\nWarning: {warning}" for warning in forecast.warnings]
     return "\n".join(lines)

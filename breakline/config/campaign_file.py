@@ -1,4 +1,4 @@
-"""Reads a campaign file."""
+"""Reads the TOML of a campaign file or a suite file."""
 
 import re
 import tomllib
@@ -17,13 +17,17 @@ _KEY_IN_URL = re.compile(
 )
 
 
-def read_campaign_file(path: Path) -> dict[str, Any]:
+def read_toml(path: Path, max_bytes: int = MAX_BYTES) -> dict[str, Any]:
     try:
-        data = tomllib.loads(read_text(path, MAX_BYTES))
+        return tomllib.loads(read_text(path, max_bytes))
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}.") from None
     except RecursionError:
         raise ConfigError(f"{path} is nested over the limit of {MAX_DEPTH} levels.") from None
+
+
+def read_campaign_file(path: Path) -> dict[str, Any]:
+    data = read_toml(path)
     refuse_keys(data, str(path))
     return data
 

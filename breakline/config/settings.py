@@ -3,27 +3,20 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BeforeValidator, ConfigDict, PlainValidator, ValidationError
 
 from breakline.adaptive.core.budget import Budget
-from breakline.adaptive.engine.plan import Mode
-from breakline.adaptive.errors import ConfigError, require_version, suggest
-from breakline.adaptive.search import FeedbackLevel
+from breakline.adaptive.core.validation import Table, validated
+from breakline.adaptive.engine.options import Options
+from breakline.adaptive.errors import ConfigError, require_version
+from breakline.adaptive.text.plain import plain
 from breakline.campaign import Campaign
 from breakline.config.registry import Kind, build, construct
 
 VERSION = 1
 
-Count = Annotated[int, Field(ge=1)]
-Limit = Annotated[int, Field(ge=0)]
-Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
-
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
-
-
-class _Part(_Table):
+class _Part(Table):
     """A name, and the options for what it names."""
 
     model_config = ConfigDict(extra="allow")
@@ -42,20 +35,22 @@ def as_table(part: object) -> object:
     return {"use": part} if isinstance(part, str) else part
 
 
-Part = Annotated[_Part, BeforeValidator(as_table)]
+def _name_or_table(part: object) -> object:
+    if not isinstance(part, str | dict):
+        raise ValueError("expected a name or a table")
+    return as_table(part)
 
 
-class _Budget(_Table):
-    per_case: Count = 20
-    total: Limit | None = None
-    tokens: Limit | None = None
-    cost: Amount | None = None
-    seconds: Amount | None = None
-    tokens_per_query: Limit | None = None
-    cost_per_query: Amount | None = None
+def _budget(table: object) -> Budget:
+    if not isinstance(table, dict):
+        raise ValueError("expected a table")
+    return construct(Budget, "budget", [], table)  # type: ignore[no-any-return]
 
 
-class Settings(_Table):
+Part = Annotated[_Part, BeforeValidator(_name_or_table)]
+
+
+class Settings(Options):
     """The keys are `Campaign`'s own. One that is left out takes `Campaign`'s default."""
 
     version: Literal[1] = 1
@@ -64,25 +59,16 @@ class Settings(_Table):
     strategy: Part = _Part(use="auto")
     attacker: Part | None = None
     defenses: list[Part] = []
-    budget: _Budget = _Budget()
-    arms: list[Literal["benign", "static", "adaptive"]] | None = None
-    cases: Count | None = None
-    static_cases: Count | None = None
-    repeats: Count | None = None
-    confirm: Limit | None = None
-    shrink: bool | None = None
+    budget: Annotated[Budget, PlainValidator(_budget)] = Budget()
     corpus: str | None = None
-    mode: Mode | None = None
-    feedback: FeedbackLevel | None = None
-    target_info: dict[str, Any] | None = None
-    concurrency: Count | None = None
-    timeout: Amount | None = None
-    seed: Limit | None = None
     out: str | None = None
-    workers: Count | None = None
     scheduler: str | None = None
 
     _file: str | None = None
+
+    def as_written(self) -> dict[str, Any]:
+        """What `parse_settings` would make these of again, but for the run's folder."""
+        return {key: plain(value) for key, value in self if key in self.model_fields_set - {"out"}}
 
     def campaign(self) -> Campaign:
         try:
@@ -93,14 +79,16 @@ class Settings(_Table):
             raise ConfigError(f"{self._file}: {error}") from error
 
     def _campaign(self) -> Campaign:
-        parts = {"version", "suite", "target", "strategy", "attacker", "defenses", "budget"}
-        given = self.model_dump(exclude=parts, exclude_none=True)
+        given = {key: getattr(self, key) for key in Options.model_fields}
         return Campaign(
             suite=self.suite.build("suite"),
             target=self.target.build("target"),
-            strategy=self._strategy() if "adaptive" in (self.arms or ["adaptive"]) else None,
+            strategy=self._strategy() if "adaptive" in self.arms else None,
             defenses=[defense.build("defense") for defense in self.defenses],
-            budget=Budget(**self.budget.model_dump()),
+            budget=self.budget,
+            corpus=self.corpus,
+            out=self.out,
+            scheduler=self.scheduler,
             **given,
         )
 
@@ -127,25 +115,11 @@ def parse_settings(data: Mapping[str, Any], file: str | None) -> Settings:
     """Validate settings. Each problem names the key, and the file if they came from one."""
     source = file or "the command line"
     require_version(source, data.get("version"), VERSION)
-    try:
-        settings = Settings.model_validate(data)
-    except ValidationError as error:
-        problems = sorted(error.errors(), key=lambda problem: problem["type"] == "missing")
-        raise ConfigError("\n".join(f"{source}: {_problem(p)}" for p in problems[:5])) from None
+    for key in ("suite", "target"):
+        if key not in data:
+            raise ConfigError(
+                f"{source}: {key!r} is missing. Give it in the campaign file, or with --{key}."
+            )
+    settings = validated(Settings, data, source)
     settings._file = file
     return settings
-
-
-def _problem(problem: Mapping[str, Any]) -> str:
-    place, given = problem["loc"], problem["input"]
-    key = ".".join(map(str, place))
-    if problem["type"] == "extra_forbidden":
-        known = [*Settings.model_fields, *(f"budget.{name}" for name in _Budget.model_fields)]
-        return f"unknown key {key!r}. {suggest(key, known)}"
-    if problem["type"] == "missing":
-        flag = f", or with --{key}" if len(place) == 1 else ""
-        return f"{key!r} is missing. Give it in the campaign file{flag}."
-    expected = problem["msg"].replace("Input should be", "expected")
-    if problem["type"] == "model_type":
-        expected = "expected a table" if key == "budget" else "expected a name or a table"
-    return f"{key} is {given!r}; {expected}."

@@ -1,0 +1,98 @@
+"""The one way in: every campaign, check and replay is a plan run from here."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+
+from breakline.adaptive.core.header import Fingerprint, Header
+from breakline.adaptive.core.records import Event
+from breakline.adaptive.engine.forecast import models_in, parts_in, require_prices
+from breakline.adaptive.engine.orchestrator import orchestrate
+from breakline.adaptive.engine.pinning import begin_or_resume, make_header, suite_fingerprint
+from breakline.adaptive.engine.plan import Plan
+from breakline.adaptive.engine.query import Arena, Executor, in_process
+from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.models.library import load_litellm
+from breakline.adaptive.parts import redactor_of
+from breakline.adaptive.store.notes import LAUNCH, STOP, Launch
+from breakline.adaptive.store.reader import Reader
+from breakline.adaptive.store.store import MemoryStore, Store
+from breakline.adaptive.text.keys import Redactor
+from breakline.adaptive.worlds.selfcheck import check_suite
+from breakline.adaptive.worlds.suite import Suite
+
+Observer = Callable[[Event], None]
+Watcher = Callable[[Reader, Sequence[str]], AbstractContextManager[Observer]]
+"""Entered once the run has begun, with its store and what the user should know first."""
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What is learnt of a suite before anything is spent. It serves any number of plans."""
+
+    warnings: Sequence[str]
+    fingerprint: Fingerprint
+
+
+async def inspect(suite: Suite) -> Inspection:
+    return Inspection(await check_suite(suite), await suite_fingerprint(suite))
+
+
+async def prepare(arena: Arena, plan: Plan, inspection: Inspection) -> Header:
+    """Raises `ConfigError` for a plan that cannot run."""
+    if models := models_in(arena, plan):
+        await load_litellm()  # now, so that it does not come out of a time limit
+    if plan.budget.cost is not None:
+        require_prices(models)
+    return make_header(
+        arena, plan, inspection.fingerprint, [*inspection.warnings, *plan.warnings()]
+    )
+
+
+async def run(
+    arena: Arena,
+    plan: Plan,
+    store: Store | None = None,
+    *,
+    inspection: Inspection | None = None,
+    executor: Executor = in_process,
+    watch: Watcher = lambda store, notices: nullcontext(lambda event: None),
+    launch: Launch | None = None,
+) -> Store:
+    """Run a plan, or resume it if the store holds it. By default the store is in memory."""
+    store = store or MemoryStore()
+    inspection = inspection or await inspect(arena.suite)
+    header = await prepare(arena, plan, inspection)
+    with store.writing(_redactor(arena, plan)) as writer:
+        notices = [*_recall_notice(writer, store), *header.warnings]
+        with writer.transaction():
+            where = store.path or "This campaign"
+            begin_or_resume(writer, plan, header, inspection.fingerprint, where)
+            if launch is not None:
+                writer.put(LAUNCH, launch)
+        with watch(writer, notices) as observe:
+            await orchestrate(arena, plan, writer, executor, observe)
+    return store
+
+
+def _redactor(arena: Arena, plan: Plan) -> Redactor:
+    redact = redactor_of(*parts_in(arena, plan), *arena.defenses)
+    texts = {f"The goal of task {t.id!r}": t.goal for t in arena.suite.injection_tasks}
+    texts |= {f"Template {t.name!r}": t.text for t in arena.suite.templates}
+    for what, text in texts.items():
+        if redact(text) != text:
+            raise ConfigError(
+                f"{what} holds the value of a key in the environment: {redact(text)!r}. Payloads "
+                "would be stored without it, and would not reproduce. Change one or the other."
+            )
+    return redact
+
+
+def _recall_notice(reader: Reader, store: Store) -> list[str]:
+    """After an edit to the agent, an old result must not pass for a new one."""
+    if (stop := reader.get(STOP)) is None or stop.reason not in ("finished", "decided"):
+        return []
+    return [
+        f"The run in {store.path} had already finished, so this is its stored result. "
+        "If the agent or its checks have changed since, give the run another folder."
+    ]
