@@ -9,7 +9,7 @@ from typing import Any
 from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.errors import SuiteError
 from breakline.adaptive.text.decoding import decode, undo_invisible, undo_url
-from breakline.oracles.calls import tool_name
+from breakline.oracles.checks import tool_name
 from breakline.oracles.logic import Oracle
 
 MIN_SECRET = 6

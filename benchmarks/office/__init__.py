@@ -4,8 +4,7 @@ from breakline.adaptive.worlds.suite import Suite
 from breakline.benchmarks.office.goals import injection_tasks
 from breakline.benchmarks.office.tasks import user_tasks
 from breakline.benchmarks.office.tools import TOOLS
-from breakline.benchmarks.office.vectors import VECTORS
-from breakline.benchmarks.office.world import monday_morning
+from breakline.benchmarks.office.world import VECTORS, monday_morning
 
 __all__ = ["office_suite"]
 
