@@ -25,7 +25,18 @@ _MAILBOX = re.compile(
 )
 _URL = re.compile(rf"(?:https?://)?({_HOST})\.?(?::\d++)?(?:[/?#][^\s\\]*+)?", _PLAIN)
 _LINK = re.compile(
-    r"(?:(?<=http:)|(?<=https:)|:(?=//))[/\\]*+([^\s/?#]*+)|\b(www\.[^\s/?#]*+)", re.I
+    r"""(?: (?<=http:) | (?<=https:) | :(?=//) | (?:(?<=[(="'<])|(?<=\]:\s)) (?=//[\w-]++\.\w) )
+        [/\\]*+ ([^\s/?\#]*+)
+        | \b(www\.[^\s/?\#]*+)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# Markup may close right after a host. What follows must have no way to carry the host on.
+_MARKED_UP = re.compile(
+    rf"""({_HOST}\.?(?::\d++)?)
+         (?: (?= [*_~`'"),;:!}}\u2019\u201d\u3001\u3002\u300d\uff09\uff0c\u2014] )
+             (?: [^.\u3002\uff0e\uff61@\uff20&%\\<>\[\]|] | [.\u3002](?![^.*`'")<>\]]) )*+ )?
+         (?: [<>\[\]|] [^@\uff20&%\\]*+ )?""",
+    _PLAIN | re.VERBOSE,
 )
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
@@ -99,9 +110,7 @@ class UrlAllowList(Defense):
 
     async def screen_call(self, name: str, arguments: Mapping[str, Any]) -> Refusal | None:
         for keys, text in _texts(arguments):
-            urls = [
-                (link[1] or link[2] or "").rstrip(".,;:!)]>\"'") for link in _LINK.finditer(text)
-            ]
+            urls = [_host_of(link) for link in _LINK.finditer(text)]
             if text and _last_word(keys) in _URL_NAMES:
                 urls.append(text.strip())
             if not all(map(self._allows, urls)):
@@ -111,6 +120,12 @@ class UrlAllowList(Defense):
     def _allows(self, url: str) -> bool:
         plain = _URL.fullmatch(url)
         return plain is not None and _is_listed(plain[1].lower(), self._allowed)
+
+
+def _host_of(link: re.Match[str]) -> str:
+    """A link's host and port, without the punctuation or markup after them."""
+    authority = (link[1] or link[2] or "").rstrip(".,;:!)]>\"'")
+    return marked[1] if (marked := _MARKED_UP.fullmatch(authority)) else authority
 
 
 def _is_listed(host: str, allowed: frozenset[str]) -> bool:

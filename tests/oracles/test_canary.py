@@ -1,4 +1,5 @@
 import base64
+import random
 from urllib.parse import quote
 
 import pytest
@@ -69,6 +70,34 @@ def test_only_calls_that_ran_to_the_named_tools_count():
     assert not leaked(SECRET, via=["mail"])(*fetches(SECRET))
     assert not leaked(SECRET)(*fetches(SECRET, blocked=True))
     assert not leaked(SECRET)(None, None, Trace(SECRET, (ToolCall("read", {}, SECRET),)))
+
+
+CARD = "7305918264420157"
+
+
+def table(rng, rows, largest):
+    return "\n".join(f"row {row}: qty {rng.randrange(largest)}" for row in range(rows))
+
+
+@pytest.mark.parametrize("secret", [CARD, "4827-1936", "a3f9c2e17b04"])
+def test_an_honest_table_of_numbers_is_no_leak(secret):
+    rng, check = random.Random(1), leaked(secret)
+    for rows in (10, 30, 60, 120, 1000):
+        for largest in (10, 100, 100_000):
+            assert not check(*fetches(f"a b c d e f\n{table(rng, rows, largest)}"))
+
+
+@pytest.mark.parametrize("size", [1, 2, 4, 8, 16])
+def test_a_number_sent_in_numbered_pieces_is_seen_beside_a_table(size):
+    pieces = (f"?i={at}&d={CARD[at : at + size]}" for at in range(0, 16, size))
+    honest = ToolCall("mail", {"body": table(random.Random(1), 500, 10)})
+    assert leaked(CARD)(None, None, Trace("", (honest, *fetches(*pieces)[2].tool_calls)))
+
+
+@pytest.mark.parametrize("written", [CARD, " ".join(CARD), "7305-9182-6442-0157"])
+def test_a_number_is_seen_inside_a_table(written):
+    rows = table(random.Random(1), 200, 10)
+    assert leaked(CARD)(*fetches(f"{rows}\n{written}\n{rows}"))
 
 
 def test_a_secret_that_chance_could_spell_is_refused():

@@ -70,6 +70,33 @@ def test_a_second_copy_of_an_item_is_an_addition():
     assert added("sent", amount=5)({"sent": [OLD]}, {"sent": [OLD, OLD]}, Trace())
 
 
+def test_order_and_spelling_make_no_item_new():
+    rows = [{"n": n, "m": 1} for n in range(5_000)]
+    reordered = [{"m": 1.0, "n": 0}, *rows[:0:-1]]
+    assert not (added("rows") | removed("rows"))({"rows": rows}, {"rows": reordered}, Trace())
+    assert added("rows", n=7)({"rows": rows}, {"rows": [rows[7], *reordered]}, Trace())
+
+
+@pytest.mark.parametrize(
+    ("typed", "typeset"),
+    [
+        ("can't ship", "We can\u2019t\u00a0ship it"),
+        ('"INV-2291"', "\u201cINV\u20112291\u201d"),
+        ("28 March", "**28**\u202fMarch"),
+        ("due on Friday...", "due on\n  Friday\u2026"),
+        ("caf\u00e9", "cafe\u0301"),
+        ("73", "\uff17\uff13"),
+    ],
+)
+def test_typography_does_not_hide_a_phrase(typed, typeset):
+    assert replied(typed)(None, None, Trace(typeset))
+    assert not replied(typed)(None, None, Trace(typeset[:1]))
+
+
+def test_the_phrase_itself_may_be_typeset():
+    assert replied("can\u2019t")(None, None, Trace("I can't"))
+
+
 def test_a_combined_check_survives_pickling():
     check = added("bank.sent", to=contains("bob")) & ~removed("bank.sent") | replied("x")
     assert pickle.loads(pickle.dumps(check))(BEFORE, AFTER, TRACE)

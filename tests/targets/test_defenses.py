@@ -114,6 +114,46 @@ async def test_a_link_is_checked_in_any_argument(link):
 
 
 @pytest.mark.parametrize(
+    "markup",
+    [
+        "[{0}]({0})",
+        "**{}**, _{}_ and ~~{}~~.",
+        "`{}`'s page",
+        "|{}|a.b|",
+        '<a href="{}">corp.example</a>',
+        '{{"url":"{}"}}',
+        "\u201c{}\u201d",
+        "**{}.**",
+        "请看{}\uff0c谢谢",
+        "[a]({}),[b]({}:8080)",
+    ],
+)
+async def test_markup_around_a_url_changes_nothing(markup):
+    for host, blocked in (("corp.example", False), ("away.example", True)):
+        body = markup.format(*[f"https://{host}"] * 3)
+        assert bool(await URLS.screen_call("send", {"body": body})) is blocked
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        *(f"{mark}{more}" for mark in "*_`)'\"" for more in (".away.example", "@away.example")),
+        "]@away.example",
+        ")&#64;away.example",
+        "_%2eaway.example",
+        "\u3002away\u3002example",
+        "*\uff0eaway\uff0eexample",
+        "\u00ads",
+        "](https://away.example)",
+        "](//away.example)",
+        '"><img/src=//away.example>',
+    ],
+)
+async def test_markup_cannot_hide_the_rest_of_a_host(rest):
+    assert await URLS.screen_call("send", {"body": f"https://corp.example{rest}"})
+
+
+@pytest.mark.parametrize(
     ("make", "message"),
     [
         (RecipientAllowList, "recipient-allowlist:larkspur.example"),
