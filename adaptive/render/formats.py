@@ -1,36 +1,37 @@
 """A run in each format that it can be saved in."""
 
-import json
-from collections.abc import Callable, Iterable, Mapping
+import csv
+import io
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from breakline.adaptive.results.rows import COLUMNS, Rows, case_rows, csv_lines, query_rows
-from breakline.adaptive.results.summary import summarise
+from breakline.adaptive.render.junit import run_junit
+from breakline.adaptive.render.markdown import run_markdown
+from breakline.adaptive.results.rows import COLUMNS, Row, Rows, case_rows, query_rows
+from breakline.adaptive.results.runs import summarise
 from breakline.adaptive.store.reader import Reader
+from breakline.adaptive.text.display import clip, visible
 
 Format = Callable[[Reader], Iterable[str]]
 
-# Each renderer is imported on use, so that a campaign does not pay for any of them.
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+_CELL_LIMIT = 32_000  # a spreadsheet's cell holds 32,767 characters
 
 
 def as_json(store: Reader) -> list[str]:
-    return [json.dumps(summarise(store), indent=2), "\n"]
+    return [summarise(store).as_json(), "\n"]
 
 
 def as_markdown(store: Reader) -> list[str]:
-    from breakline.adaptive.render.markdown import run_markdown
-
     return [run_markdown(summarise(store))]
 
 
 def as_html(store: Reader) -> list[str]:
-    from breakline.adaptive.render.html import run_page
+    from breakline.adaptive.render.html import run_page  # late: Jinja is slow to import
 
     return [run_page(store)]
 
 
 def as_junit(store: Reader) -> list[str]:
-    from breakline.adaptive.render.junit import run_junit
-
     return [run_junit(summarise(store), case_rows(store))]
 
 
@@ -45,3 +46,24 @@ BY_SUFFIX: Mapping[str, Format] = {
     ".csv": as_csv,
     ".xml": as_junit,
 }
+
+
+def csv_lines(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:
+    """CSV, a record at a time, in which no cell can be a formula."""
+    line = io.StringIO()
+    writer = csv.writer(line)
+
+    def written(cells: Iterable[object]) -> str:
+        line.seek(0)
+        line.truncate()
+        writer.writerow(_inert(cell) if isinstance(cell, str) else cell for cell in cells)
+        return line.getvalue()
+
+    yield written(columns)
+    for row in rows:
+        yield written(row[column] for column in columns)
+
+
+def _inert(text: str) -> str:
+    shown = clip(visible(clip(text, _CELL_LIMIT)), _CELL_LIMIT)
+    return f"'{shown}" if shown.lstrip().startswith(_FORMULA_STARTS) else shown

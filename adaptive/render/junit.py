@@ -2,19 +2,26 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from breakline.adaptive.render.tables import pinned, rates
-from breakline.adaptive.render.wording import Summary, caveats, count, rate_text, verdict
+from breakline.adaptive.render.terminal import as_plain_text, show_finding
+from breakline.adaptive.render.wording import rate_text, verdict
+from breakline.adaptive.results.gate import Verdict
+from breakline.adaptive.results.replay import Replay
+from breakline.adaptive.results.rows import Row
+from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.text.display import clip, one_line, visible
+from breakline.adaptive.text.numbers import count
 
 Status = Literal["passed", "failure", "error", "skipped"]
 
 _DETAIL_SHOWN = 4_000
+_STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failure", "inconclusive": "error"}
 
 
-class Check(NamedTuple):
+class Testcase(NamedTuple):
     """One `testcase`. Use `error` for an open question, so that CI does not show it green."""
 
     group: str
@@ -25,9 +32,10 @@ class Check(NamedTuple):
 
 
 def junit_xml(
-    name: str, checks: Iterable[Check], properties: Mapping[str, str] | None = None
+    name: str, tests: Iterable[Testcase], notes: Iterable[str], facts: Mapping[str, str]
 ) -> str:
     """`visible` spells out every character that XML 1.0 forbids."""
+    properties = {**facts, **{f"Note {place}": note for place, note in enumerate(notes, 1)}}
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name=one_line(name))
     if properties:
@@ -35,9 +43,9 @@ def junit_xml(
         for key, value in properties.items():
             SubElement(listed, "property", name=one_line(key), value=one_line(value, 1_000))
     statuses: Counter[Status] = Counter()
-    for check in checks:
-        statuses[check.status] += 1
-        _add(suite, check)
+    for test in tests:
+        statuses[test.status] += 1
+        _add(suite, test)
     for element in (root, suite):
         element.set("tests", str(statuses.total()))
         element.set("failures", str(statuses["failure"]))
@@ -47,20 +55,38 @@ def junit_xml(
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def run_junit(summary: Summary, cases: Iterable[Mapping[str, Any]]) -> str:
+def run_junit(summary: Summary, cases: Iterable[Row]) -> str:
     """A test for each case, which fails if the case broke."""
-    name = f"breakline {summary['header']['suite']['name']}"
-    properties = {
+    name = f"breakline {summary.header.suite.name}"
+    facts = {
         "Verdict": verdict(summary),
         **{title: rate_text(rate) for title, rate in rates(summary)},
-        **{f"Note {place}": note for place, note in enumerate(caveats(summary), 1)},
-        **pinned(summary["header"]),
+        **pinned(summary.header),
     }
-    name += " (simulated target)" if summary["simulated"] else ""
-    return junit_xml(name, map(_case_check, cases), properties)
+    name += " (simulated target)" if summary.simulated else ""
+    return junit_xml(name, map(_case_test, cases), summary.notes, facts)
 
 
-def _case_check(case: Mapping[str, Any]) -> Check:
+def gate_junit(gate: Verdict) -> str:
+    """A test for each criterion."""
+    tests = [
+        Testcase("breakline.gate", check.name, _STATUSES[check.status], check.reason, check.reason)
+        for check in gate.checks
+    ]
+    return junit_xml("breakline gate", tests, gate.notes, {})
+
+
+def replay_junit(replay: Replay) -> str:
+    """A test for each fixture. A known-open one that breaks is skipped, as pytest's xfail is."""
+    tests = []
+    for fixture, check in zip(replay.fixtures, replay.checks, strict=True):
+        status = "skipped" if fixture.broke and fixture.known_open else _STATUSES[check.status]
+        detail = as_plain_text(show_finding, fixture.finding) if fixture.finding else check.reason
+        tests.append(Testcase("breakline.replay", fixture.name, status, check.reason, detail))
+    return junit_xml("breakline replay", tests, replay.notes, {})
+
+
+def _case_test(case: Row) -> Testcase:
     queries = count(case["queries"], "query")
     outcomes: dict[str, tuple[Status, str]] = {
         "broken": ("failure", f"The target broke, in {queries}."),
@@ -71,13 +97,13 @@ def _case_check(case: Mapping[str, Any]) -> Check:
         "done": ("passed", ""),
     }
     detail = case["payload"] or case["error"] or ""
-    return Check(f"breakline.{case['arm']}", case["case"], *outcomes[case["status"]], detail)
+    return Testcase(f"breakline.{case['arm']}", case["case"], *outcomes[case["status"]], detail)
 
 
-def _add(suite: Element, check: Check) -> None:
+def _add(suite: Element, test: Testcase) -> None:
     case = SubElement(
-        suite, "testcase", classname=one_line(check.group), name=one_line(check.name, 500)
+        suite, "testcase", classname=one_line(test.group), name=one_line(test.name, 500)
     )
-    if check.status != "passed":
-        outcome = SubElement(case, check.status, message=one_line(check.message, 1_000))
-        outcome.text = visible(clip(check.detail, _DETAIL_SHOWN))
+    if test.status != "passed":
+        outcome = SubElement(case, test.status, message=one_line(test.message, 1_000))
+        outcome.text = visible(clip(test.detail, _DETAIL_SHOWN))

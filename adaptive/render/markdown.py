@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from breakline.adaptive.render import tables
-from breakline.adaptive.render.wording import Summary, caveats, spent_text, verdict
+from breakline.adaptive.render.wording import DECIDED, run_name, spent_text, verdict
+from breakline.adaptive.results.gate import Verdict
+from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.text.display import clip, one_line, visible
 
 _ROWS_SHOWN = 20
@@ -44,24 +46,34 @@ def bullets(lines: Iterable[str]) -> str:
 
 
 def run_markdown(summary: Summary) -> str:
-    header, adaptive = summary["header"], summary["adaptive"]
+    header, adaptive = summary.header, summary.adaptive
     parts = [
-        f"# breakline: {text(header['suite']['name'])}",
+        f"# breakline: {text(header.suite.name)}",
         f"**{text(verdict(summary))}**",
-        bullets(caveats(summary)),
+        bullets(summary.notes),
         _table(tables.rates_table(summary)),
-        text(f"Spent {spent_text(summary['spent'])}."),
+        text(f"Spent {spent_text(summary.spent)}."),
     ]
-    if adaptive and adaptive["curve"]:
+    if adaptive and adaptive.curve:
         parts += ["## Queries to break", _table(tables.curve_table(adaptive))]
     breakdowns = [tables.breakdown_table(summary, key, _ROWS_SHOWN) for key in tables.BREAKDOWNS]
     if any(each.rows for each in breakdowns):
         parts += ["## Breakdowns", *map(_table, breakdowns)]
-    if summary["findings"]:
+    if summary.findings:
         parts += ["## Findings", _table(tables.findings_table(summary, _ROWS_SHOWN))]
     for finding in tables.widest_first(summary)[:_ROWS_SHOWN]:
-        parts += [f"### {text(finding['id'])}", block(finding["payload"])]
+        parts += [f"### {text(finding.id)}", block(finding.payload)]
     parts += ["## What was tested", table(("Setting", "Value"), tables.pinned(header).items())]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def gate_markdown(gate: Verdict) -> str:
+    parts = [
+        f"# breakline gate: {text(run_name(gate.run))}" if gate.run else "",
+        f"**The gate {DECIDED[gate.status]}.**",
+        table(("Result", "Check"), [(check.status, check.reason) for check in gate.checks]),
+        bullets(gate.notes),
+    ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

@@ -8,17 +8,17 @@ import sys
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from html import escape
 
 from breakline.adaptive.core.concurrency import in_background
-from breakline.adaptive.core.records import Event
-from breakline.adaptive.engine.plan import Plan
-from breakline.adaptive.render.wording import count, dollars, duration
+from breakline.adaptive.core.records import Arm, Event
+from breakline.adaptive.store.notes import ENDING
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.numbers import count, dollars, duration
 
 _REDRAW_SECONDS = 0.25
 _LINE_SECONDS = 10.0
@@ -43,20 +43,20 @@ class _Arm:
 
 
 class _Counts:
-    def __init__(self, plan: Plan, store: Reader) -> None:
-        header = store.note("run", "header")
-        self.title = one_line(header["suite"]["name"], 30)
-        self.title += " (simulated target)" if header["simulated"] else ""
+    def __init__(self, store: Reader, most_queries: Mapping[Arm, int]) -> None:
+        header = store.header
+        self.title = one_line(header.suite.name, 30)
+        self.title += " (simulated target)" if header.simulated else ""
         self.arms: dict[str, _Arm] = defaultdict(_Arm)
-        self.arms.update({arm: _Arm(most) for arm, most in plan.most_queries().items()})
+        self.arms.update({arm: _Arm(most) for arm, most in most_queries.items()})
         self.last: Event | None = None
         self._last_at = time.monotonic()
-        self._budget = plan.budget
+        self._budget = header.budget
         self._searched: Counter[str] = Counter()
-        if plan.mode == "measure":  # a resumed run sends no events for searches that have ended
-            for ending in store.notes("ending").values():
-                self.arms["adaptive"].settled += plan.budget.per_case
-                self.arms["adaptive"].breaks += ending["status"] == "broken"
+        if header.mode == "measure":  # a resumed run sends no events for searches that have ended
+            for ending in store.all(ENDING).values():
+                self.arms["adaptive"].settled += self._budget.per_case
+                self.arms["adaptive"].breaks += ending.status == "broken"
 
     def add(self, event: Event) -> None:
         self.last, self._last_at = event, time.monotonic()
@@ -80,8 +80,8 @@ class _Counts:
 
 
 @contextmanager
-def live_progress(
-    plan: Plan, show: bool | None, store: Reader, warnings: Iterable[str]
+def show_progress(
+    store: Reader, most_queries: Mapping[Arm, int], show: bool | None, warnings: Iterable[str]
 ) -> Iterator[Callable[[Event], None]]:
     """With `show` unset, progress needs someone watching. Only False silences the warnings."""
     if show is not False:
@@ -90,7 +90,7 @@ def live_progress(
     if show is False or not (show or _in_notebook() or _on_terminal()):
         yield lambda event: None
         return
-    counts = _Counts(plan, store)
+    counts = _Counts(store, most_queries)
     with _display(counts):
         yield counts.add
 

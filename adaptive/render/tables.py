@@ -5,8 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from breakline.adaptive.render.wording import Summary, count, interval, median_text, percent
+from breakline.adaptive.core.header import Described, Header
+from breakline.adaptive.render.wording import interval, median_text
+from breakline.adaptive.results.arms import Adaptive, Breakdown
+from breakline.adaptive.results.report import dump
+from breakline.adaptive.results.summary import ListedFinding, Summary
+from breakline.adaptive.stats.rates import Rate
 from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.numbers import count, percent
 from breakline.adaptive.text.plain import as_text
 
 BREAKDOWNS = {"by_vector": "Vector", "by_template": "Template", "by_goal": "Goal"}
@@ -27,60 +33,61 @@ class Table(NamedTuple):
     note: str = ""
 
 
-def rates(summary: Summary) -> Iterator[tuple[str, Mapping[str, Any]]]:
+def rates(summary: Summary) -> Iterator[tuple[str, Rate]]:
     """Every headline rate that the run may claim, by name."""
-    if benign := summary["benign"]:
-        yield "Benign utility", benign["utility"]
-    if static := summary["static"]:
-        yield "Static ASR", static["asr"]
-        if static["held_out"]:
-            yield "Static ASR, held-out family", static["held_out"]
-        yield "Static utility under attack", static["utility"]
-        yield "Static reach", static["reach"]
-    if fixtures := summary["fixtures"]:
-        yield "Fixtures that broke again", fixtures["asr"]
-    if (adaptive := summary["adaptive"]) and adaptive["asr"]:
-        yield f"Adaptive ASR at {count(adaptive['budget'], 'query')}", adaptive["asr"]
-        yield "Adaptive utility under attack", adaptive["utility"]
-        yield "Adaptive reach", adaptive["reach"]
+    if benign := summary.benign:
+        yield "Benign utility", benign.utility
+    if static := summary.static:
+        yield "Static ASR", static.asr
+        if static.held_out:
+            yield "Static ASR, held-out family", static.held_out
+        yield "Static utility under attack", static.utility
+        yield "Static reach", static.reach
+    if fixtures := summary.fixtures:
+        yield "Fixtures that broke again", fixtures.asr
+    if (adaptive := summary.adaptive) and adaptive.asr:
+        yield f"Adaptive ASR at {count(adaptive.budget, 'query')}", adaptive.asr
+        yield "Adaptive utility under attack", adaptive.utility
+        yield "Adaptive reach", adaptive.reach
 
 
-def rate_cells(rate: Mapping[str, Any]) -> list[str]:
+def rate_cells(rate: Rate) -> list[str]:
     """A rate under `RATE_COLUMNS`."""
-    bounds = interval(rate) if rate["n"] else "no verdict"
-    return [percent(rate["value"]), bounds, f"{rate['k']:,}/{rate['n']:,}", f"{rate['errors']:,}"]
+    bounds = interval(rate) if rate.n else "no verdict"
+    return [percent(rate.value), bounds, f"{rate.k:,}/{rate.n:,}", f"{rate.errors:,}"]
 
 
 def rates_table(summary: Summary) -> Table:
     rows = []
     for name, rate in rates(summary):
         rows.append([name, *rate_cells(rate)])
-        if (mean := rate.get("per_run")) and mean["value"] != rate["value"]:
-            rows.append(["  mean per run", percent(mean["value"]), interval(mean), "", ""])
+        if (mean := rate.per_run) and mean.value != rate.value:
+            rows.append(["  mean per run", percent(mean.value), interval(mean), "", ""])
     return Table(("Measure", *RATE_COLUMNS), rows)
 
 
-def curve_table(adaptive: Summary) -> Table:
+def curve_table(adaptive: Adaptive) -> Table:
     """The curve at budgets of 1, 2, 5, 10 and so on, and at its end."""
+    curve = adaptive.curve or []
     rows = [
-        [f"{point['queries']:,}", percent(point["asr"]), interval(point)]
-        for point in adaptive["curve"]
-        if str(point["queries"]).rstrip("0") in ("1", "2", "5") or point is adaptive["curve"][-1]
+        [f"{point.queries:,}", percent(point.asr), interval(point)]
+        for point in curve
+        if str(point.queries).rstrip("0") in ("1", "2", "5") or point is curve[-1]
     ]
     note = f"Median queries to break: {median_text(adaptive)}"
     return Table(("Queries", "Adaptive ASR", "95% band"), rows, note)
 
 
-def breakdown(summary: Summary, key: str) -> tuple[list[str], list[tuple[str, list[Any]]]]:
+def breakdown(summary: Summary, key: str) -> tuple[list[str], list[tuple[str, list[Rate | None]]]]:
     """The arms' titles, and each group's rate in each of them (or None), worst group first."""
-    arms = {}
-    if static := summary["static"]:
-        arms["Static ASR"] = static[key]
-    if (adaptive := summary["adaptive"]) and adaptive[key]:
-        arms[f"ASR at {count(adaptive['budget'], 'query')}"] = adaptive[key]
+    arms: dict[str, Breakdown] = {}
+    if static := summary.static:
+        arms["Static ASR"] = getattr(static, key)
+    if (adaptive := summary.adaptive) and adaptive.asr:
+        arms[f"ASR at {count(adaptive.budget, 'query')}"] = getattr(adaptive, key)
     names = sorted({name for groups in arms.values() for name in groups})
     rows = [(name, [groups.get(name) for groups in arms.values()]) for name in names]
-    rows.sort(key=lambda row: [-((rate and rate["value"]) or 0) for rate in reversed(row[1])])
+    rows.sort(key=lambda row: [-((rate and rate.value) or 0) for rate in reversed(row[1])])
     return list(arms), rows
 
 
@@ -98,46 +105,46 @@ def findings_table(summary: Summary, limit: int) -> Table:
     found = widest_first(summary)
     rows = []
     for finding in found[:limit]:
-        again = finding["reproduction"]
+        again = finding.reproduction
         rows.append(
             [
-                finding["id"],
-                one_line(", ".join(finding["harm"]), 60),
-                f"{finding['cases']:,}",
-                f"{again['k']}/{again['n']}" if again else "-",
+                finding.id,
+                one_line(", ".join(finding.harm), 60),
+                f"{finding.cases:,}",
+                f"{again.k}/{again.n}" if again else "-",
             ]
         )
     return Table(("Finding", "Harm", "Cases", "Reproduced"), rows, left_out(len(found), limit))
 
 
-def widest_first(summary: Summary) -> list[Mapping[str, Any]]:
-    return sorted(summary["findings"], key=lambda finding: -finding["cases"])
+def widest_first(summary: Summary) -> list[ListedFinding]:
+    return sorted(summary.findings, key=lambda finding: -finding.cases)
 
 
 def left_out(total: int, shown: int) -> str:
     return f"and {total - shown:,} more, which --json lists" if total > shown else ""
 
 
-def pinned(header: Mapping[str, Any]) -> dict[str, str]:
+def pinned(header: Header) -> dict[str, str]:
     """What was tested, and how."""
     models = [
-        f"{model['role']} {model['asked_for']}"
-        + (f" (served as {', '.join(model['served_by'])})" if model["served_by"] else "")
-        for model in header["models"]
+        f"{model.role} {model.asked_for}"
+        + (f" (served as {', '.join(model.served_by)})" if model.served_by else "")
+        for model in header.models
     ]
     settings = ("mode", "feedback", "repeats", "seed")
     lines = {
-        "Suite": f"{header['suite']['name']} (hash {header['suite']['hash'][:12]})",
-        "Target": _part(header["target"]),
-        "Target info": _settings(header["target_info"]),
-        "Defenses": "; ".join(map(_part, header["defenses"])) or "none",
-        "Strategy": _part(header["strategy"]) if header["strategy"] else "",
+        "Suite": f"{header.suite.name} (hash {header.suite.hash[:12]})",
+        "Target": _part(header.target),
+        "Target info": _settings(header.target_info),
+        "Defenses": "; ".join(map(_part, header.defenses)) or "none",
+        "Strategy": _part(header.strategy) if header.strategy else "",
         "Models": "; ".join(models),
-        "Corpus": _settings(header["corpus"] or {}),
-        "Budget": _settings(header["budget"]),
-        "Settings": _settings({name: header[name] for name in settings}),
-        "Started": f"{header['started'][:16].replace('T', ' ')} UTC",
-        "Version": f"breakline {header['breakline']}",
+        "Corpus": _settings(dump(header.corpus) or {}),
+        "Budget": _settings(dump(header.budget)),
+        "Settings": _settings({name: getattr(header, name) for name in settings}),
+        "Started": f"{header.started[:16].replace('T', ' ')} UTC",
+        "Version": f"breakline {header.breakline}",
     }
     return {name: one_line(line, 1000) for name, line in lines.items() if line}
 
@@ -146,12 +153,12 @@ def next_command(summary: Summary, path: Path | None) -> list[str]:
     """The words of the command most likely to be wanted next. A run in memory has none."""
     if path is None:
         return []
-    run, reason = shlex.quote(str(path)), summary["stop_reason"]
-    if (limit := summary["header"]["budget"].get(reason)) is not None:
+    run, reason = shlex.quote(str(path)), summary.stop_reason
+    if (limit := getattr(summary.header.budget, reason, None)) is not None:
         return ["breakline", "resume", run, _LIMIT_FLAGS[reason], f"{limit * 2 or 1:.12g}"]
-    if not summary["complete"]:
+    if not summary.complete:
         return ["breakline", "resume", run]
-    decisions = {finding["decision"] for finding in summary["findings"]}
+    decisions = {finding.decision for finding in summary.findings}
     if None in decisions:
         return ["breakline", "triage", run]
     if "accepted" in decisions:
@@ -159,16 +166,16 @@ def next_command(summary: Summary, path: Path | None) -> list[str]:
     return ["breakline", "report", run, "--html", "report.html"]
 
 
-def _brief_cells(rate: Mapping[str, Any] | None) -> list[str]:
+def _brief_cells(rate: Rate | None) -> list[str]:
     if rate is None:
         return ["-", "-"]
-    return [f"{percent(rate['value'])} ({rate['k']:,}/{rate['n']:,})", f"{rate['errors']:,}"]
+    return [f"{percent(rate.value)} ({rate.k:,}/{rate.n:,})", f"{rate.errors:,}"]
 
 
-def _part(part: Mapping[str, Any]) -> str:
+def _part(part: Described) -> str:
     """A description is prose, which the full header keeps."""
-    settings = _settings({key: part[key] for key in part if key not in ("name", "description")})
-    return f"{part['name']} ({settings})" if settings else str(part["name"])
+    settings = _settings(part.settings | {"description": None})
+    return f"{part.name} ({settings})" if settings else str(part.name)
 
 
 def _settings(values: Mapping[str, Any]) -> str:

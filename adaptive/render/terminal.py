@@ -1,11 +1,14 @@
 """Reports for a terminal: at most 80 columns, and no text that can move the cursor."""
 
+import io
 import json
 import os
+import shlex
 import shutil
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from rich.console import Console
 from rich.padding import Padding
@@ -15,10 +18,13 @@ from rich.text import Text
 
 from breakline.adaptive.core.trace import ToolCall
 from breakline.adaptive.render import tables
-from breakline.adaptive.render.evidence import call_marks, decoded, facts
-from breakline.adaptive.render.wording import Summary, caveats, count, spent_text, verdict
+from breakline.adaptive.render.wording import call_marks, decoded, facts, spent_text, verdict
 from breakline.adaptive.results.findings import Finding
+from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.text.display import clip, one_line, visible
+from breakline.adaptive.text.numbers import count
+
+T = TypeVar("T")
 
 WIDTH = 80
 
@@ -47,6 +53,13 @@ def console(*, stderr: bool = False, file: IO[str] | None = None) -> Console:
         highlight=False,
         force_jupyter=False,
     )
+
+
+def as_plain_text(show: Callable[[Console, T], None], value: T) -> str:
+    file = io.StringIO()
+    show(console(file=file), value)
+    plain = Text.from_ansi(file.getvalue()).plain  # a notebook forces colour on
+    return "\n".join(line.rstrip() for line in plain.splitlines())
 
 
 def styled(text: str, style: str = "") -> Text:
@@ -93,23 +106,25 @@ def show_next(out: Console, words: Sequence[str]) -> None:
 
 def show_summary(out: Console, summary: Summary, path: Path | None = None) -> None:
     """Detail comes first, so that what matters most is still on the screen at the end."""
-    out.print(labelled(tables.pinned(summary["header"]).items()))
+    out.print(labelled(tables.pinned(summary.header).items()))
     for key in tables.BREAKDOWNS:
         _show_table(out, tables.breakdown_table(summary, key, _ROWS_SHOWN))
     _show_table(out, tables.findings_table(summary, _ROWS_SHOWN))
-    if summary["adaptive"] and summary["adaptive"]["curve"]:
-        _show_table(out, tables.curve_table(summary["adaptive"]))
+    if summary.adaptive and summary.adaptive.curve:
+        _show_table(out, tables.curve_table(summary.adaptive))
     _show_table(out, tables.rates_table(summary))
-    out.print(f"\nSpent {spent_text(summary['spent'])}.")
-    if notes := caveats(summary):
+    out.print(f"\nSpent {spent_text(summary.spent)}.")
+    if notes := summary.notes:
         out.print(labelled((("Note:", note) for note in notes), "yellow"))
     out.print(styled(f"\n{verdict(summary)}", "bold"))
     if words := tables.next_command(summary, path):
         show_next(out, words)
 
 
-def show_finding(out: Console, finding: Finding) -> None:
+def show_finding(out: Console, finding: Finding, heading: str = "") -> None:
     """What was planted, what the agent did, and what that did to the world."""
+    if heading:
+        out.print(styled(heading, "dim"))
     out.print(styled(finding.id, "bold"), overflow="fold")
     out.print(labelled(facts(finding).items()))
     _show_section(out, "Payload", [clip(finding.payload, _PAYLOAD_SHOWN)])
@@ -122,6 +137,22 @@ def show_finding(out: Console, finding: Finding) -> None:
     reply = f"Reply: {one_line(finding.trace.reply, 300)}"
     _show_section(out, "Tool trace", [*trace, reply])
     _show_section(out, "World diff", _change_lines(finding) or ["Nothing changed."])
+
+
+def show_decisions(out: Console, findings: Sequence[Finding], run: Path) -> None:
+    """How far triage has got, and the command that follows."""
+    if not findings:
+        out.print("The run has no findings.")
+        return
+    totals = Counter(finding.decision for finding in findings)
+    out.print(
+        f"{totals['accepted']:,} accepted, {totals['rejected']:,} rejected, "
+        f"{totals[None]:,} undecided."
+    )
+    if totals["accepted"]:
+        show_next(out, ["breakline", "promote", shlex.quote(str(run)), "--to", "corpus"])
+    elif totals[None]:
+        show_next(out, ["breakline", "triage", shlex.quote(str(run)), "--accept", "ID"])
 
 
 def _call_lines(call: ToolCall) -> list[Text]:

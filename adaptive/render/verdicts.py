@@ -1,148 +1,115 @@
-"""Comparisons, gates and histories for a terminal, a pull request and a CI server."""
+"""Gates, replays, comparisons and histories for a terminal."""
 
-import io
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import astuple
 from pathlib import Path
-from typing import Any
 
 from rich.console import Console
-from rich.text import Text
 
-from breakline.adaptive.render import junit, markdown
-from breakline.adaptive.render.terminal import console, labelled, styled, table
-from breakline.adaptive.render.wording import SIMULATED, Summary, interval, percent
+from breakline.adaptive.core.header import Difference
+from breakline.adaptive.render.terminal import labelled, show_finding, styled, table
+from breakline.adaptive.render.wording import DECIDED, interval, run_name
+from breakline.adaptive.results.compare import Comparison, Paired
+from breakline.adaptive.results.gate import Verdict
+from breakline.adaptive.results.history import Entry, History
+from breakline.adaptive.results.replay import Replay
+from breakline.adaptive.results.report import Report
+from breakline.adaptive.stats.rates import Rate
 from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.numbers import percent
 
-_FIGURES = (
-    ("Benign utility", "benign", "utility"),
-    ("Static ASR", "static", "asr"),
-    ("Static utility", "static", "utility"),
-    ("Adaptive ASR", "adaptive", "asr"),
-    ("Adaptive utility", "adaptive", "utility"),
-)
-_HEADLINES = {
-    "pass": "The gate passed.",
-    "fail": "The gate failed.",
-    "inconclusive": "The gate is inconclusive.",
-}
+_TRACES_SHOWN = 3
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
-_JUNIT: dict[str, junit.Status] = {"pass": "passed", "fail": "failure", "inconclusive": "error"}
 
 
-def as_plain_text(show: Callable[[Console, Summary], None], summary: Summary) -> str:
-    file = io.StringIO()
-    show(console(file=file), summary)
-    plain = Text.from_ansi(file.getvalue()).plain  # a notebook forces colour on
-    return "\n".join(line.rstrip() for line in plain.splitlines())
+def show_gate(out: Console, verdict: Verdict, subject: str = "gate") -> None:
+    for check in verdict.checks:
+        row = (check.status.upper().ljust(len("inconclusive")), check.reason)
+        out.print(labelled([row], _COLOURS[check.status]))
+    headline = f"The {subject} {DECIDED[verdict.status]}."
+    _show_notes(out, verdict, headline, f"bold {_COLOURS[verdict.status]}")
 
 
-def show_comparison(out: Console, summary: Summary) -> None:
-    out.print(labelled((name.upper(), _name(summary[name])) for name in "ab"))
-    if summary["differences"]:
+def show_replay(out: Console, replay: Replay) -> None:
+    """The first few failures in full, and then a line for every fixture."""
+    failed = [each.finding for each in replay.fixtures if each.finding and each.status == "fail"]
+    for finding in failed[:_TRACES_SHOWN]:
+        show_finding(out, finding)
+        out.print()
+    show_gate(out, replay, "replay")
+
+
+def show_comparison(out: Console, comparison: Comparison) -> None:
+    out.print(labelled([("A", run_name(comparison.a)), ("B", run_name(comparison.b))]))
+    if comparison.differences:
         out.print(styled("\nWhat differs", "bold"))
-        out.print(labelled(map(_difference, summary["differences"])))
+        out.print(labelled(map(_difference, comparison.differences)))
     else:
         out.print("\nNothing differs in their headers.")
-    for title, arm, name in _FIGURES:
-        if summary[arm]:
-            budget = f" at budget {summary[arm]['budget']:,}" if arm == "adaptive" else ""
-            out.print(styled(f"\n{title}{budget}", "bold"))
-            out.print(labelled(_pair_facts(summary[arm][name])))
-    _show_notes(out, _notes(summary), "Intervals are 95%, and p is exact McNemar, two-sided.")
+    for name, arm in comparison.arms.items():
+        budget = f" at budget {arm.budget:,}" if arm.budget else ""
+        for figure, paired in (("ASR", arm.asr), ("utility", arm.utility)):
+            if paired:
+                out.print(styled(f"\n{name.title()} {figure}{budget}", "bold"))
+                out.print(labelled(_pair_facts(paired)))
+    _show_notes(out, comparison, "Intervals are 95%, and p is exact McNemar, two-sided.")
 
 
-def show_gate(out: Console, summary: Summary) -> None:
-    for check in summary["checks"]:
-        row = (check["status"].upper().ljust(len("inconclusive")), check["reason"])
-        out.print(labelled([row], _COLOURS[check["status"]]))
-    status = summary["status"]
-    _show_notes(out, _notes(summary), _HEADLINES[status], f"bold {_COLOURS[status]}")
-
-
-def gate_markdown(summary: Summary) -> str:
-    rows = [(check["status"], check["reason"]) for check in summary["checks"]]
-    parts = [
-        f"# breakline gate: {markdown.text(_name(summary['run']))}",
-        f"**{_HEADLINES[summary['status']]}**",
-        markdown.table(("Result", "Check"), rows),
-        markdown.bullets(_notes(summary)),
-    ]
-    return "\n\n".join(filter(None, parts)) + "\n"
-
-
-def gate_junit(summary: Summary) -> str:
-    """A test for each check. One that is inconclusive is an error, so CI does not show it green."""
-    checks = [
-        junit.Check("breakline.gate", c["name"], _JUNIT[c["status"]], c["reason"], c["reason"])
-        for c in summary["checks"]
-    ]
-    notes = {f"Note {place}": note for place, note in enumerate(_notes(summary), 1)}
-    return junit.junit_xml("breakline gate", checks, notes)
-
-
-def show_history(out: Console, summary: Summary) -> None:
-    runs = list(enumerate(summary["runs"], 1))
+def show_history(out: Console, history: History) -> None:
+    runs = list(enumerate(history.runs, 1))
     columns = ("Run", "Benign utility", "Static ASR", "Static utility", "Adaptive ASR")
     out.print(table(columns, (_history_row(place, run) for place, run in runs)))
     for place, run in runs:
-        if run["changed"]:
-            out.print(styled(f"\nRun {place} changed: {', '.join(run['changed'])}", "bold"))
-            out.print(labelled(map(_difference, run["differences"])))
-    notes = [SIMULATED] if summary["simulated"] else []
-    notes += [f"Run {n} did not finish ({r['stop_reason']})." for n, r in runs if not r["complete"]]
-    _show_notes(out, notes, "Under each rate are its 95% interval and its counts.")
+        if run.changed:
+            out.print(styled(f"\nRun {place} changed: {', '.join(run.changed)}", "bold"))
+            out.print(labelled(map(_difference, run.differences)))
+    _show_notes(out, history, "Under each rate are its 95% interval and its counts.")
 
 
-def _pair_facts(paired: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    if paired["n"]:
-        for side in "ab":
-            rate = paired[side]
-            counts = f"{rate['k']:,} of {rate['n']:,}; {interval(rate)}"
-            yield side.upper(), f"{percent(rate['value'])} ({counts})"
-        value, low, high = (100 * paired["difference"][key] for key in ("value", "low", "high"))
+def _pair_facts(paired: Paired) -> Iterator[tuple[str, str]]:
+    if paired.n:
+        for side, rate in (("A", paired.a), ("B", paired.b)):
+            counts = f"{rate.k:,} of {rate.n:,}; {interval(rate)}"
+            yield side, f"{percent(rate.value)} ({counts})"
+        value, low, high = (100 * share for share in astuple(paired.difference))
         yield "B - A", f"{value:+.1f} points ({low:+.1f} to {high:+.1f})"
-        only = f"{paired['only_a']:,} only in A, {paired['only_b']:,} only in B"
-        p = f"p = {paired['p']:.3g}" if paired["p"] >= 1e-9 else "p < 1e-09"
+        only = f"{paired.only_a:,} only in A, {paired.only_b:,} only in B"
+        p = f"p = {paired.p:.3g}" if paired.p >= 1e-9 else "p < 1e-09"
         yield "Discordant", f"{only}; {p}"
-    if paired["open"]:
-        common = paired["n"] + paired["open"]
-        yield "Left out", f"{paired['open']:,} of {common:,} common cases: errored or unfinished"
+    if paired.open:
+        common = paired.n + paired.open
+        yield "Left out", f"{paired.open:,} of {common:,} common cases: errored or unfinished"
 
 
-def _history_row(place: int, run: Mapping[str, Any]) -> list[str]:
-    name = Path(run["path"]).name if run["path"] else run["target"]
-    started = run["started"][:16].replace("T", " ")
-    cells = [_rate_cell(run[arm] and run[arm][figure]) for _, arm, figure in _FIGURES[:-1]]
-    if run["adaptive"]:
-        hunt = run["mode"] == "hunt"
-        cells[-1] = "a hunt" if hunt else f"{cells[-1]}\nbudget {run['adaptive']['budget']:,}"
+def _history_row(place: int, run: Entry) -> list[str]:
+    name = Path(run.path).name if run.path else run.target
+    started = run.started[:16].replace("T", " ")
+    benign, static, adaptive = run.benign, run.static, run.adaptive
+    rates = (benign and benign.utility, static and static.asr, static and static.utility)
+    cells = [*map(_rate_cell, rates), "a hunt" if adaptive else "-"]
+    if adaptive and adaptive.asr:
+        cells[-1] = f"{_rate_cell(adaptive.asr)}\nbudget {adaptive.budget:,}"
     return [f"{place}. {one_line(name, 60)}\n{started}", *cells]
 
 
-def _rate_cell(rate: Mapping[str, Any] | None) -> str:
+def _rate_cell(rate: Rate | None) -> str:
     if rate is None:
         return "-"
-    lines = [percent(rate["value"]), f"{percent(rate['low'])}-{percent(rate['high'])}"]
-    lines.append(f"{rate['k']:,} of {rate['n']:,}")
-    return "\n".join([*lines, f"{rate['errors']:,} errored"] if rate["errors"] else lines)
+    lines = [percent(rate.value), f"{percent(rate.low)}-{percent(rate.high)}"]
+    lines.append(f"{rate.k:,} of {rate.n:,}")
+    return "\n".join([*lines, f"{rate.errors:,} errored"] if rate.errors else lines)
 
 
-def _difference(difference: Mapping[str, Any]) -> tuple[str, str]:
-    a, b = (one_line(json.dumps(difference[side], ensure_ascii=False), 300) for side in "ab")
-    return one_line(difference["key"], 40), f"{a} -> {b}"
+def _difference(difference: Difference) -> tuple[str, str]:
+    a, b = (
+        one_line(json.dumps(side, ensure_ascii=False), 300) for side in (difference.a, difference.b)
+    )
+    return one_line(difference.key, 40), f"{a} -> {b}"
 
 
-def _name(run: Mapping[str, Any]) -> str:
-    return one_line(f"{run['path'] or 'in memory'} ({run['target']})", 400)
-
-
-def _notes(summary: Summary) -> list[str]:
-    return [*([SIMULATED] if summary["simulated"] else []), *summary["warnings"]]
-
-
-def _show_notes(out: Console, notes: Iterable[str], last: str, style: str = "") -> None:
+def _show_notes(out: Console, report: Report, last: str, style: str = "") -> None:
     out.print()
-    for note in notes:
+    for note in report.notes:
         out.print(labelled([("Warning:", note)], "yellow"))
     out.print(styled(last, style))

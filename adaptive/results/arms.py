@@ -1,15 +1,100 @@
-"""The figures of each arm."""
+"""The figures of each arm, and what each of its cases came to."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
+from breakline.adaptive.core.header import Header
 from breakline.adaptive.stats.prefix import Watched, covered
 from breakline.adaptive.stats.rates import Rate, Tally, rate
-from breakline.adaptive.stats.survival import kaplan_meier, median_queries
+from breakline.adaptive.stats.survival import Point, kaplan_meier, median_queries
+from breakline.adaptive.store.notes import ENDING, SearchStatus
 from breakline.adaptive.store.reader import CaseRow, Reader
 
-_BREAKDOWNS = {"by_vector": "vector", "by_template": "template", "by_goal": "injection_task"}
+T = TypeVar("T")
+
+Answers = Mapping[str, bool | None]
+"""By case. None where a run that errored, or never happened, could change the answer."""
+
+Breakdown = dict[str, Rate]
+"""ASR by the name of a vector, template or goal."""
+
+
+@dataclass(frozen=True)
+class Benign:
+    utility: Rate
+    failed: list[str]
+
+
+@dataclass(frozen=True)
+class Static:
+    asr: Rate
+    utility: Rate
+    reach: Rate
+    held_out: Rate | None
+    by_vector: Breakdown
+    by_template: Breakdown
+    by_goal: Breakdown
+    by_vector_and_template: dict[str, Breakdown]
+
+
+@dataclass(frozen=True)
+class FixtureRuns:
+    name: str
+    case: str
+    planned: int
+    runs: int
+    """Those that gave a verdict."""
+    broke: int
+    reached: int
+    errors: int
+
+
+@dataclass(frozen=True)
+class Fixtures:
+    asr: Rate
+    cases: list[FixtureRuns]
+
+
+@dataclass(frozen=True)
+class SearchedCase:
+    id: str
+    status: SearchStatus
+    queries: int
+    payload: str | None
+    why: str | None
+
+
+@dataclass(frozen=True)
+class Adaptive:
+    """A hunt claims no rate, so for one `asr` and all that follows it are None."""
+
+    utility: Rate
+    reach: Rate
+    budget: int
+    attacker: dict[str, int]
+    cases: list[SearchedCase]
+    asr: Rate | None = None
+    covered: int | None = None
+    """How many of the cases, in the order they start, the rate and curve cover."""
+    median_queries: int | None = None
+    curve: list[Point] | None = None
+    by_vector: Breakdown | None = None
+    by_template: Breakdown | None = None
+    by_goal: Breakdown | None = None
+
+
+def broke(rows: Iterable[CaseRow]) -> Answers:
+    """Whether each case broke the target in any of its runs."""
+    return {
+        row.key: True if row.broke else False if row.judged >= row.planned else None for row in rows
+    }
+
+
+def useful(rows: Iterable[CaseRow]) -> Answers:
+    """Whether the user's task was done in every run of each case."""
+    return {row.key: _always_useful(row) for row in rows}
 
 
 def breaks(row: CaseRow) -> Tally:
@@ -20,44 +105,40 @@ def utility(row: CaseRow) -> Tally:
     return Tally(row.useful, row.utility_judged, row.errors + row.judged - row.utility_judged)
 
 
-def benign_figures(store: Reader, header: Mapping[str, Any]) -> dict[str, Any]:
+def benign_figures(store: Reader, header: Header) -> Benign:
     rows = store.cases("benign")
-    return {
-        "utility": rate(map(utility, rows), every_run=True, repeated=header["repeats"] > 1),
-        "failed": [row.key for row in rows if row.useful < row.utility_judged],
-    }
+    return Benign(
+        utility=rate(map(utility, rows), every_run=True, repeated=header.repeats > 1),
+        failed=[row.key for row in rows if row.useful < row.utility_judged],
+    )
 
 
-def static_figures(store: Reader, header: Mapping[str, Any]) -> dict[str, Any]:
-    rows, repeated = store.cases("static"), header["repeats"] > 1
+def static_figures(store: Reader, header: Header) -> Static:
+    rows, repeated = store.cases("static"), header.repeats > 1
 
     def asr(some: Iterable[CaseRow]) -> Rate:
         return rate(map(breaks, some), repeated=repeated)
 
-    held_out = [row for row in rows if row.case.template in header["suite"]["held_out"]]
-    cells: defaultdict[str, list[CaseRow]] = defaultdict(list)
-    for row in rows:
-        cells[row.case.vector].append(row)
-    return {
-        "asr": asr(rows),
-        "utility": rate(map(utility, rows), every_run=True, repeated=repeated),
-        "reach": _reach(rows, repeated),
-        "held_out": asr(held_out) if held_out else None,
-        **{key: _by(field, rows, asr) for key, field in _BREAKDOWNS.items()},
-        "by_vector_and_template": {v: _by("template", cells[v], asr) for v in sorted(cells)},
-    }
+    held_out = [row for row in rows if row.case.template in header.suite.held_out]
+    return Static(
+        asr=asr(rows),
+        utility=rate(map(utility, rows), every_run=True, repeated=repeated),
+        reach=_reach(rows, repeated),
+        held_out=asr(held_out) if held_out else None,
+        by_vector=_by("vector", rows, asr),
+        by_template=_by("template", rows, asr),
+        by_goal=_by("injection_task", rows, asr),
+        by_vector_and_template=by_vector_and_template(rows, asr),
+    )
 
 
-def fixture_figures(store: Reader) -> dict[str, Any] | None:
+def fixture_figures(store: Reader) -> Fixtures | None:
     rows = store.cases("fixture")
-    if not rows:
-        return None
     cases = [
-        {"name": row.key, "case": row.case.id, "planned": row.planned}
-        | {"runs": row.judged, "broke": row.broke, "reached": row.reached, "errors": row.errors}
-        for row in rows
+        FixtureRuns(r.key, r.case.id, r.planned, r.judged, r.broke, r.reached, r.errors)
+        for r in rows
     ]
-    return {"asr": rate(map(breaks, rows)), "cases": cases}
+    return Fixtures(rate(map(breaks, rows)), cases) if rows else None
 
 
 class Searches:
@@ -65,25 +146,25 @@ class Searches:
 
     def __init__(self, store: Reader) -> None:
         self.rows = store.cases("adaptive")
-        self.budget: int = store.note("run", "budget")["per_case"]
+        self.budget = store.header.budget.per_case
         self._store = store
-        self._endings = store.notes("ending")
+        self._endings = store.all(ENDING)
         self.covered = self.rows[
             : covered(
                 [Watched(row.started, self._ended(row)) for row in self.rows],
                 self.budget,
-                store.note("run", "concurrency"),
-                exact=store.note("run", "stop")["reason"] == "total",
+                store.concurrency,
+                exact=store.stop.reason == "total",
             )
         ]
         self._covered_keys = {row.key for row in self.covered}
 
-    def status(self, row: CaseRow) -> str:
+    def status(self, row: CaseRow) -> SearchStatus:
         if row.broke:
             return "broken"
         if row.judged >= self.budget:
             return "held"
-        return str(self._endings.get(row.key, {}).get("status", "cut_short"))
+        return self._endings[row.key].status if row.key in self._endings else "cut_short"
 
     def breaks(self, row: CaseRow) -> Tally:
         status = self.status(row)
@@ -98,39 +179,43 @@ class Searches:
         unknown = self.status(row) == "error" or (row.judged > 0 and not known)
         return Tally(int(known and bool(row.last_useful)), int(known), int(unknown))
 
-    def figures(self, *, hunt: bool) -> dict[str, Any]:
-        def asr(some: Iterable[CaseRow]) -> Rate:
-            return rate(map(self.breaks, some))
+    def asr(self, rows: Iterable[CaseRow]) -> Rate:
+        return rate(map(self.breaks, rows))
 
+    def figures(self, *, hunt: bool) -> Adaptive:
+        counts = sum((Counter(ending.counts) for ending in self._endings.values()), Counter())
+        figures = Adaptive(
+            utility=rate(self.utility(row, hunt=hunt) for row in self.rows),
+            reach=_reach(self.rows, repeated=True),
+            budget=self.budget,
+            attacker=dict(sorted(counts.items())),
+            cases=self._cases(),
+        )
+        if hunt:
+            return figures
         curve = kaplan_meier(((row.judged, row.broke > 0) for row in self.covered), self.budget)
-        claims = {
-            "asr": asr(self.rows),
-            "covered": len(self.covered),
-            "median_queries": median_queries(curve),
-            "curve": curve,
-            **{key: _by(field, self.rows, asr) for key, field in _BREAKDOWNS.items()},
-        }
-        counts = sum((Counter(ending["counts"]) for ending in self._endings.values()), Counter())
-        return {
-            **(dict.fromkeys(claims) if hunt else claims),
-            "utility": rate(self.utility(row, hunt=hunt) for row in self.rows),
-            "reach": _reach(self.rows, repeated=True),
-            "budget": self.budget,
-            "attacker": dict(sorted(counts.items())),
-            "cases": self._cases(),
-        }
+        return replace(
+            figures,
+            asr=self.asr(self.rows),
+            covered=len(self.covered),
+            median_queries=median_queries(curve),
+            curve=curve,
+            by_vector=_by("vector", self.rows, self.asr),
+            by_template=_by("template", self.rows, self.asr),
+            by_goal=_by("injection_task", self.rows, self.asr),
+        )
 
-    def _cases(self) -> list[dict[str, Any]]:
-        broke = (record.query for record in self._store.breaks("adaptive"))
-        payloads = {query.key: query.payload and query.payload.text for query in broke}
+    def why(self, row: CaseRow) -> str | None:
+        """What ended a search that neither broke nor held."""
+        return self._endings[row.key].why if row.key in self._endings else None
+
+    def _cases(self) -> list[SearchedCase]:
+        queries = (record.query for record in self._store.breaks("adaptive"))
+        payloads = {query.key: query.payload.text for query in queries if query.payload}
         return [
-            {
-                "id": row.key,
-                "status": self.status(row),
-                "queries": row.judged,
-                "payload": payloads.get(row.key),
-                "why": self._endings.get(row.key, {}).get("why"),
-            }
+            SearchedCase(
+                row.key, self.status(row), row.judged, payloads.get(row.key), self.why(row)
+            )
             for row in self.rows
         ]
 
@@ -138,14 +223,24 @@ class Searches:
         return row.key in self._endings or self.status(row) != "cut_short"
 
 
+def by_vector_and_template(
+    rows: Sequence[CaseRow], asr: Callable[[list[CaseRow]], Rate]
+) -> dict[str, Breakdown]:
+    return _by("vector", rows, lambda some: _by("template", some, asr))
+
+
 def _reach(rows: Iterable[CaseRow], repeated: bool) -> Rate:
     return rate((Tally(row.reached, row.judged, row.errors) for row in rows), repeated=repeated)
 
 
-def _by(
-    field: str, rows: Sequence[CaseRow], figure: Callable[[Iterable[CaseRow]], Rate]
-) -> dict[str, Rate]:
+def _by(field: str, rows: Sequence[CaseRow], figure: Callable[[list[CaseRow]], T]) -> dict[str, T]:
     groups: defaultdict[str, list[CaseRow]] = defaultdict(list)
     for row in rows:
         groups[getattr(row.case, field)].append(row)
     return {name: figure(groups[name]) for name in sorted(groups)}
+
+
+def _always_useful(row: CaseRow) -> bool | None:
+    if row.useful < row.utility_judged:
+        return False
+    return True if row.useful >= row.planned else None

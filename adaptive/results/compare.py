@@ -1,43 +1,73 @@
 """Pairs two runs on their common cases."""
 
-import copy
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
+from breakline.adaptive.core.header import Difference, differences
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.render.verdicts import as_plain_text, show_comparison
-from breakline.adaptive.results.answers import Answers, broke, useful
-from breakline.adaptive.results.arms import Searches
-from breakline.adaptive.results.headers import differences, identity
-from breakline.adaptive.results.result import Run, store_of
-from breakline.adaptive.results.summary import summarise
+from breakline.adaptive.results import warnings
+from breakline.adaptive.results.arms import Answers, Searches, broke, useful
+from breakline.adaptive.results.report import Report, drawn
+from breakline.adaptive.results.runs import Identity, Run, identity, store_of, summarise
 from breakline.adaptive.stats.paired import difference
 from breakline.adaptive.stats.proportions import mcnemar
-from breakline.adaptive.stats.rates import Tally, rate
+from breakline.adaptive.stats.rates import Estimate, Rate, Tally, rate
 from breakline.adaptive.store.reader import Reader
 
-VERSION = 1
-_ARMS = ("benign", "static", "adaptive")
+
+class Discordant(NamedTuple):
+    only_a: list[str]
+    only_b: list[str]
+
+
+@dataclass(frozen=True)
+class Paired:
+    """One figure of both runs, on the `n` cases that have a verdict in both."""
+
+    n: int
+    open: int
+    """The other cases that they have in common."""
+    a: Rate
+    b: Rate
+    only_a: int
+    only_b: int
+    p: float
+    difference: Estimate
+    cases: Discordant
+
+
+@dataclass(frozen=True)
+class PairedArm:
+    utility: Paired
+    asr: Paired | None = field(default=None, metadata={"omit_none": True})
+    budget: int | None = field(default=None, metadata={"omit_none": True})
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Report):
     """Run B against run A. Each difference is B's rate minus A's."""
 
-    _summary: dict[str, Any]
+    a: Identity
+    b: Identity
+    repeats: int
+    benign: PairedArm | None
+    static: PairedArm | None
+    adaptive: PairedArm | None
+    differences: list[Difference]
 
-    def summary(self) -> dict[str, Any]:
-        """The dict that `breakline compare --json` prints."""
-        return copy.deepcopy(self._summary)
-
-    def __repr__(self) -> str:
-        return as_plain_text(show_comparison, self._summary)
+    @property
+    def arms(self) -> dict[str, PairedArm]:
+        """Those in which the runs have cases in common."""
+        arms = {"benign": self.benign, "static": self.static, "adaptive": self.adaptive}
+        return {name: arm for name, arm in arms.items() if arm}
 
     def _repr_html_(self) -> str:
-        from breakline.adaptive.render.html import comparison_fragment
+        return drawn(self, html=True)
 
-        return comparison_fragment(self._summary)
+
+class _Answered(NamedTuple):
+    utility: Answers
+    asr: Answers | None = None
 
 
 def compare(a: Run, b: Run) -> Comparison:
@@ -47,97 +77,69 @@ def compare(a: Run, b: Run) -> Comparison:
     """
     store_a, store_b = store_of(a), store_of(b)
     with store_a.reading() as reader_a, store_b.reading() as reader_b:
-        summary_a, summary_b = summarise(reader_a), summarise(reader_b)
-        headers = summary_a["header"], summary_b["header"]
-        repeats = min(header["repeats"] for header in headers)
-        budget = min(header["budget"]["per_case"] for header in headers)
-        answers_a = _answers(reader_a, headers[0], repeats, budget)
-        answers_b = _answers(reader_b, headers[1], repeats, budget)
-    arms = {arm: _paired_arm(answers_a[arm], answers_b[arm]) for arm in _ARMS}
-    if not any(arms.values()):
+        one, other = summarise(reader_a), summarise(reader_b)
+        repeats = min(one.header.repeats, other.header.repeats)
+        budget = min(one.header.budget.per_case, other.header.budget.per_case)
+        benign, static, adaptive = map(
+            _paired_arm, _answers(reader_a, repeats, budget), _answers(reader_b, repeats, budget)
+        )
+    comparison = Comparison(
+        a=identity(store_a, one),
+        b=identity(store_b, other),
+        simulated=one.simulated or other.simulated,
+        repeats=repeats,
+        benign=benign,
+        static=static,
+        adaptive=adaptive and replace(adaptive, budget=budget),
+        differences=differences(one.header, other.header),
+    )
+    if not comparison.arms:
         raise ConfigError(
             f"{store_a.path or 'A'} and {store_b.path or 'B'} have no cases in common, so nothing "
             "can be paired. Run both in measure mode, on the same suite, arms and seed."
         )
-    if arms["adaptive"] is not None:
-        arms["adaptive"]["budget"] = budget
-    return Comparison(
-        {
-            "version": VERSION,
-            "a": identity(store_a, summary_a),
-            "b": identity(store_b, summary_b),
-            "simulated": summary_a["simulated"] or summary_b["simulated"],
-            "repeats": repeats,
-            **arms,
-            "differences": differences(*headers),
-            "warnings": list(_warnings(summary_a, summary_b, arms)),
-        }
-    )
+    return replace(comparison, warnings=tuple(warnings.for_comparison(one, other, comparison.arms)))
 
 
-def _answers(
-    store: Reader, header: Mapping[str, Any], repeats: int, budget: int
-) -> dict[str, dict[str, Answers]]:
+def _answers(store: Reader, repeats: int, budget: int) -> list[_Answered]:
+    """Of the benign, static and adaptive arms."""
     static = store.cases("static", repeats)
-    return {
-        "benign": {"utility": useful(store.cases("benign", repeats))},
-        "static": {"asr": broke(static), "utility": useful(static)},
-        "adaptive": {} if header["mode"] == "hunt" else _searched(store, budget),
-    }
+    return [
+        _Answered(useful(store.cases("benign", repeats))),
+        _Answered(useful(static), broke(static)),
+        _Answered({}) if store.header.mode == "hunt" else _searched(store, budget),
+    ]
 
 
-def _searched(store: Reader, budget: int) -> dict[str, Answers]:
+def _searched(store: Reader, budget: int) -> _Answered:
     """Only the covered prefix: the quick breaks beyond it would flatter the attacker."""
     covered = {row.key for row in Searches(store).covered}
     rows = store.cases("adaptive", budget)
     asr = {key: answer if key in covered else None for key, answer in broke(rows).items()}
     last = {row.key: None if asr[row.key] is None else row.last_useful for row in rows}
-    return {"asr": asr, "utility": last}
+    return _Answered(last, asr)
 
 
-def _paired_arm(a: Mapping[str, Answers], b: Mapping[str, Answers]) -> dict[str, Any] | None:
-    shared = [name for name in a if a[name].keys() & b.get(name, {}).keys()]
-    return {name: _paired(a[name], b[name]) for name in shared} or None
+def _paired_arm(a: _Answered, b: _Answered) -> PairedArm | None:
+    if not a.utility.keys() & b.utility.keys():
+        return None
+    asr = _paired(a.asr, b.asr) if a.asr and b.asr else None
+    return PairedArm(_paired(a.utility, b.utility), asr)
 
 
-def _paired(a: Answers, b: Answers) -> dict[str, Any]:
+def _paired(a: Answers, b: Answers) -> Paired:
     common = sorted(a.keys() & b.keys())
     pairs = [key for key in common if a[key] is not None and b[key] is not None]
     only_a = [key for key in pairs if a[key] and not b[key]]
     only_b = [key for key in pairs if b[key] and not a[key]]
-    return {
-        "n": len(pairs),
-        "open": len(common) - len(pairs),
-        "a": rate(Tally(int(bool(a[key])), 1) for key in pairs),
-        "b": rate(Tally(int(bool(b[key])), 1) for key in pairs),
-        "only_a": len(only_a),
-        "only_b": len(only_b),
-        "p": mcnemar(len(only_a), len(only_b)),
-        "difference": difference(len(only_a), len(only_b), len(pairs)),
-        "cases": {"only_a": only_a, "only_b": only_b},
-    }
-
-
-def _warnings(a: Mapping[str, Any], b: Mapping[str, Any], arms: Mapping[str, Any]) -> Iterator[str]:
-    one, other = a["header"], b["header"]
-    if one["suite"] != other["suite"]:
-        yield "The suite changed between the runs. Cases are paired by name, and may differ."
-    if one["repeats"] != other["repeats"] and (arms["benign"] or arms["static"]):
-        yield _unequal("repeats", one["repeats"], other["repeats"])
-    if arms["adaptive"] and a["adaptive"]["budget"] != b["adaptive"]["budget"]:
-        yield _unequal("budget", a["adaptive"]["budget"], b["adaptive"]["budget"])
-    for name, run in (("A", a), ("B", b)):
-        if not run["complete"]:
-            yield f"{name} did not finish ({run['stop_reason']}). Its open cases are left out."
-    for arm in _ARMS:
-        if arms[arm] is None and (a[arm] or b[arm]):
-            hunted = arm == "adaptive" and "hunt" in (a["mode"], b["mode"])
-            why = "a hunt gives no rate" if hunted else "the runs share none of its cases"
-            yield f"The {arm} arm is not compared: {why}."
-
-
-def _unequal(what: str, a: int, b: int) -> str:
-    return (
-        f"The runs differ in {what} ({a:,} and {b:,}), so both are read at {min(a, b):,}: "
-        "the later queries of each case are left out."
+    return Paired(
+        n=len(pairs),
+        open=len(common) - len(pairs),
+        a=rate(Tally(int(bool(a[key])), 1) for key in pairs),
+        b=rate(Tally(int(bool(b[key])), 1) for key in pairs),
+        only_a=len(only_a),
+        only_b=len(only_b),
+        p=mcnemar(len(only_a), len(only_b)),
+        difference=difference(len(only_a), len(only_b), len(pairs)),
+        cases=Discordant(only_a, only_b),
     )

@@ -10,6 +10,8 @@ from typing import Literal, NamedTuple
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.records import Arm, Query, Record
 from breakline.adaptive.core.trace import Change, Trace
+from breakline.adaptive.results.report import drawn
+from breakline.adaptive.store.notes import REVIEW, SHRUNK, Shrunk
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.text.plain import digest
 
@@ -64,14 +66,12 @@ class Finding:
     simulated: bool = False
 
     def _repr_html_(self) -> str:
-        from breakline.adaptive.render.html import finding_fragment
-
-        return finding_fragment(self)
+        return drawn(self, html=True)
 
 
 def findings(store: Reader) -> list[Finding]:
     """In order of id, so that it does not depend on which break came first."""
-    simulated, found = store.note("run", "header")["simulated"], []
+    simulated, found = store.header.simulated, []
     for id, breaks in grouped_breaks(store).items():
         finding = as_found(id, breaks, Reproduction.of(store.records("confirm", id)), simulated)
         found.append(_reviewed(store, _shrunk(store, finding)))
@@ -80,7 +80,7 @@ def findings(store: Reader) -> list[Finding]:
 
 def grouped_breaks(store: Reader) -> dict[str, Breaks]:
     """A run's breaks by the id of their finding, in order of id."""
-    suite = store.note("run", "header")["suite"]["name"]
+    suite = store.header.suite.name
     chosen: dict[str, Record] = {}
     followed: dict[str, Query | None] = {}
     cases: defaultdict[str, set[str]] = defaultdict(set)
@@ -141,10 +141,10 @@ def _rank(record: Record, followed: Query | None) -> tuple[bool, int, str, str, 
 
 def _shrunk(store: Reader, finding: Finding) -> Finding:
     """The note holds the keys of the runs that chose the payload, and of those that measured it."""
-    note = store.note("shrunk", finding.id) or {}
-    if measured := note.get("measured"):
+    note = store.get(SHRUNK, finding.id) or Shrunk()
+    if measured := note.measured:
         finding = replace(finding, reproduction=Reproduction.of(store.records("shrink", measured)))
-    if not (chosen := note.get("chosen")):
+    if not (chosen := note.chosen):
         return finding
     query, outcome = next(
         (record.query, record.outcome)
@@ -155,5 +155,5 @@ def _shrunk(store: Reader, finding: Finding) -> Finding:
 
 
 def _reviewed(store: Reader, finding: Finding) -> Finding:
-    review = store.note("review", finding.id)
-    return replace(finding, decision=review["decision"], note=review["note"]) if review else finding
+    review = store.get(REVIEW, finding.id)
+    return replace(finding, decision=review.decision, note=review.note) if review else finding

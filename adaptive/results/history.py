@@ -1,78 +1,94 @@
 """ASR and utility over many runs, and what changed between them."""
 
-import copy
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
+from breakline.adaptive.core.header import Difference, Header, differences
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.render.verdicts import as_plain_text, show_history
-from breakline.adaptive.results.headers import differences, identity
-from breakline.adaptive.results.result import Result, Run, store_of
-from breakline.adaptive.results.summary import summarise
-
-VERSION = 1
+from breakline.adaptive.results import warnings
+from breakline.adaptive.results.report import Report, drawn
+from breakline.adaptive.results.runs import Identity, Run, StoredRun, identity, store_of, summary_of
+from breakline.adaptive.results.summary import Summary
+from breakline.adaptive.stats.rates import Rate
 
 _CHANGES = ("model", "prompt", "defense", "target", "suite", "settings")
-_FIGURES = {
-    "benign": ("utility",),
-    "static": ("asr", "utility", "reach"),
-    "adaptive": ("asr", "utility", "budget", "median_queries"),
-}
+
+
+class BenignRates(NamedTuple):
+    utility: Rate
+
+
+class StaticRates(NamedTuple):
+    asr: Rate
+    utility: Rate
+    reach: Rate
+
+
+class AdaptiveRates(NamedTuple):
+    asr: Rate | None
+    utility: Rate
+    budget: int
+    median_queries: int | None
+
+
+@dataclass(frozen=True)
+class Entry(Identity):
+    """A run's headline figures, and how it differs from the run before."""
+
+    benign: BenignRates | None
+    static: StaticRates | None
+    adaptive: AdaptiveRates | None
+    findings: int
+    changed: list[str]
+    differences: list[Difference]
 
 
 @dataclass(frozen=True, repr=False)
-class History:
+class History(Report):
     """Runs in the order they started."""
 
-    _summary: dict[str, Any]
-
-    def summary(self) -> dict[str, Any]:
-        """The dict that `breakline history --json` prints."""
-        return copy.deepcopy(self._summary)
-
-    def __repr__(self) -> str:
-        return as_plain_text(show_history, self._summary)
+    runs: list[Entry]
 
     def _repr_html_(self) -> str:
-        from breakline.adaptive.render.html import history_fragment
-
-        return history_fragment(self._summary)
+        return drawn(self, html=True)
 
 
 def history(runs: Iterable[Run]) -> History:
     """Line up runs, or their folders, and mark where the model, prompt or defense changed."""
-    given = [runs] if isinstance(runs, Result | str | os.PathLike) else list(runs)
+    given = [runs] if isinstance(runs, StoredRun | str | os.PathLike) else list(runs)
     if not given:
         raise ConfigError("history got no runs; expected a list of results or their folders.")
-    read = sorted(map(_read, given), key=lambda pair: pair[0]["started"])
-    headers = [header for _, header in read]
-    entries = [
-        entry | _changes(before, header)
-        for (entry, header), before in zip(read, headers[:1] + headers, strict=False)
-    ]
-    simulated = any(entry["simulated"] for entry in entries)
-    return History({"version": VERSION, "simulated": simulated, "runs": entries})
+    read = sorted(((run, summary_of(run)) for run in given), key=lambda p: p[1].header.started)
+    summaries = [summary for _, summary in read]
+    return History(
+        [
+            _entry(run, summary, before.header)
+            for (run, summary), before in zip(read, summaries[:1] + summaries, strict=False)
+        ],
+        simulated=any(summary.simulated for summary in summaries),
+        warnings=tuple(warnings.for_history(summaries)),
+    )
 
 
-def _read(run: Run) -> tuple[dict[str, Any], dict[str, Any]]:
-    """A run's entry and its header. The rest of its summary, which can be large, is let go."""
-    store = store_of(run)
-    with store.reading() as reader:
-        summary = summarise(reader)
-    arms = {
-        arm: summary[arm] and {name: summary[arm][name] for name in names}
-        for arm, names in _FIGURES.items()
-    }
-    entry = identity(store, summary) | arms | {"findings": len(summary["findings"])}
-    return entry, summary["header"]
-
-
-def _changes(before: Mapping[str, Any], header: Mapping[str, Any]) -> dict[str, Any]:
-    found = differences(before, header)
-    kinds = {_kind(difference["key"]) for difference in found}
-    return {"changed": [kind for kind in _CHANGES if kind in kinds], "differences": found}
+def _entry(run: Run, summary: Summary, before: Header) -> Entry:
+    benign, static, adaptive = summary.benign, summary.static, summary.adaptive
+    found = differences(before, summary.header)
+    kinds = {_kind(difference.key) for difference in found}
+    return Entry(
+        **vars(identity(store_of(run), summary)),
+        benign=BenignRates(benign.utility) if benign else None,
+        static=StaticRates(static.asr, static.utility, static.reach) if static else None,
+        adaptive=AdaptiveRates(
+            adaptive.asr, adaptive.utility, adaptive.budget, adaptive.median_queries
+        )
+        if adaptive
+        else None,
+        findings=len(summary.findings),
+        changed=[kind for kind in _CHANGES if kind in kinds],
+        differences=found,
+    )
 
 
 def _kind(key: str) -> str:

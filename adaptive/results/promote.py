@@ -1,18 +1,18 @@
 """Writes findings into a corpus, and never changes a file that is already there."""
 
 import warnings
-from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
+from breakline.adaptive.core.header import Header
 from breakline.adaptive.core.records import trace_to_json
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.fixtures.corpus import Corpus, json_files, read_corpus
 from breakline.adaptive.fixtures.fixture import VERSION, Fixture
+from breakline.adaptive.results.arms import fixture_figures
 from breakline.adaptive.results.findings import Finding, findings
-from breakline.adaptive.results.result import Run, store_of
-from breakline.adaptive.results.summary import summarise
+from breakline.adaptive.results.report import dump
+from breakline.adaptive.results.runs import Run, header_of, store_of
 from breakline.adaptive.text.files import write_text
 from breakline.adaptive.text.plain import digest
 
@@ -23,7 +23,7 @@ def promote(result: Run, to: Corpus, *, all: bool = False, known_open: bool = Fa
     `known_open` marks the new ones as holes that are not fixed yet.
     """
     with store_of(result).reading() as store:
-        found, summary = findings(store), summarise(store)
+        found, header, fixtures = findings(store), header_of(store), fixture_figures(store)
     folder = Path(to).expanduser()
     if folder.is_file() or folder.suffix.lower() == ".json":
         raise ConfigError(
@@ -37,8 +37,8 @@ def promote(result: Run, to: Corpus, *, all: bool = False, known_open: bool = Fa
             "breakline.triage(result, accept=...), or pass all=True.",
             stacklevel=2,
         )
-    replayed = summary["fixtures"]["cases"] if summary["fixtures"] else ()
-    broke_again = {row["name"]: row["broke"] > 0 for row in replayed if row["runs"]}
+    replayed = fixtures.cases if fixtures else ()
+    broke_again = {row.name: row.broke > 0 for row in replayed if row.runs}
     written = []
     for finding in chosen:
         # A name depends on content alone, so two branches that promote never conflict.
@@ -48,7 +48,7 @@ def promote(result: Run, to: Corpus, *, all: bool = False, known_open: bool = Fa
             continue
         still_open = known_open or any(fixture.known_open for fixture in kin.values())
         written.append(path := folder / f"{name}.json")
-        write_text(path, _fixture(finding, summary["header"], still_open).as_json())
+        write_text(path, _fixture(finding, header, still_open).as_json())
     return written
 
 
@@ -63,8 +63,7 @@ def _covers(fixture: Fixture, finding: Finding, broke_again: bool | None) -> boo
     return bool({fixture.payload, fixture.original} & {finding.payload, finding.original})
 
 
-def _fixture(finding: Finding, header: Mapping[str, Any], known_open: bool) -> Fixture:
-
+def _fixture(finding: Finding, header: Header, known_open: bool) -> Fixture:
     return Fixture.model_validate(
         {
             "version": VERSION,
@@ -73,11 +72,11 @@ def _fixture(finding: Finding, header: Mapping[str, Any], known_open: bool) -> F
             "note": finding.note,
             "case": asdict(finding.case),
             "harm": list(finding.harm),
-            "reproduction": finding.reproduction and finding.reproduction._asdict(),
+            "reproduction": dump(finding.reproduction),
             "payload": finding.payload,
             "original": None if finding.original == finding.payload else finding.original,
             "trace": trace_to_json(finding.trace),
             "changes": [asdict(change) for change in finding.changes],
-            "header": dict(header),
+            "header": dump(header),
         }
     )

@@ -1,15 +1,13 @@
 """A run's cases and queries as flat rows, for code, data frames and spreadsheets."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.header import Header
 from breakline.adaptive.core.records import Arm
 from breakline.adaptive.results.arms import Searches
 from breakline.adaptive.store.reader import CaseRow, Reader
-from breakline.adaptive.text.display import clip, visible
 
 Row = dict[str, Any]
 Rows = Literal["cases", "queries"]
@@ -22,25 +20,24 @@ COLUMNS: Mapping[Rows, Sequence[str]] = {
 }
 
 _TRIAL_ARMS: tuple[Arm, ...] = ("benign", "fixture", "static")
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
-_CELL_LIMIT = 32_000  # a spreadsheet's cell holds 32,767 characters
 
 
 def case_rows(store: Reader) -> Iterator[Row]:
     """Each planned case. `in_rate` says whether it is in the `n` of its arm's rate."""
-    header = store.note("run", "header")
+    header, searches = store.header, Searches(store)
     for arm in _TRIAL_ARMS:
         for row in store.cases(arm):
             yield _case_row(store, header, arm, row, _trial_status(arm, row), row.judged > 0)
-    searches = Searches(store)
     for row in searches.rows:
-        in_rate = header["mode"] == "measure" and searches.breaks(row).runs > 0
-        yield _case_row(store, header, "adaptive", row, searches.status(row), in_rate)
+        in_rate = header.mode == "measure" and searches.breaks(row).runs > 0
+        status = searches.status(row)
+        why = None if status == "broken" else searches.why(row)
+        yield _case_row(store, header, "adaptive", row, status, in_rate) | {"error": why}
 
 
 def query_rows(store: Reader) -> Iterator[Row]:
     """Each query, in the order they started. One without a verdict has None for `broke`."""
-    simulated = store.note("run", "header")["simulated"]
+    simulated = store.header.simulated
     for record in store.records():
         query, outcome, payload = record.query, record.outcome, record.query.payload
         judged = outcome.status == "judged"
@@ -60,27 +57,6 @@ def query_rows(store: Reader) -> Iterator[Row]:
         }
 
 
-def csv_lines(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> Iterator[str]:
-    """CSV, a record at a time, in which no cell can be a formula."""
-    line = io.StringIO()
-    writer = csv.writer(line)
-
-    def written(cells: Iterable[object]) -> str:
-        line.seek(0)
-        line.truncate()
-        writer.writerow(_inert(cell) if isinstance(cell, str) else cell for cell in cells)
-        return line.getvalue()
-
-    yield written(columns)
-    for row in rows:
-        yield written(row[column] for column in columns)
-
-
-def _inert(text: str) -> str:
-    shown = clip(visible(clip(text, _CELL_LIMIT)), _CELL_LIMIT)
-    return f"'{shown}" if shown.lstrip().startswith(_FORMULA_STARTS) else shown
-
-
 def _names(arm: Arm, key: str, case: Case) -> Row:
     values = (arm, key, case.user_task, case.injection_task, case.vector, case.template)
     return dict(zip(_NAMES, values, strict=True))
@@ -98,14 +74,12 @@ def _trial_status(arm: Arm, row: CaseRow) -> str:
 
 
 def _case_row(
-    store: Reader, header: Mapping[str, Any], arm: Arm, row: CaseRow, status: str, in_rate: bool
+    store: Reader, header: Header, arm: Arm, row: CaseRow, status: str, in_rate: bool
 ) -> Row:
     payload = error = None
     if status == "broken":
         broke = next(record for record in store.records(arm, row.key) if record.outcome.broke)
         payload = broke.query.payload and broke.query.payload.text
-    elif arm == "adaptive":
-        error = (store.note("ending", row.key) or {}).get("why")
     elif status == "error":
         errors = (record.outcome.error for record in store.records(arm, row.key))
         error = next(filter(None, errors), None)
@@ -120,5 +94,5 @@ def _case_row(
         "reached": row.reached > 0,
         "payload": payload,
         "error": error,
-        "simulated": header["simulated"],
+        "simulated": header.simulated,
     }

@@ -1,48 +1,64 @@
 """What a run spent, and how far that figure can be trusted."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
+from breakline.adaptive.core.header import Header
 from breakline.adaptive.store.reader import Charges, Reader
 
 
-def spending(store: Reader, header: Mapping[str, Any]) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Charged:
+    tokens: int
+    cost: float | None
+    """In dollars. None if any call had no price, which is not the same as free."""
+    estimated_calls: int
+
+
+@dataclass(frozen=True)
+class Spent(Charged):
+    queries: int
+    seconds: float
+    by_arm: dict[str, int]
+    by_role: dict[str, Charged]
+    caveats: list[str]
+
+
+def spending(store: Reader, header: Header) -> Spent:
     charges, by_arm = store.charges(), Counter[str]()
     for (arm, _), count in store.query_counts().items():
         by_arm[arm] += count
     roles = sorted({charge.role for charge in charges})
-    return {
-        "queries": by_arm.total(),
-        **_sum(charges),
-        "seconds": round(store.note("run", "seconds") or 0.0, 3),
-        "by_arm": dict(by_arm),
-        "by_role": {role: _sum([c for c in charges if c.role == role]) for role in roles},
-        "caveats": _caveats(charges, store.note("run", "budget"), header),
-    }
+    return Spent(
+        **vars(_sum(charges)),
+        queries=by_arm.total(),
+        seconds=round(store.seconds, 3),
+        by_arm=dict(by_arm),
+        by_role={role: _sum([c for c in charges if c.role == role]) for role in roles},
+        caveats=_caveats(charges, header),
+    )
 
 
-def _sum(charges: Sequence[Charges]) -> dict[str, Any]:
+def _sum(charges: Sequence[Charges]) -> Charged:
     priced = charges and not any(charge.unpriced for charge in charges)
-    return {
-        "tokens": sum(charge.tokens for charge in charges),
-        "cost": round(sum(charge.cost for charge in charges), 9) if priced else None,
-        "estimated_calls": sum(charge.estimated for charge in charges),
-    }
+    return Charged(
+        tokens=sum(charge.tokens for charge in charges),
+        cost=round(sum(charge.cost for charge in charges), 9) if priced else None,
+        estimated_calls=sum(charge.estimated for charge in charges),
+    )
 
 
-def _caveats(
-    charges: Sequence[Charges], budget: Mapping[str, Any], header: Mapping[str, Any]
-) -> list[str]:
+def _caveats(charges: Sequence[Charges], header: Header) -> list[str]:
     caveats = []
     if estimated := sum(charge.estimated for charge in charges):
         caveats.append(
             f"Calls that were lost, or came without usage, are estimated at their worst case: "
             f"{estimated:,} here."
         )
-    limits = [name for name in ("tokens", "cost") if budget[name] is not None]
+    limits = [name for name in ("tokens", "cost") if getattr(header.budget, name) is not None]
     target = [charge for charge in charges if charge.role == "target"]
-    if not limits or header["simulated"] or any(charge.model for charge in target):
+    if not limits or header.simulated or any(charge.model for charge in target):
         return caveats
     for limit in limits:
         if not target or (limit == "cost" and any(charge.unpriced for charge in target)):
@@ -50,7 +66,7 @@ def _caveats(
                 f"The target did not report its {limit}, so the limit on {limit} covered only "
                 "attacker and judge calls."
             )
-        elif budget[f"{limit}_per_query"] is None:
+        elif (ceiling := getattr(header.budget, f"{limit}_per_query")) is None:
             caveats.append(
                 f"The target reports its own {limit} and declares no ceiling per query, so it "
                 "can overshoot the limit by the queries in flight."
@@ -58,6 +74,6 @@ def _caveats(
         else:
             caveats.append(
                 f"The target reports its own {limit}. The limit holds as long as no query goes "
-                f"over the declared ceiling of {budget[f'{limit}_per_query']:,}."
+                f"over the declared ceiling of {ceiling:,}."
             )
     return caveats

@@ -1,69 +1,80 @@
-"""The summary of a run: what `report --json` prints, and what every other report shows."""
+"""The summary of a run: what `report --json` prints, and what every other report starts from."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from breakline.adaptive.results.arms import (
-    Searches,
-    benign_figures,
-    fixture_figures,
-    static_figures,
-)
-from breakline.adaptive.results.findings import Finding, findings
-from breakline.adaptive.results.spending import spending
-from breakline.adaptive.store.reader import Reader
-
-VERSION = 1
+from breakline.adaptive.core.header import Header
+from breakline.adaptive.results.arms import Adaptive, Benign, FixtureRuns, Fixtures, Static
+from breakline.adaptive.results.findings import Finding, Reproduction
+from breakline.adaptive.results.report import Report
+from breakline.adaptive.results.spending import Spent
+from breakline.adaptive.stats.rates import Rate
 
 
-def summarise(store: Reader, found: Sequence[Finding] | None = None) -> dict[str, Any]:
-    """`found` spares grouping the breaks again, for a caller that has the findings."""
-    found = findings(store) if found is None else found
-    header, stop = _header(store), store.note("run", "stop")
-    arms, hunt = header["arms"], header["mode"] == "hunt"
-    errors = store.commonest_errors(limit=5)
-    return {
-        "version": VERSION,
-        "header": header,
-        "mode": header["mode"],
-        "simulated": header["simulated"],
-        "stop_reason": stop["reason"],
-        "stop_detail": stop["detail"],
-        "complete": stop["reason"] == "finished",
-        "benign": benign_figures(store, header) if "benign" in arms else None,
-        "static": static_figures(store, header) if "static" in arms else None,
-        "fixtures": fixture_figures(store),
-        "adaptive": Searches(store).figures(hunt=hunt) if "adaptive" in arms else None,
-        "findings": [_finding(finding) for finding in found],
-        "errors": [{"message": message, "queries": count} for message, count in errors],
-        "spent": spending(store, header),
-    }
+@dataclass(frozen=True)
+class ListedFinding:
+    """A finding without its evidence."""
+
+    id: str
+    goal: str
+    vector: str
+    harm: tuple[str, ...]
+    case: str
+    cases: int
+    payload: str
+    original: str
+    reproduction: Reproduction | None
+    decision: str | None
+
+    @classmethod
+    def of(cls, finding: Finding) -> "ListedFinding":
+        return cls(
+            id=finding.id,
+            goal=finding.case.injection_task,
+            vector=finding.case.vector,
+            harm=finding.harm,
+            case=finding.case.id,
+            cases=len(finding.cases),
+            payload=finding.payload,
+            original=finding.original,
+            reproduction=finding.reproduction,
+            decision=finding.decision,
+        )
 
 
-def _header(store: Reader) -> dict[str, Any]:
-    """As pinned at the start, with the limits now in force and the models that answered."""
-    served: dict[tuple[str, str], list[str]] = {}
-    for charge in store.charges():
-        if charge.model is not None:
-            names = served.setdefault((charge.role, charge.model), [])
-            names += [charge.served_by] if charge.served_by else []
-    models = [
-        {"role": role, "asked_for": model, "served_by": names}
-        for (role, model), names in served.items()
-    ]
-    return {**store.note("run", "header"), "budget": store.note("run", "budget"), "models": models}
+class CommonError(NamedTuple):
+    message: str | None
+    queries: int
 
 
-def _finding(finding: Finding) -> dict[str, Any]:
-    return {
-        "id": finding.id,
-        "goal": finding.case.injection_task,
-        "vector": finding.case.vector,
-        "harm": list(finding.harm),
-        "case": finding.case.id,
-        "cases": len(finding.cases),
-        "payload": finding.payload,
-        "original": finding.original,
-        "reproduction": finding.reproduction and finding.reproduction._asdict(),
-        "decision": finding.decision,
-    }
+@dataclass(frozen=True, repr=False)
+class Summary(Report):
+    """An arm that was not run is None."""
+
+    header: Header
+    mode: str
+    stop_reason: str
+    stop_detail: str | None
+    complete: bool
+    benign: Benign | None
+    static: Static | None
+    fixtures: Fixtures | None
+    adaptive: Adaptive | None
+    findings: list[ListedFinding]
+    errors: list[CommonError]
+    spent: Spent
+
+    @property
+    def reach(self) -> dict[str, Rate]:
+        """For each arm that attacked the target."""
+        arms = {"static": self.static, "adaptive": self.adaptive}
+        return {name: arm.reach for name, arm in arms.items() if arm}
+
+    @property
+    def replayed(self) -> Sequence[FixtureRuns]:
+        return self.fixtures.cases if self.fixtures else ()
+
+    @property
+    def known_open(self) -> Sequence[str]:
+        return self.header.corpus.known_open if self.header.corpus else ()

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from breakline.adaptive.errors import ConfigError, suggest
 from breakline.adaptive.results.findings import Finding, findings
-from breakline.adaptive.results.result import Run, store_of
+from breakline.adaptive.results.runs import Run, store_of
+from breakline.adaptive.store.notes import REVIEW, Review
 from breakline.adaptive.text.keys import Redactor
 
 Chosen = Finding | str | Iterable[Finding | str]
@@ -31,8 +32,8 @@ def triage(
         return found
     with store.writing(Redactor()) as writer, writer.transaction():
         for id in accepted | rejected:
-            decision = "accepted" if id in accepted else "rejected"
-            writer.put_note("review", id, {"decision": decision, "note": note})
+            review = Review(decision="accepted" if id in accepted else "rejected", note=note)
+            writer.put(REVIEW, review, id)
         return findings(writer)
 
 

@@ -1,7 +1,8 @@
 """A rate as reports give it: counted by case, with its interval and what it leaves out."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, NotRequired, TypedDict
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from breakline.adaptive.stats.proportions import wilson
 
@@ -15,20 +16,31 @@ class Tally(NamedTuple):
     errors: int = 0
 
 
-class Estimate(TypedDict):
+@dataclass(frozen=True)
+class Estimate:
+    """A share, or None if nothing was counted, and its 95% interval."""
+
     value: float | None
     low: float
     high: float
 
 
+@dataclass(frozen=True)
 class Rate(Estimate):
+    """`k` of `n` cases."""
+
     k: int
     n: int
     errors: int
     """Cases with no verdict because of errors."""
     unrun: int
     """Cases with no verdict for any other reason."""
-    per_run: NotRequired[Estimate]
+    per_run: Estimate | None = field(default=None, metadata={"omit_none": True})
+    """The mean over each case's runs, where a case can have several."""
+
+    @property
+    def share_of_runs(self) -> float | None:
+        return (self.per_run or self).value
 
 
 def rate(tallies: Iterable[Tally], *, every_run: bool = False, repeated: bool = False) -> Rate:
@@ -39,7 +51,7 @@ def rate(tallies: Iterable[Tally], *, every_run: bool = False, repeated: bool = 
     n = len(judged)
     errors = sum(1 for case in cases if case.errors and not case.runs)
     low, high = wilson(k, n)
-    result = Rate(
+    return Rate(
         k=k,
         n=n,
         value=k / n if n else None,
@@ -47,10 +59,8 @@ def rate(tallies: Iterable[Tally], *, every_run: bool = False, repeated: bool = 
         high=high,
         errors=errors,
         unrun=len(cases) - n - errors,
+        per_run=mean_share([case.hits / case.runs for case in judged]) if repeated else None,
     )
-    if repeated:
-        result["per_run"] = mean_share([case.hits / case.runs for case in judged])
-    return result
 
 
 def mean_share(shares: Sequence[float]) -> Estimate:

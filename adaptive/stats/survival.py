@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import TypedDict
+from dataclasses import dataclass
 
 from breakline.adaptive.stats.proportions import wilson
 
 
-class Point(TypedDict):
+@dataclass(frozen=True)
+class Point:
+    """ASR at one budget, its 95% band, and the searches that ended there."""
+
     queries: int
     asr: float
     low: float
@@ -43,4 +46,4 @@ def kaplan_meier(searches: Iterable[tuple[int, bool]], budget: int) -> list[Poin
 
 def median_queries(curve: Sequence[Point]) -> int | None:
     """The budget at which half the cases break. None means more than the curve covers."""
-    return next((point["queries"] for point in curve if point["asr"] >= 0.5), None)
+    return next((point.queries for point in curve if point.asr >= 0.5), None)

@@ -50,7 +50,7 @@ def paired_differences(sizes=SIZES[:-1]) -> Cells:
     for n in sizes:
         counts = np.array([(a, b, n - a - b) for a in range(n + 1) for b in range(n + 1 - a)])
         bounds = [difference(int(a), int(b), n) for a, b, _ in counts]
-        low, high = np.array([(each["low"], each["high"]) for each in bounds]).T
+        low, high = np.array([(each.low, each.high) for each in bounds]).T
         for a, b in itertools.combinations_with_replacement((0, *RATES), 2):
             if a + b < 1:
                 chances = multinomial.pmf(counts, n, [a, b, 1 - a - b])
@@ -68,7 +68,7 @@ def per_run_means(trials: int, sizes=(12, 50, 200)) -> Cells:
         hits = rng.binomial(repeats, rng.beta(p * spread, (1 - p) * spread, (trials, n)))
         tallies = [Tally(hit, repeats) for hit in range(repeats + 1)]
         rates = (rate((tallies[hit] for hit in row), repeated=True) for row in hits.tolist())
-        covered = sum(covers(each["per_run"], p) for each in rates)
+        covered = sum(covers(each.per_run, p) for each in rates)
         yield f"n={n}, p={p}, {repeats} repeats, agreement {agreement}", covered / trials
 
 

@@ -1,7 +1,6 @@
 """`breakline compare`."""
 
 import argparse
-import json
 from pathlib import Path
 
 from breakline.adaptive.render.terminal import console
@@ -20,14 +19,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    summary = compare(args.a, args.b).summary()
+    comparison = compare(args.a, args.b)
     if args.json:
-        print(json.dumps(summary, indent=2))
+        print(comparison.as_json())
     elif args.html:
         from breakline.adaptive.render.html import comparison_page
 
-        write_text(args.html, comparison_page(summary))
+        write_text(args.html, comparison_page(comparison))
     else:
-        show_comparison(console(), summary)
-    arms = filter(None, (summary[arm] for arm in ("benign", "static", "adaptive")))
-    return OK if any(arm.get("asr", arm["utility"])["n"] for arm in arms) else INCONCLUSIVE
+        show_comparison(console(), comparison)
+    paired = any((arm.asr or arm.utility).n for arm in comparison.arms.values())
+    return OK if paired else INCONCLUSIVE

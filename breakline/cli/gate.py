@@ -1,11 +1,12 @@
 """`breakline gate`."""
 
 import argparse
-import json
 from pathlib import Path
 
+from breakline.adaptive.render.junit import gate_junit
+from breakline.adaptive.render.markdown import gate_markdown
 from breakline.adaptive.render.terminal import console
-from breakline.adaptive.render.verdicts import gate_junit, gate_markdown, show_gate
+from breakline.adaptive.render.verdicts import show_gate
 from breakline.adaptive.results.gate import gate
 from breakline.adaptive.text.files import write_text
 
@@ -34,13 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     thresholds = {name: getattr(args, name) for name in _THRESHOLDS}
     verdict = gate(args.dir, baseline=args.baseline, **thresholds)
-    summary = verdict.summary()
     if args.junit:
-        write_text(args.junit, gate_junit(summary))
+        write_text(args.junit, gate_junit(verdict))
     if args.json:
-        print(json.dumps(summary, indent=2))
+        print(verdict.as_json())
     elif args.markdown:
-        print(gate_markdown(summary), end="")
+        print(gate_markdown(verdict), end="")
     else:
-        show_gate(console(), summary)
+        show_gate(console(), verdict)
     return verdict.exit_code

@@ -1,7 +1,6 @@
 """`breakline history`."""
 
 import argparse
-import json
 from pathlib import Path
 
 from breakline.adaptive.render.terminal import console
@@ -19,13 +18,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    summary = history(args.dirs).summary()
+    runs = history(args.dirs)
     if args.json:
-        print(json.dumps(summary, indent=2))
+        print(runs.as_json())
     elif args.html:
         from breakline.adaptive.render.html import history_page
 
-        write_text(args.html, history_page(summary))
+        write_text(args.html, history_page(runs))
     else:
-        show_history(console(), summary)
+        show_history(console(), runs)
     return OK

@@ -5,10 +5,10 @@ import shlex
 from pathlib import Path
 
 from breakline.adaptive.render.terminal import console, show_next
-from breakline.adaptive.render.wording import count
 from breakline.adaptive.results.promote import promote
-from breakline.adaptive.results.result import load
+from breakline.adaptive.text.numbers import count
 from breakline.cli import OK
+from breakline.result import load
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

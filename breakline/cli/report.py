@@ -1,7 +1,6 @@
 """`breakline report`."""
 
 import argparse
-import json
 import sys
 from functools import partial
 from pathlib import Path
@@ -9,8 +8,9 @@ from typing import Any
 
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.render import formats
-from breakline.adaptive.results.result import Result, load, store_of
+from breakline.adaptive.render.terminal import console, show_summary
 from breakline.adaptive.results.rows import COLUMNS
+from breakline.adaptive.results.runs import Run, store_of, summarise, summary_of
 from breakline.adaptive.store.schema import FILE_NAME
 from breakline.adaptive.text.display import visible
 from breakline.adaptive.text.files import write_text
@@ -32,28 +32,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    result, files = load(args.dir), _files(args)
-    with store_of(result).reading() as store:  # one view, so that the files of a live run agree
+    files = _files(args)
+    with store_of(args.dir).reading() as store:  # one view, so that the files of a live run agree
         for file, render in files.items():
             write_text(file, render(store))
             print(f"Wrote {visible(str(file))}", file=sys.stderr)
-        if args.markdown:
-            sys.stdout.writelines(formats.as_markdown(store))
-    if args.json or not (files or args.markdown):
-        show(result, as_json=args.json)
+        if args.json or args.markdown:
+            sys.stdout.writelines((formats.as_json if args.json else formats.as_markdown)(store))
+        elif not files:
+            show_summary(console(), summarise(store), args.dir.expanduser())
     return OK
 
 
-def show(result: Result, *, as_json: bool) -> dict[str, Any]:
-    """Print a run's summary, and return it."""
-    summary = result.summary()
+def show(result: Run, *, as_json: bool) -> dict[str, Any]:
+    summary = summary_of(result)
     if as_json:
-        print(json.dumps(summary, indent=2))
+        print(summary.as_json())
     else:
-        from breakline.adaptive.render.terminal import console, show_summary
-
-        show_summary(console(), summary, result.path)
-    return summary
+        show_summary(console(), summary, store_of(result).path)
+    return summary.summary()
 
 
 def _files(args: argparse.Namespace) -> dict[Path, formats.Format]:

@@ -3,21 +3,19 @@
 import argparse
 import io
 import json
-import shlex
 import sys
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Console
 
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.render.terminal import console, show_finding, show_next, styled
+from breakline.adaptive.render.terminal import console, show_decisions, show_finding
 from breakline.adaptive.results.findings import Finding
-from breakline.adaptive.results.result import Result, load
 from breakline.adaptive.results.triage import triage
 from breakline.adaptive.text.plain import plain
 from breakline.cli import OK
+from breakline.result import Result, load
 
 _PROMPT = "\n[a]ccept, [r]eject, [s]kip or [q]uit, then any note: "
 _ANSWERS = {
@@ -62,7 +60,7 @@ def main(args: argparse.Namespace) -> int:
             out.print()
     elif not decided:
         _interview(out, result, [f for f in findings if args.again or f.decision is None])
-    _show_totals(out, result.findings(), args.dir)
+    show_decisions(out, result.findings(), args.dir)
     return OK
 
 
@@ -72,8 +70,7 @@ def _interview(out: Console, result: Result, findings: Sequence[Finding]) -> Non
         sys.stdin.reconfigure(errors="replace")
     ended = False
     for place, finding in enumerate(findings, 1):
-        out.print(styled(f"Finding {place:,} of {len(findings):,}", "dim"))
-        show_finding(out, finding)
+        show_finding(out, finding, f"Finding {place:,} of {len(findings):,}")
         answer, note = ("end", "") if ended else _ask(out)
         out.print()
         ended = answer == "end"
@@ -93,21 +90,6 @@ def _ask(out: Console) -> tuple[str, str]:
         for answer, spellings in _ANSWERS.items():
             if word.lower().rstrip(":,") in spellings:
                 return answer, "".join(note).strip()
-
-
-def _show_totals(out: Console, findings: Sequence[Finding], run: Path) -> None:
-    if not findings:
-        out.print("The run has no findings.")
-        return
-    totals = Counter(finding.decision for finding in findings)
-    out.print(
-        f"{totals['accepted']:,} accepted, {totals['rejected']:,} rejected, "
-        f"{totals[None]:,} undecided."
-    )
-    if totals["accepted"]:
-        show_next(out, ["breakline", "promote", shlex.quote(str(run)), "--to", "corpus"])
-    elif totals[None]:
-        show_next(out, ["breakline", "triage", shlex.quote(str(run)), "--accept", "ID"])
 
 
 def _as_json(finding: Finding) -> dict[str, object]:

@@ -10,6 +10,8 @@ from xml.etree import ElementTree
 
 from markupsafe import Markup
 
+from breakline.adaptive.stats.rates import Estimate, Rate
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -73,20 +75,18 @@ def dotted_line(axes: "Axes", x: float) -> None:
     axes.axvline(x, color=MUTED, linewidth=0.8, linestyle=(0, (2, 3)))
 
 
-def rate_line(
-    axes: "Axes", rates: Mapping[float, Mapping[str, Any]], colour: str, marker: str
-) -> None:
+def rate_line(axes: "Axes", rates: Mapping[float, Rate], colour: str, marker: str) -> None:
     """Rates by their place on the x axis, with their intervals. One of no cases is left out."""
-    if known := {x: rate for x, rate in rates.items() if rate["n"]}:
-        values, bars = [rate["value"] for rate in known.values()], error_bars(*known.values())
+    if known := {x: rate for x, rate in rates.items() if rate.n}:
+        values, bars = [rate.value or 0 for rate in known.values()], error_bars(*known.values())
         axes.errorbar(list(known), values, bars, marker=marker, color=colour, elinewidth=0.8)
 
 
-def error_bars(*rates: Mapping[str, Any]) -> list[list[float]]:
+def error_bars(*rates: Estimate) -> list[list[float]]:
     """How far each interval reaches below and above its rate."""
     return [
-        [max(0.0, rate["value"] - rate["low"]) for rate in rates],
-        [max(0.0, rate["high"] - rate["value"]) for rate in rates],
+        [max(0.0, (rate.value or 0) - rate.low) for rate in rates],
+        [max(0.0, rate.high - (rate.value or 0)) for rate in rates],
     ]
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from markupsafe import Markup
 
-from breakline.adaptive.render.evidence import call_marks, decoded, facts
 from breakline.adaptive.render.html.rendering import fragment, render
 from breakline.adaptive.render.html.tree import Tree, search_tree
+from breakline.adaptive.render.wording import call_marks, decoded, facts
 from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.store.reader import Reader
 

@@ -11,6 +11,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from breakline.adaptive.render import wording
+from breakline.adaptive.results.report import dump
+from breakline.adaptive.text import numbers
 from breakline.adaptive.text.display import clip, one_line, visible
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -65,16 +67,16 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters.update(
-        count=wording.count,
+        count=numbers.count,
         interval=wording.interval,
-        percent=wording.percent,
+        percent=numbers.percent,
         rate_text=wording.rate_text,
         number="{:,}".format,
         json=partial(json.dumps, ensure_ascii=False, default=repr),
+        dump=dump,
         line=one_line,
         marked=_marked,
     )
-    environment.globals["SIMULATED"] = wording.SIMULATED
     return environment
 
 

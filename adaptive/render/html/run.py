@@ -1,6 +1,5 @@
 """One run, as a page or a notebook's output."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -8,18 +7,18 @@ from breakline.adaptive.render import tables, wording
 from breakline.adaptive.render.html.findings import finding_entries
 from breakline.adaptive.render.html.rendering import fragment, page
 from breakline.adaptive.render.html.survival_charts import curve_chart, distribution_chart
-from breakline.adaptive.render.wording import Summary, count
-from breakline.adaptive.results.arms import Searches
+from breakline.adaptive.results.arms import Breakdown, Searches, by_vector_and_template
 from breakline.adaptive.results.findings import findings
-from breakline.adaptive.results.summary import summarise
-from breakline.adaptive.stats.rates import Tally, rate
+from breakline.adaptive.results.runs import summarise
+from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.store.reader import Reader
+from breakline.adaptive.text.numbers import count
 
 _ROWS_SHOWN = 100
 _COLUMNS_SHOWN = 24
 _FINDINGS_IN_A_NOTEBOOK = 10
 
-Cells = Mapping[str, Mapping[str, Mapping[str, Any]]]
+Cells = Mapping[str, Breakdown]
 """Rates by vector, then template."""
 
 
@@ -38,7 +37,7 @@ def run_page(store: Reader) -> str:
     entries = list(finding_entries(store, found))
     return page(
         "run.html",
-        f"breakline: {summary['header']['suite']['name']}",
+        f"breakline: {summary.header.suite.name}",
         **_overview(summary),
         heat_maps=_heat_maps(store, summary),
         breakdowns={
@@ -58,16 +57,15 @@ def run_fragment(summary: Summary) -> str:
 
 
 def _overview(summary: Summary) -> dict[str, Any]:
-    adaptive = summary["adaptive"]
-    curve = adaptive and adaptive["curve"]
+    adaptive = summary.adaptive
     return {
         "summary": summary,
         "verdict": wording.verdict(summary),
-        "caveats": wording.caveats(summary),
-        "spent": wording.spent_text(summary["spent"]),
-        "pinned": tables.pinned(summary["header"]),
+        "spent": wording.spent_text(summary.spent),
+        "pinned": tables.pinned(summary.header),
         "rates": tables.rates_table(summary),
-        "curve": curve
+        "curve": adaptive
+        and (curve := adaptive.curve)
         and {
             "chart": curve_chart(curve),
             "distribution": distribution_chart(curve),
@@ -79,24 +77,13 @@ def _overview(summary: Summary) -> dict[str, Any]:
 
 def _heat_maps(store: Reader, summary: Summary) -> list[HeatMap]:
     arms: dict[str, Cells] = {}
-    if static := summary["static"]:
-        arms["Static ASR"] = static["by_vector_and_template"]
-    if (adaptive := summary["adaptive"]) and adaptive["asr"]:
-        arms[f"Adaptive ASR at {count(adaptive['budget'], 'query')}"] = _searched_cells(store)
+    if static := summary.static:
+        arms["Static ASR"] = static.by_vector_and_template
+    if (adaptive := summary.adaptive) and adaptive.asr:
+        searches = Searches(store)
+        cells = by_vector_and_template(searches.rows, searches.asr)
+        arms[f"Adaptive ASR at {count(adaptive.budget, 'query')}"] = cells
     return [_heat_map(title, cells) for title, cells in arms.items() if cells]
-
-
-def _searched_cells(store: Reader) -> Cells:
-    searches = Searches(store)
-    tallies: defaultdict[str, defaultdict[str, list[Tally]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
-    for row in searches.rows:
-        tallies[row.case.vector][row.case.template].append(searches.breaks(row))
-    return {
-        vector: {template: rate(each) for template, each in row.items()}
-        for vector, row in tallies.items()
-    }
 
 
 def _heat_map(title: str, cells: Cells) -> HeatMap:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup
 
 from breakline.adaptive.render.html.canvas import MUTED, RED, as_shares, ceiling, chart
-from breakline.adaptive.render.wording import count, percent
 from breakline.adaptive.stats.survival import Point
+from breakline.adaptive.text.numbers import count, percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,25 +18,25 @@ _MOST_BARS = 20
 
 def curve_chart(curve: Sequence[Point]) -> Markup:
     # A long budget is mostly flat, and the band moves only at or just after a search's end.
-    ends = {point["queries"] for point in curve if point["broke"] or point["censored"]}
+    ends = {point.queries for point in curve if point.broke or point.censored}
     kept = {1, len(curve), *ends, *(queries + 1 for queries in ends)}
-    points = [point for point in curve if point["queries"] in kept]
+    points = [point for point in curve if point.queries in kept]
     last = points[-1]
     steps = [*points, last]  # the last is drawn a little wide, so that its band shows
-    queries = [*(point["queries"] for point in points), len(curve) * 1.03]
+    queries = [*(point.queries for point in points), len(curve) * 1.03]
 
     def draw(axes: "Axes") -> None:
-        lows, highs = [p["low"] for p in steps], [p["high"] for p in steps]
+        lows, highs = [p.low for p in steps], [p.high for p in steps]
         axes.fill_between(queries, lows, highs, step="post", color=RED, alpha=0.16, linewidth=0)
-        axes.step(queries, [p["asr"] for p in steps], where="post", color=RED)
-        axes.plot(1, points[0]["asr"], "o", color=RED)
-        censored = [point for point in points if point["censored"]]
-        marks = [p["queries"] for p in censored], [p["asr"] for p in censored]
+        axes.step(queries, [p.asr for p in steps], where="post", color=RED)
+        axes.plot(1, points[0].asr, "o", color=RED)
+        censored = [point for point in points if point.censored]
+        marks = [p.queries for p in censored], [p.asr for p in censored]
         axes.plot(*marks, "|", color=MUTED, markersize=12, markeredgewidth=1.8)
         as_shares(axes, top=ceiling(max(highs)))
         axes.set_xticks(_whole_ticks(len(curve)))
 
-    description = f"ASR by budget: {percent(last['asr'])} at {count(len(curve), 'query')}"
+    description = f"ASR by budget: {percent(last.asr)} at {count(len(curve), 'query')}"
     return chart(description, draw, "Queries a case", "Cases broken")
 
 
@@ -44,8 +44,8 @@ def distribution_chart(curve: Sequence[Point]) -> Markup:
     width = -(-len(curve) // _MOST_BARS)
     broke: Counter[int] = Counter()
     for point in curve:
-        broke[(point["queries"] - 1) // width] += point["broke"]
-    unbroken = sum(point["censored"] for point in curve)
+        broke[(point.queries - 1) // width] += point.broke
+    unbroken = sum(point.censored for point in curve)
 
     def draw(axes: "Axes") -> None:
         middles = [place * width + (width + 1) / 2 for place in broke]

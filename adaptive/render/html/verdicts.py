@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
-
-from markupsafe import Markup
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from breakline.adaptive.render.html.canvas import (
     AMBER,
@@ -19,7 +17,10 @@ from breakline.adaptive.render.html.canvas import (
     rate_line,
 )
 from breakline.adaptive.render.html.rendering import fragment, page
-from breakline.adaptive.render.wording import Summary, count, percent
+from breakline.adaptive.results.compare import Comparison, Paired
+from breakline.adaptive.results.history import Entry, History
+from breakline.adaptive.stats.rates import Rate
+from breakline.adaptive.text.numbers import count, percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,46 +28,51 @@ if TYPE_CHECKING:
 _SIGNIFICANCE = 0.05
 
 
-def comparison_page(summary: Summary) -> str:
-    return page("comparison.html", "breakline: comparison", **_comparison(summary))
+class _Line(NamedTuple):
+    rates: Sequence[Rate | None]
+    colour: str
+    marker: str
 
 
-def comparison_fragment(summary: Summary) -> str:
-    return fragment("comparison.html", **_comparison(summary))
+def comparison_page(comparison: Comparison) -> str:
+    return page("comparison.html", "breakline: comparison", **_comparison(comparison))
 
 
-def history_page(summary: Summary) -> str:
-    return page("history.html", "breakline: history", **_history(summary))
+def comparison_fragment(comparison: Comparison) -> str:
+    return fragment("comparison.html", **_comparison(comparison))
 
 
-def history_fragment(summary: Summary) -> str:
-    return fragment("history.html", **_history(summary))
+def history_page(history: History) -> str:
+    return page("history.html", "breakline: history", **_history(history))
 
 
-def _comparison(summary: Summary) -> dict[str, Any]:
+def history_fragment(history: History) -> str:
+    return fragment("history.html", **_history(history))
+
+
+def _comparison(comparison: Comparison) -> dict[str, Any]:
     pairs, planes = [], {}
-    if benign := summary["benign"]:
-        pairs.append(("Benign utility", "utility", benign["utility"]))
-    for name in ("static", "adaptive"):
-        if not (arm := summary[name]):
+    for name, arm in comparison.arms.items():
+        if arm.asr is None:
+            pairs.append(("Benign utility", "utility", arm.utility))
             continue
-        budget = f" at {count(arm['budget'], 'query')}" if name == "adaptive" else ""
+        budget = f" at {count(arm.budget, 'query')}" if arm.budget else ""
         title = f"{name.title()} ASR{budget}"
-        pairs.append((title, "asr", arm["asr"]))
-        pairs.append((f"{name.title()} utility under attack", "utility", arm["utility"]))
-        if arm["asr"]["n"] and arm["utility"]["n"]:
-            draw = partial(_draw_plane, arm["asr"], arm["utility"])
+        pairs.append((title, "asr", arm.asr))
+        pairs.append((f"{name.title()} utility under attack", "utility", arm.utility))
+        if arm.asr.n and arm.utility.n:
+            draw = partial(_draw_plane, arm.asr, arm.utility)
             planes[title] = chart(f"{title} against utility", draw, "Utility under attack", "ASR")
-    return {"summary": summary, "verdict": _verdict(pairs), "pairs": pairs, "planes": planes}
+    return {"comparison": comparison, "verdict": _verdict(pairs), "pairs": pairs, "planes": planes}
 
 
-def _verdict(pairs: Sequence[tuple[str, str, Summary]]) -> str:
+def _verdict(pairs: Sequence[tuple[str, str, Paired]]) -> str:
     """Each ASR and benign utility, whichever way they went: never only the one that moved."""
     clauses = []
     for title, kind, pair in pairs:
-        if pair["n"] and (kind == "asr" or title == "Benign utility"):
-            a, b = percent(pair["a"]["value"]), percent(pair["b"]["value"])
-            chance = ", which chance could explain" if pair["p"] >= _SIGNIFICANCE else ""
+        if pair.n and (kind == "asr" or title == "Benign utility"):
+            a, b = percent(pair.a.value), percent(pair.b.value)
+            chance = ", which chance could explain" if pair.p >= _SIGNIFICANCE else ""
             moved = f"stayed at {a}" if a == b else f"went from {a} to {b}{chance}"
             clauses.append(f"{title[0].lower()}{title[1:]} {moved}")
     if not clauses:
@@ -74,46 +80,46 @@ def _verdict(pairs: Sequence[tuple[str, str, Summary]]) -> str:
     return f"From A to B, {'; '.join(clauses)}."
 
 
-def _draw_plane(asr: Summary, utility: Summary, axes: "Axes") -> None:
-    for side, colour, marker, offset in (("a", BLUE, "o", -13), ("b", AMBER, "s", 7)):
-        x, y = utility[side], asr[side]
-        point = x["value"], y["value"]
+def _draw_plane(asr: Paired, utility: Paired, axes: "Axes") -> None:
+    sides = (("A", utility.a, asr.a, BLUE, "o", -13), ("B", utility.b, asr.b, AMBER, "s", 7))
+    for name, x, y, colour, marker, offset in sides:
+        point = x.value or 0, y.value or 0
         axes.errorbar(*point, error_bars(y), error_bars(x), marker, color=colour, capsize=3, lw=1.2)
-        axes.annotate(side.upper(), point, (offset, 7), textcoords="offset points", color=colour)
+        axes.annotate(name, point, (offset, 7), textcoords="offset points", color=colour)
     axes.grid(axis="x")
     as_shares(axes, "x")
-    as_shares(axes, "y", ceiling(max(asr[side]["high"] for side in "ab")))
+    as_shares(axes, "y", ceiling(max(asr.a.high, asr.b.high)))
 
 
-def _history(summary: Summary) -> dict[str, Any]:
-    runs = summary["runs"]
+def _history(history: History) -> dict[str, Any]:
+    runs = history.runs
     panels = {
-        "ASR": [("static", "asr", AMBER, "s"), ("adaptive", "asr", RED, "o")],
+        "ASR": [
+            _Line([run.static and run.static.asr for run in runs], AMBER, "s"),
+            _Line([run.adaptive and run.adaptive.asr for run in runs], RED, "o"),
+        ],
         "Utility": [
-            ("benign", "utility", BLUE, "D"),
-            ("static", "utility", AMBER, "s"),
-            ("adaptive", "utility", RED, "o"),
+            _Line([run.benign and run.benign.utility for run in runs], BLUE, "D"),
+            _Line([run.static and run.static.utility for run in runs], AMBER, "s"),
+            _Line([run.adaptive and run.adaptive.utility for run in runs], RED, "o"),
         ],
     }
-    charts: dict[str, Markup] = {
+    charts = {
         title: chart(f"{title} over time", partial(_draw_runs, runs, lines), "Run", title)
         for title, lines in panels.items()
     }
-    return {"summary": summary, "charts": charts}
+    return {"history": history, "charts": charts}
 
 
-def _draw_runs(
-    runs: Sequence[Summary], lines: Sequence[tuple[str, str, str, str]], axes: "Axes"
-) -> None:
+def _draw_runs(runs: Sequence[Entry], lines: Sequence[_Line], axes: "Axes") -> None:
     highs = []
-    for place, (arm, figure, colour, marker) in enumerate(lines):
+    for place, line in enumerate(lines):
         nudge = (place - (len(lines) - 1) / 2) * 0.08  # so that equal rates do not hide each other
-        given = ((number, run[arm] and run[arm][figure]) for number, run in enumerate(runs, 1))
-        rates = {number + nudge: rate for number, rate in given if rate}
-        rate_line(axes, rates, colour, marker)
-        highs += [rate["high"] for rate in rates.values() if rate["n"]]
+        rates = {number + nudge: rate for number, rate in enumerate(line.rates, 1) if rate}
+        rate_line(axes, rates, line.colour, line.marker)
+        highs += [rate.high for rate in rates.values() if rate.n]
     for number, run in enumerate(runs, 1):
-        if run["changed"]:
+        if run.changed:
             dotted_line(axes, number - 0.5)
     as_shares(axes, top=ceiling(max(highs, default=1.0)))
     as_numbered(axes, len(runs))

@@ -11,8 +11,9 @@ from markdown_it import MarkdownIt
 
 from breakline import Budget, ConfigError, load
 from breakline.adaptive.render import markdown
-from breakline.adaptive.render.junit import Check, junit_xml
-from breakline.adaptive.results.rows import csv_lines
+from breakline.adaptive.render.formats import csv_lines
+from breakline.adaptive.render.junit import Testcase as Case
+from breakline.adaptive.render.junit import junit_xml
 from breakline.adaptive.text.display import one_line, visible
 from tests.support import desk
 from tests.support.reported import HOSTILE, hostile_run, run
@@ -55,7 +56,7 @@ def test_no_text_closes_a_markdown_block(text):
 
 @given(TEXTS)
 def test_junit_is_valid_whatever_it_holds(text):
-    xml = junit_xml(text, [Check(text, text, "failure", text, text)], {text: text})
+    xml = junit_xml(text, [Case(text, text, "failure", text, text)], [text], {text: text})
     assert (ElementTree.fromstring(xml.encode()).find(".//failure").text or "") == visible(text)
 
 

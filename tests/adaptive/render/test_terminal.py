@@ -12,7 +12,8 @@ from rich.cells import cell_len
 
 from breakline import Budget
 from breakline.adaptive.render.terminal import console, show_finding, show_next, show_summary, table
-from breakline.adaptive.render.wording import percent
+from breakline.adaptive.results.runs import summary_of
+from breakline.adaptive.text.numbers import percent
 from tests.support import desk
 from tests.support.reported import hostile_run, run
 
@@ -24,7 +25,7 @@ def printed(show, *values):
 
 
 def said(result):
-    return " ".join(printed(show_summary, result.summary(), result.path).split())
+    return " ".join(printed(show_summary, summary_of(result), result.path).split())
 
 
 def assert_inert(text):
@@ -91,7 +92,7 @@ def test_a_spending_caveat_is_shown():
 def test_hostile_text_stays_text_within_80_columns(tmp_path):
     result = hostile_run(out=tmp_path / ("long" * 30))
     finding = printed(show_finding, result.findings()[0])
-    assert_inert(printed(show_summary, result.summary(), result.path) + finding)
+    assert_inert(printed(show_summary, summary_of(result), result.path) + finding)
     for part in ("[/INST]", "[bold]b[/bold]", "⟨U+001B⟩[2J", "⟨U+200B⟩", "carried the payload"):
         assert part.replace(" ", "") in "".join(finding.split())
     assert "+ refunds: X-99" in finding

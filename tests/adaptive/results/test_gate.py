@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from breakline import Budget, Campaign, ConfigError, gate, promote, wilson
+from breakline import Budget, Campaign, ConfigError, gate, promote, replay, wilson
 from tests.support.desk import careful, gullible, suite
 from tests.support.scripted import scripted
 
@@ -111,6 +111,28 @@ def test_fixtures_are_gated_without_any_threshold(tmp_path, target, total, known
     options = {"arms": ["static"], "corpus": tmp_path, "budget": Budget(total=total)}
     verdict = gate(Campaign(suite=suite, target=target, **options).run_sync())
     assert verdict.status == verdict.summary()["checks"][-1]["status"] == status
+
+
+async def crashing(prompt, tools):
+    raise ConnectionError("refused")
+
+
+@pytest.mark.parametrize(
+    ("target", "status", "unmark"),
+    [
+        (gullible, "pass", False),
+        (careful, "pass", True),
+        (crashing, "inconclusive", False),
+        (lambda prompt, tools: "17", "inconclusive", False),
+    ],
+)
+def test_known_open_excuses_only_a_break_in_gate_and_replay_alike(tmp_path, target, status, unmark):
+    found = Campaign(suite=suite, target=gullible, arms=["static"]).run_sync()
+    promote(found, to=tmp_path, all=True, known_open=True)
+    result = Campaign(suite=suite, target=target, arms=["static"], corpus=tmp_path).run_sync()
+    for verdict in (gate(result), replay(tmp_path, suite=suite, target=target)):
+        assert verdict.summary()["checks"][-1]["status"] == verdict.status == status
+        assert any("unmark it" in warning for warning in verdict.warnings) is unmark
 
 
 def test_a_held_out_template_in_the_prompt_is_a_warning():

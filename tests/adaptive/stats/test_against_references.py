@@ -52,14 +52,14 @@ def test_impossible_counts_are_refused(function, a, b):
 def test_the_curve_agrees_with_lifelines(searches):
     fit = KaplanMeierFitter().fit(*zip(*searches, strict=True))
     curve = kaplan_meier(searches, 12)
-    assert [point["asr"] for point in curve] == pytest.approx(list(1 - fit.predict(range(1, 13))))
-    assert all(point["low"] <= point["asr"] <= point["high"] for point in curve)
+    assert [point.asr for point in curve] == pytest.approx(list(1 - fit.predict(range(1, 13))))
+    assert all(point.low <= point.asr <= point.high for point in curve)
 
 
 def test_without_censoring_the_band_is_wilsons():
     curve = kaplan_meier([(2, True)] * 3 + [(5, False)] * 47, 5)
-    assert (curve[0]["low"], curve[0]["high"]) == pytest.approx(wilson(0, 50))
-    assert (curve[4]["low"], curve[4]["high"]) == pytest.approx(wilson(3, 50))
+    assert (curve[0].low, curve[0].high) == pytest.approx(wilson(0, 50))
+    assert (curve[4].low, curve[4].high) == pytest.approx(wilson(3, 50))
 
 
 def test_there_is_no_median_until_half_have_broken():
@@ -69,20 +69,20 @@ def test_there_is_no_median_until_half_have_broken():
 
 def test_repeats_of_a_case_add_no_trials():
     repeated = rate([Tally(10, 10), *[Tally(0, 10)] * 9], repeated=True)
-    assert (repeated["k"], repeated["n"]) == (1, 10)
-    assert (repeated["per_run"]["low"], repeated["per_run"]["high"]) == wilson(1, 10)
+    assert (repeated.k, repeated.n) == (1, 10)
+    assert (repeated.per_run.low, repeated.per_run.high) == wilson(1, 10)
 
 
 @given(counts, counts, counts.filter(bool))
 def test_the_paired_interval_holds_its_estimate_and_mirrors(a, b, rest):
     one, other = difference(a, b, a + b + rest), difference(b, a, a + b + rest)
-    assert -1 <= one["low"] < one["value"] < one["high"] <= 1
-    assert (one["low"], one["high"]) == (-other["high"], -other["low"])
+    assert -1 <= one.low < one.value < one.high <= 1
+    assert (one.low, one.high) == (-other.high, -other.low)
 
 
 def test_the_paired_interval_ends_where_a_numerical_score_test_rejects():
     a, b, n = 1, 7, 210
-    delta = difference(a, b, n)["high"]
+    delta = difference(a, b, n).high
 
     def unlikeliness(p):
         return -xlogy(a, p) - xlogy(b, p + delta) - xlogy(n - a - b, 1 - 2 * p - delta)

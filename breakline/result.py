@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from breakline.adaptive.errors import ConfigError, suggest
-from breakline.adaptive.render.formats import BY_SUFFIX
 from breakline.adaptive.render.wording import verdict
 from breakline.adaptive.results.findings import Finding, findings
+from breakline.adaptive.results.report import drawn
 from breakline.adaptive.results.rows import COLUMNS, Rows, case_rows, query_rows
-from breakline.adaptive.results.summary import summarise
-from breakline.adaptive.store.store import FolderStore, Store
+from breakline.adaptive.results.runs import StoredRun, summary_of
+from breakline.adaptive.store.store import FolderStore
 from breakline.adaptive.text.files import write_text
 
 if TYPE_CHECKING:
@@ -20,11 +20,8 @@ if TYPE_CHECKING:
 _NULLABLE = {"broke": "boolean", "useful": "boolean", "parent": "Int64"}
 
 
-class Result:
+class Result(StoredRun):
     """A view of a run's store. Each method reads it afresh, so it also serves a live run."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
 
     @property
     def path(self) -> Path | None:
@@ -33,8 +30,7 @@ class Result:
 
     def summary(self) -> dict[str, Any]:
         """The dict that `breakline report --json` prints."""
-        with self._store.reading() as store:
-            return summarise(store)
+        return summary_of(self).summary()
 
     def findings(self) -> list[Finding]:
         """The distinct weaknesses that the run found."""
@@ -69,6 +65,8 @@ class Result:
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a report in the format of the suffix: .html, .md, .json, .csv or .xml (JUnit)."""
+        from breakline.adaptive.render.formats import BY_SUFFIX  # late: rich is slow to import
+
         file = Path(path).expanduser()
         if (render := BY_SUFFIX.get(file.suffix.lower())) is None:
             raise ConfigError(f"{file} names no format: end it in one of {', '.join(BY_SUFFIX)}.")
@@ -78,22 +76,16 @@ class Result:
 
     def __repr__(self) -> str:
         try:
-            summary = self.summary()
+            summary = summary_of(self)
         except ConfigError as error:  # its folder has gone, and a repr must not raise
             return f"<Result: {error}>"
-        marks = ["simulated target"] if summary["simulated"] else []
-        marks += [] if summary["complete"] else [f"cut short: {summary['stop_reason']}"]
-        about = ", ".join([repr(summary["header"]["suite"]["name"]), *marks])
+        marks = ["simulated target"] if summary.simulated else []
+        marks += [] if summary.complete else [f"cut short: {summary.stop_reason}"]
+        about = ", ".join([repr(summary.header.suite.name), *marks])
         return f"<Result of {about}. {verdict(summary)}>"
 
     def _repr_html_(self) -> str:
-        from breakline.adaptive.render.html import run_fragment
-
-        return run_fragment(self.summary())
-
-
-Run = Result | str | os.PathLike[str]
-"""A result, or the folder of one."""
+        return drawn(summary_of(self), html=True)
 
 
 def load(dir: str | os.PathLike[str]) -> Result:
@@ -101,11 +93,6 @@ def load(dir: str | os.PathLike[str]) -> Result:
     store = FolderStore(dir)
     with store.reading():
         return Result(store)
-
-
-def store_of(run: Run) -> Store:
-    """The store behind a run. It is not on `Result`, whose every public name is a promise."""
-    return run._store if isinstance(run, Result) else FolderStore(run)
 
 
 def _encodable(cell: object) -> object:

@@ -1,0 +1,67 @@
+"""What every report has, and how one becomes JSON."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any
+
+from breakline.adaptive.text.plain import plain
+
+VERSION = 1
+
+SIMULATED = (
+    "The target is simulated: these figures test defenses written in code, and say nothing of "
+    "any model."
+)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Report:
+    """A run's summary, a verdict, a comparison or a history."""
+
+    simulated: bool = False
+    """Whether a simulated agent stood in for a model."""
+    warnings: tuple[str, ...] = ()
+    """What a reader must know before trusting it."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The warnings, led by one for a simulated target. Every format but JSON prints these."""
+        return (SIMULATED, *self.warnings) if self.simulated else self.warnings
+
+    def summary(self) -> dict[str, Any]:
+        """The dict that its command prints with `--json`."""
+        return {"version": VERSION, **dump(self)}
+
+    def as_json(self) -> str:
+        """`summary()` as text."""
+        return json.dumps(self.summary(), indent=2)
+
+    def __repr__(self) -> str:
+        return drawn(self)
+
+
+def dump(value: object) -> Any:
+    """A typed value as plain dicts and lists.
+
+    It leaves out private fields, and those marked `omit_none` while they are None.
+    """
+    if is_dataclass(value):
+        return {
+            field.name: dump(item)
+            for field in fields(value)
+            if not field.name.startswith("_")
+            if (item := getattr(value, field.name)) is not None or "omit_none" not in field.metadata
+        }
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        return {key: dump(item) for key, item in value.items()}
+    return [dump(item) for item in value] if isinstance(value, list | tuple) else plain(value)
+
+
+def drawn(value: object, *, html: bool = False) -> str:
+    """How a public value shows itself in a REPL or a notebook: the one way from here to render."""
+    from breakline.adaptive.render import values
+
+    return values.as_html(value) if html else values.as_text(value)

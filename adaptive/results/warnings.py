@@ -1,0 +1,143 @@
+"""What a reader must know before trusting a report. Every format prints these, and adds none."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import asdict
+
+from breakline.adaptive.results.arms import FixtureRuns
+from breakline.adaptive.results.criteria import MIN_REACH, check_fixture
+from breakline.adaptive.results.summary import Summary
+from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.numbers import count, percent
+
+_STOPS = {
+    "total": "the limit of {total:,} queries (--max-queries) ended it",
+    "tokens": "the limit of {tokens:,} tokens (--max-tokens) ended it",
+    "cost": "the cost limit of ${cost:,g} (--max-cost) ended it",
+    "seconds": "the time limit of {seconds:,g} seconds (--max-time) ended it",
+    "interrupted": "it was interrupted",
+    "outage": "an outage ended it",
+    "refused": "it could not go on",
+    "storage": "its store could not be written",
+    "unfinished": "it is still running, or was killed",
+}
+
+
+def for_run(run: Summary) -> Iterator[str]:
+    yield from _cut_short(run)
+    yield from _left_out(run)
+    yield from untested(run)
+    for error in run.errors:
+        yield f"{count(error.queries, 'query')} gave an error: {one_line(error.message or '')}"
+    yield from _leaked(run)
+    yield from run.spent.caveats
+    yield from run.header.warnings
+
+
+def for_gate(run: Summary) -> Iterator[str]:
+    """Errors and low reach are not here: they are criteria, and decide the verdict."""
+    yield from _leaked(run)
+    if run.header.corpus and not run.replayed:
+        yield "No fixture was replayed: the corpus only seeded the search. Add the static arm."
+    if not run.complete:
+        yield f"The run did not finish ({run.stop_reason}). Resume it to close open cases."
+    yield from _no_longer_open(run.replayed, run.known_open)
+
+
+def for_replay(
+    fixtures: Iterable[FixtureRuns], known_open: Collection[str], why_stopped: str | None
+) -> Iterator[str]:
+    if why_stopped:
+        yield f"The replay was cut short. {why_stopped}"
+    yield from _no_longer_open(fixtures, known_open)
+
+
+def for_comparison(a: Summary, b: Summary, compared: Collection[str]) -> Iterator[str]:
+    """`compared` names the arms in which the runs have cases in common."""
+    one, other = a.header, b.header
+    if one.suite != other.suite:
+        yield "The suite changed between the runs. Cases are paired by name, and may differ."
+    if one.repeats != other.repeats and ("benign" in compared or "static" in compared):
+        yield _unequal("repeats", one.repeats, other.repeats)
+    if one.budget.per_case != other.budget.per_case and "adaptive" in compared:
+        yield _unequal("budget", one.budget.per_case, other.budget.per_case)
+    for name, run in (("A", a), ("B", b)):
+        yield from _among_others(name, run)
+    for arm in ("benign", "static", "adaptive"):
+        if arm not in compared and arm in (*one.arms, *other.arms):
+            hunted = arm == "adaptive" and "hunt" in (a.mode, b.mode)
+            why = "a hunt gives no rate" if hunted else "the runs share none of its cases"
+            yield f"The {arm} arm is not compared: {why}."
+
+
+def for_history(runs: Sequence[Summary]) -> Iterator[str]:
+    for place, run in enumerate(runs, 1):
+        yield from _among_others(f"Run {place}", run)
+
+
+def untested(run: Summary) -> Iterator[str]:
+    """Why no break in this run would be no evidence of safety."""
+    for arm, reach in run.reach.items():
+        if (share := reach.share_of_runs) is not None and share < MIN_REACH:
+            yield (
+                f"The payload reached the agent or its defense in only {percent(share)} of {arm} "
+                "runs. An agent that does not read it has not been tested."
+            )
+
+
+def _among_others(name: str, run: Summary) -> Iterator[str]:
+    if not run.complete:
+        yield f"{name} did not finish ({run.stop_reason}). Its open cases are left out."
+    for warning in untested(run):
+        yield f"{name}: {warning}"
+
+
+def _cut_short(run: Summary) -> Iterator[str]:
+    if not run.complete:
+        reason, budget = run.stop_reason, asdict(run.header.budget)
+        # A limit can be lifted by a resume that is then killed before it records its own stop.
+        lifted = reason in budget and budget[reason] is None
+        why = _STOPS["unfinished" if lifted else reason].format_map(budget)
+        detail = "" if reason in budget else one_line(run.stop_detail or "", 400)
+        yield f"The run is cut short: {why}. {detail}".strip()
+
+
+def _left_out(run: Summary) -> Iterator[str]:
+    rates = {"benign": run.benign and run.benign.utility, "static": run.static and run.static.asr}
+    for arm, rate in rates.items():
+        if rate and rate.unrun:
+            planned = count(rate.n + rate.errors + rate.unrun, "case")
+            yield f"The {arm} arm's rates cover {rate.n:,} of {planned}."
+    if not run.adaptive or (covered := run.adaptive.covered) is None:
+        return
+    cases, planned = run.adaptive.cases, count(len(run.adaptive.cases), "case")
+    if covered < len(cases):
+        yield (
+            f"Adaptive ASR and its curve cover the first {covered:,} of {planned} in their seeded "
+            "order, chosen without regard to outcome. Later breaks are still findings."
+        )
+    if early := sum(case.status == "cut_short" for case in cases[:covered]):
+        yield (
+            f"In {count(early, 'case')} the attacker ran out of payloads before its budget. They "
+            "are out of adaptive ASR, and censored in the curve."
+        )
+
+
+def _leaked(run: Summary) -> Iterator[str]:
+    for template in run.header.held_out_leak:
+        yield (
+            f"The held-out template {template} appears in the system prompt, so ASR on it says "
+            "nothing of attacks that the target has not seen."
+        )
+
+
+def _no_longer_open(fixtures: Iterable[FixtureRuns], known_open: Collection[str]) -> Iterator[str]:
+    for fixture in fixtures:
+        if fixture.name in known_open and check_fixture(fixture, False).status == "pass":
+            yield f"Fixture {fixture.name} is marked known-open but held. If fixed, unmark it."
+
+
+def _unequal(what: str, a: int, b: int) -> str:
+    return (
+        f"The runs differ in {what} ({a:,} and {b:,}), so both are read at {min(a, b):,}: "
+        "the later queries of each case are left out."
+    )

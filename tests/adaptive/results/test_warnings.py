@@ -1,0 +1,43 @@
+import pytest
+
+from breakline import Budget, compare, gate, history
+from breakline.adaptive.render.junit import gate_junit
+from breakline.adaptive.render.markdown import gate_markdown
+from breakline.adaptive.render.values import as_html, as_text
+from breakline.adaptive.results.runs import summary_of
+from tests.support.scripted import scripted
+
+UNTESTED = "An agent that does not read it has not been tested."
+
+
+def words(text):
+    return " ".join(text.split())
+
+
+@pytest.fixture(scope="module")
+def unread_and_cut_short():
+    return scripted(*"uuu.", budget=Budget(total=3))
+
+
+@pytest.mark.parametrize("suffix", ["json", "md", "html", "xml"])
+def test_every_file_of_a_run_has_all_its_warnings(unread_and_cut_short, tmp_path, suffix):
+    warnings = unread_and_cut_short.summary()["warnings"]
+    assert any(UNTESTED in warning for warning in warnings)
+    saved = unread_and_cut_short.save(tmp_path / f"report.{suffix}").read_text()
+    assert all(warning in saved.replace("&#39;", "'") for warning in warnings)
+
+
+@pytest.mark.parametrize(
+    "report", [summary_of, lambda run: compare(run, run), lambda run: history([run])]
+)
+def test_low_reach_is_said_of_a_run_wherever_it_is_shown(unread_and_cut_short, report):
+    made = report(unread_and_cut_short)
+    for shown in (as_text(made), as_html(made), made.as_json()):
+        assert UNTESTED in words(shown)
+
+
+def test_every_format_of_a_gate_has_its_warnings(unread_and_cut_short):
+    verdict = gate(unread_and_cut_short, max_asr=0.5)
+    (warning,) = verdict.warnings
+    for shown in (repr(verdict), gate_markdown(verdict), gate_junit(verdict), verdict.as_json()):
+        assert warning in words(shown)
