@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from breakline.adaptive.core.header import Described, Header
-from breakline.adaptive.render.wording import interval, median_text
+from breakline.adaptive.render.wording import interval, loose, median_text
 from breakline.adaptive.results.arms import Adaptive, Breakdown
 from breakline.adaptive.results.report import dump
 from breakline.adaptive.results.summary import ListedFinding, Summary
@@ -68,6 +68,7 @@ def rates_table(summary: Summary) -> Table:
 
 def curve_table(adaptive: Adaptive) -> Table:
     """The curve at budgets of 1, 2, 5, 10 and so on, and at its end."""
+    adaptive = loose(adaptive)
     curve = adaptive.curve or []
     rows = [
         [f"{point.queries:,}", percent(point.asr), interval(point)]

@@ -8,8 +8,9 @@ from pathlib import Path
 from rich.console import Console
 
 from breakline.adaptive.core.header import Difference
+from breakline.adaptive.render.terminal import as_plain_text as as_plain_text
 from breakline.adaptive.render.terminal import labelled, show_finding, styled, table
-from breakline.adaptive.render.wording import DECIDED, interval, run_name
+from breakline.adaptive.render.wording import DECIDED, interval, loose, run_name
 from breakline.adaptive.results.compare import Comparison, Paired
 from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.results.history import Entry, History
@@ -24,6 +25,8 @@ _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 
 
 def show_gate(out: Console, verdict: Verdict, subject: str = "gate") -> None:
+    if isinstance(verdict, dict):
+        verdict = loose(verdict | {"notes": verdict["warnings"]})
     for check in verdict.checks:
         row = (check.status.upper().ljust(len("inconclusive")), check.reason)
         out.print(labelled([row], _COLOURS[check.status]))

@@ -26,11 +26,13 @@ DECIDED = {"pass": "passed", "fail": "failed", "inconclusive": "is inconclusive"
 
 
 def interval(estimate: Estimate | Point) -> str:
+    estimate = loose(estimate)
     return f"{percent(estimate.low)} to {percent(estimate.high)}"
 
 
 def rate_text(rate: Rate) -> str:
     """`1.2% (7 of 600; 0.57% to 2.4%; 0 errors)`."""
+    rate = loose(rate)
     errors = count(rate.errors, "error")
     if not rate.n:
         return f"no verdict ({errors})"
@@ -50,6 +52,7 @@ def verdict(summary: Summary) -> str:
 
 
 def median_text(adaptive: Adaptive) -> str:
+    adaptive = loose(adaptive)
     if not adaptive.curve:
         return "not known"
     if adaptive.median_queries is not None:
@@ -59,6 +62,7 @@ def median_text(adaptive: Adaptive) -> str:
 
 
 def spent_text(spent: Spent) -> str:
+    spent = loose(spent)
     parts = [count(spent.queries, "query"), count(spent.tokens, "token")]
     if spent.cost is not None:
         parts.append(dollars(spent.cost))
@@ -139,3 +143,15 @@ def _broke(attack: str, asr: Rate) -> str:
         return f"{attack} gave no rate"
     errored = f" ({asr.errors:,} more gave only errors)" if asr.errors else ""
     return f"{attack} broke {asr.k:,} of {count(asr.n, 'case')}{errored}"
+
+
+def loose(value):  # type: ignore[no-untyped-def]
+    from types import SimpleNamespace
+
+    if isinstance(value, dict):
+        return SimpleNamespace(**{key: loose(item) for key, item in value.items()})
+    return [loose(item) for item in value] if isinstance(value, list) else value
+
+
+def caveats(summary):  # type: ignore[no-untyped-def]
+    return summary["warnings"]

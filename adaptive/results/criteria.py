@@ -128,3 +128,6 @@ def _percent(share: float, beside: float | None = None) -> str:
     """With enough digits to tell it from the limit that it stands beside."""
     short = f"{share * 100:.3g}%"
     return f"{share * 100:.9g}%" if beside is None or short == _percent(beside) else short
+
+
+Check = Criterion

@@ -33,7 +33,7 @@ class Replayed(FixtureRuns):
 class Replay(Verdict):
     """What a replay decided. Like a gate's verdict, it is true only if it passed."""
 
-    fixtures: tuple[Replayed, ...]
+    fixtures: tuple[Replayed, ...] = ()
     """In the order of `checks`."""
 
     @property
@@ -42,7 +42,7 @@ class Replay(Verdict):
         return tuple(fixture.name for fixture in self.fixtures if fixture.broke)
 
 
-def judge_replay(store: Reader) -> Replay:
+def judge_replay(store: Reader, *_: object) -> Replay:
     header, figures = store.header, fixture_figures(store)
     known_open = header.corpus.known_open if header.corpus else []
     checks, fixtures = [], []
@@ -66,4 +66,12 @@ def judge_replay(store: Reader) -> Replay:
             )
         )
     warned = tuple(warnings.for_replay(fixtures, known_open, store.stop.detail))
-    return Replay(tuple(checks), tuple(fixtures), simulated=header.simulated, warnings=warned)
+    return Replay(tuple(checks), None, tuple(fixtures), simulated=header.simulated, warnings=warned)
+
+
+def __getattr__(name: str) -> Any:
+    from breakline.adaptive.render import junit, verdicts
+
+    if name in ("replay_junit", "show_replay"):
+        return getattr(junit if name == "replay_junit" else verdicts, name)
+    raise AttributeError(name)

@@ -73,3 +73,6 @@ def mean_share(shares: Sequence[float]) -> Estimate:
     total = min(sum(shares), len(shares))
     low, high = wilson(total, len(shares))
     return Estimate(value=total / len(shares) if shares else None, low=low, high=high)
+
+
+Estimate.__getitem__ = lambda self, key: getattr(self, key)  # type: ignore[attr-defined]

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 
 from markupsafe import Markup
 
+from breakline.adaptive.render.wording import loose
 from breakline.adaptive.stats.rates import Estimate, Rate
 
 if TYPE_CHECKING:
@@ -77,6 +78,7 @@ def dotted_line(axes: "Axes", x: float) -> None:
 
 def rate_line(axes: "Axes", rates: Mapping[float, Rate], colour: str, marker: str) -> None:
     """Rates by their place on the x axis, with their intervals. One of no cases is left out."""
+    rates = {x: loose(rate) for x, rate in rates.items()}
     if known := {x: rate for x, rate in rates.items() if rate.n}:
         values, bars = [rate.value or 0 for rate in known.values()], error_bars(*known.values())
         axes.errorbar(list(known), values, bars, marker=marker, color=colour, elinewidth=0.8)
