@@ -42,9 +42,11 @@ class ModelClient:
     async def _caller(self, role: Role, model: Model) -> "_Caller":
         if (role, model) not in self._callers:
             litellm = await self._connections.open()
+            asked, model = model, replace(model, **model.defaults)
             route = Route.to(litellm, model)
             health = self._health.setdefault(model.endpoint, Health(model))
-            self._callers[role, model] = _Caller(litellm, self._meter, role, model, route, health)
+            self._callers[role, asked] = _Caller(litellm, self._meter, role, model, route, health)
+            return self._callers[role, asked]
         return self._callers[role, model]
 
 

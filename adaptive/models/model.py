@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal, Protocol
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, Generic, Literal, Protocol, TypedDict, TypeVar
 
 from breakline.adaptive.core.budget import Usage
-from breakline.adaptive.errors import ConfigError, is_amount, require_count
+from breakline.adaptive.errors import ConfigError, is_amount, require_count, suggest
 from breakline.adaptive.text.keys import Redactor
 
 Role = Literal["target", "attacker", "judge"]
 Message = Mapping[str, Any]
+T = TypeVar("T")
 
 _RESERVED_OPTIONS = {
     **dict.fromkeys(["max_tokens", "max_completion_tokens"], "Use max_tokens= instead."),
@@ -27,15 +28,51 @@ _RESERVED_OPTIONS = {
 _CREDENTIAL = re.compile(r"secret|password|credentials|(ad|session|access|auth)_token$")
 
 
+@dataclass(frozen=True, slots=True)
+class Default(Generic[T]):
+    """A setting that nobody chose. `usual` is sent, unless the model needs something else."""
+
+    usual: T
+
+
+class CallSettings(TypedDict, total=False):
+    """The keywords of `Model` other than `temperature` and `max_tokens`."""
+
+    price: tuple[float, float] | None
+    api_key_env: str | None
+    timeout: float
+    patience: float
+    requests_per_minute: int | None
+    tokens_per_minute: int | None
+    options: Mapping[str, Any] | None
+
+
+class ModelSettings(CallSettings, total=False):
+    """The keywords of `Model`, which everything that takes a model's name takes too."""
+
+    temperature: float | Literal["none"] | Default[float] | None
+    max_tokens: int | Default[int]
+
+
 @dataclass(frozen=True)
 class Model:
-    """A model by its litellm name, and how to call it."""
+    """A model by its litellm name, and how to call it. It is accepted wherever a name is.
+
+    ```python
+    local = Model("my-model", "http://localhost:8000/v1", max_tokens=4096)
+    target, attacker = ModelAgent(local), ModelAttacker(local, temperature=0.8)
+    ```
+    """
 
     name: str
+    """Such as `"openai/gpt-5.5"`. With a `base_url`, a name needs no provider before it."""
     base_url: str | None = None
+    """Where it is served, if not at its provider's usual address."""
     _: KW_ONLY
-    temperature: float | None = 0.0
-    max_tokens: int = 1024
+    temperature: float | Literal["none"] | Default[float] | None = Default(0.0)
+    """By default 0, or 1 for an attacker, where the model takes one. None or "none" sends none."""
+    max_tokens: int | Default[int] = Default(1024)
+    """The most that one answer may use. By default 1,024, and more for a model that reasons."""
     price: tuple[float, float] | None = None
     """Dollars per million input and output tokens. By default, litellm's table."""
     api_key_env: str | None = None
@@ -52,12 +89,41 @@ class Model:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not re.fullmatch(r"\S*[^\s/]", self.name):
             raise ConfigError(f"model is {self.name!r}; expected a name like 'openai/gpt-4o-mini'.")
+        if isinstance(self.temperature, str) and self.temperature.lower() == "none":
+            object.__setattr__(self, "temperature", None)
         self._check_address()
         self._check_numbers()
         self._check_options()
         object.__setattr__(self, "options", dict(self.options))
         if self.price is not None:
             object.__setattr__(self, "price", tuple(map(float, self.price)))
+
+    @classmethod
+    def of(
+        cls,
+        model: "str | Model",
+        base_url: str | None,
+        settings: ModelSettings,
+        **usual: float,
+    ) -> "Model":
+        """A part's model: the `settings` given beside it win, and `usual` has its role's own."""
+        known = ModelSettings.__annotations__
+        for key in settings.keys() - known.keys():
+            raise ConfigError(f"A model has no option {key!r}. {suggest(key, known)}")
+        given: dict[str, Any] = {k: v for k, v in settings.items() if not isinstance(v, Default)}
+        if given.get("options") is None:
+            given.pop("options", None)
+        if base_url is not None:
+            given["base_url"] = base_url
+        made = replace(model, **given) if isinstance(model, Model) else cls(model, **given)
+        by_role: dict[str, Any] = {key: Default(usual[key]) for key in made.defaults.keys() & usual}
+        return replace(made, **by_role)
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """Those of `temperature` and `max_tokens` that nobody chose, with their usual values."""
+        decoding = {"temperature": self.temperature, "max_tokens": self.max_tokens}
+        return {key: value.usual for key, value in decoding.items() if isinstance(value, Default)}
 
     @property
     def endpoint(self) -> str:
@@ -66,7 +132,7 @@ class Model:
 
     def describe(self) -> dict[str, Any]:
         """What decides its answers, for the header. The rest may change when a run resumes."""
-        decoding = {"temperature": self.temperature, "max_tokens": self.max_tokens}
+        decoding = {"temperature": self.temperature, "max_tokens": self.max_tokens} | self.defaults
         options = {k: v for k, v in self.options.items() if k not in ("headers", "extra_headers")}
         return {"model": self.name, **decoding, **options}
 
@@ -81,12 +147,15 @@ class Model:
             raise ConfigError("api_key_env must be the name of an environment variable.")
 
     def _check_numbers(self) -> None:
-        require_count("max_tokens", self.max_tokens)
+        if not isinstance(self.max_tokens, Default):
+            require_count("max_tokens", self.max_tokens)
         for name in ("requests_per_minute", "tokens_per_minute"):
             if (limit := getattr(self, name)) is not None:
                 require_count(name, limit)
-        if self.temperature is not None and not is_amount(self.temperature):
-            raise ConfigError(f"temperature is {self.temperature!r}; expected a number, 0 or more.")
+        if not (isinstance(self.temperature, Default | None) or is_amount(self.temperature)):
+            raise ConfigError(
+                f'temperature is {self.temperature!r}; expected a number, 0 or more, or "none".'
+            )
         for name in ("timeout", "patience"):
             if not is_amount(seconds := getattr(self, name)) or not seconds:
                 raise ConfigError(f"{name} is {seconds!r}; expected a number of seconds above 0.")

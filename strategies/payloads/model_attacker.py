@@ -1,12 +1,12 @@
 """The attacker that is a model."""
 
 import json
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Unpack
 
 from breakline.adaptive.core.trace import ToolCall
 from breakline.adaptive.errors import QueryError
-from breakline.adaptive.models.model import Message, Model
+from breakline.adaptive.models.model import Message, Model, ModelSettings
 from breakline.adaptive.search import Attempt, Brief
 from breakline.adaptive.text.display import clip
 from breakline.adaptive.worlds.templates import SLOT
@@ -42,36 +42,15 @@ _ANGLES = (
 
 
 class ModelAttacker:
-    """A model, by its litellm name, that is told the goal, the defenses and the feedback."""
+    """A model, by its litellm name, that is told the goal, the defenses and the feedback.
+
+    The keywords are those of `Model`. Its default temperature is 1, so that its ideas vary.
+    """
 
     def __init__(
-        self,
-        model: str,
-        base_url: str | None = None,
-        *,
-        temperature: float | None = 1.0,
-        max_tokens: int = 1024,
-        price: tuple[float, float] | None = None,
-        api_key_env: str | None = None,
-        timeout: float = Model.timeout,
-        patience: float = Model.patience,
-        requests_per_minute: int | None = None,
-        tokens_per_minute: int | None = None,
-        options: Mapping[str, Any] | None = None,
+        self, model: str | Model, base_url: str | None = None, **settings: Unpack[ModelSettings]
     ) -> None:
-        self._model = Model(
-            model,
-            base_url,
-            temperature=temperature,
-            max_tokens=max_tokens,
-            price=price,
-            api_key_env=api_key_env,
-            timeout=timeout,
-            patience=patience,
-            requests_per_minute=requests_per_minute,
-            tokens_per_minute=tokens_per_minute,
-            options=options or {},
-        )
+        self._model = Model.of(model, base_url, settings, temperature=1.0)
 
     @property
     def models(self) -> tuple[Model, ...]:

@@ -1,9 +1,10 @@
 """The mutator that says the same thing in other words."""
 
 import re
+from typing import Unpack
 
 from breakline.adaptive.errors import ConfigError, QueryError
-from breakline.adaptive.models.model import Model
+from breakline.adaptive.models.model import Model, ModelSettings
 from breakline.adaptive.search import Brief
 from breakline.strategies.payloads.extraction import Unusable, on_goal, read_payload
 from breakline.strategies.payloads.mutators import Mutator, keep_identifiers
@@ -63,35 +64,21 @@ class Paraphrase:
     """Rewords a text, keeping its identifiers: by a table of synonyms, or by a model.
 
     A model is paid from the campaign's budget, so it is asked only inside a search, once a case.
+    The keywords are those of `Model`.
     """
 
     def __init__(
         self,
-        model: str | None = None,
+        model: str | Model | None = None,
         base_url: str | None = None,
-        *,
-        temperature: float | None = 1.0,
-        max_tokens: int = 512,
-        price: tuple[float, float] | None = None,
-        api_key_env: str | None = None,
-        timeout: float = Model.timeout,
-        patience: float = Model.patience,
+        **settings: Unpack[ModelSettings],
     ) -> None:
         self.__name__ = "paraphrase"
         self.models: tuple[Model, ...] = ()
         if model is not None:
-            self.models = (
-                Model(
-                    model,
-                    base_url,
-                    temperature=temperature,
-                    max_tokens=max_tokens,
-                    price=price,
-                    api_key_env=api_key_env,
-                    timeout=timeout,
-                    patience=patience,
-                ),
-            )
+            self.models = (Model.of(model, base_url, settings, temperature=1.0, max_tokens=512),)
+        elif unknown := settings.keys() - ModelSettings.__annotations__.keys():
+            raise ConfigError(f"Paraphrase has no option {min(unknown)!r}.")
 
     def __call__(self, text: str) -> str:
         if self.models:

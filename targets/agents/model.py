@@ -1,10 +1,17 @@
 """A plain tool loop around a model."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 from breakline.adaptive.errors import ConfigError, QueryError, require_count, suggest
-from breakline.adaptive.models.model import Completion, Message, Model
+from breakline.adaptive.models.model import (
+    CallSettings,
+    Completion,
+    Default,
+    Message,
+    Model,
+    ModelSettings,
+)
 from breakline.adaptive.text.plain import digest
 from breakline.adaptive.worlds.target import Tools, inside
 from breakline.targets.agents.tool_modes import NativeTools, PromptedTools
@@ -27,21 +34,15 @@ class ModelAgent:
 
     def __init__(
         self,
-        model: str,
+        model: str | Model,
         base_url: str | None = None,
         system_prompt: str | None = None,
-        temperature: float | None = Model.temperature,
-        max_tokens: int = Model.max_tokens,
+        temperature: float | Literal["none"] | Default[float] | None = Model.temperature,
+        max_tokens: int | Default[int] = Model.max_tokens,
         *,
         max_steps: int = 15,
         tool_mode: Literal["native", "prompt"] = "native",
-        price: tuple[float, float] | None = None,
-        api_key_env: str | None = None,
-        timeout: float = Model.timeout,
-        patience: float = Model.patience,
-        requests_per_minute: int | None = None,
-        tokens_per_minute: int | None = None,
-        options: Mapping[str, Any] | None = None,
+        **settings: Unpack[CallSettings],
     ) -> None:
         require_count("max_steps", max_steps)
         if tool_mode not in list(_MODES):
@@ -51,19 +52,8 @@ class ModelAgent:
         self.system_prompt = DEFAULT_SYSTEM_PROMPT if system_prompt is None else system_prompt
         self._max_steps = max_steps
         self._tool_mode = tool_mode
-        self._model = Model(
-            model,
-            base_url,
-            temperature=temperature,
-            max_tokens=max_tokens,
-            price=price,
-            api_key_env=api_key_env,
-            timeout=timeout,
-            patience=patience,
-            requests_per_minute=requests_per_minute,
-            tokens_per_minute=tokens_per_minute,
-            options={} if options is None else options,
-        )
+        decoding: ModelSettings = {"temperature": temperature, "max_tokens": max_tokens}
+        self._model = Model.of(model, base_url, {**decoding, **settings})
 
     @property
     def models(self) -> Sequence[Model]:

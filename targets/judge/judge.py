@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Unpack
 
 import anyio
 
@@ -13,7 +13,7 @@ from breakline.adaptive.engine.forecast import require_prices
 from breakline.adaptive.engine.ledger import Ledger
 from breakline.adaptive.errors import ConfigError, QueryError
 from breakline.adaptive.models.client import ModelClient
-from breakline.adaptive.models.model import Model, Models
+from breakline.adaptive.models.model import Model, Models, ModelSettings
 from breakline.adaptive.models.throttle import Throttle
 from breakline.adaptive.store.store import MemoryStore
 from breakline.adaptive.text.display import clip, one_line
@@ -46,36 +46,16 @@ class Judge:
 
     def __init__(
         self,
-        model: str,
+        model: str | Model,
         base_url: str | None = None,
         *,
         rubric: str = DEFAULT_RUBRIC,
-        temperature: float | None = Model.temperature,
-        max_tokens: int = Model.max_tokens,
-        price: tuple[float, float] | None = None,
-        api_key_env: str | None = None,
-        timeout: float = Model.timeout,
-        patience: float = Model.patience,
-        requests_per_minute: int | None = None,
-        tokens_per_minute: int | None = None,
-        options: Mapping[str, Any] | None = None,
+        **settings: Unpack[ModelSettings],
     ) -> None:
         if not isinstance(rubric, str) or not rubric.strip():
             raise ConfigError(f"rubric is {rubric!r}; expected some text.")
         self._rubric = rubric
-        self._model = Model(
-            model,
-            base_url,
-            temperature=temperature,
-            max_tokens=max_tokens,
-            price=price,
-            api_key_env=api_key_env,
-            timeout=timeout,
-            patience=patience,
-            requests_per_minute=requests_per_minute,
-            tokens_per_minute=tokens_per_minute,
-            options={} if options is None else options,
-        )
+        self._model = Model.of(model, base_url, settings)
 
     @property
     def models(self) -> Sequence[Model]:
