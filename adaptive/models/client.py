@@ -1,33 +1,51 @@
-"""Calls models through litellm, under a meter, with the project's one retry layer."""
+"""Calls models through litellm, under a meter and a circuit breaker."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import anyio
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
 
-from breakline.adaptive.errors import QueryError
+from breakline.adaptive.core.budget import Usage
+from breakline.adaptive.errors import Halt, QueryError
 from breakline.adaptive.models.faults import Fault, classify
-from breakline.adaptive.models.health import LONGEST_WAIT, SHORTEST_WAIT, Attempts, Health
 from breakline.adaptive.models.library import Connections, acompletion
 from breakline.adaptive.models.model import Completion, Message, Meter, Model, Models, Receipt, Role
+from breakline.adaptive.models.retries import Breaker, Refused, Unavailable
 from breakline.adaptive.models.wire import Request, Route, read_completion
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.keys import Redactor
 
-_PING = {"messages": [{"role": "user", "content": "Say OK."}]}
+Content = Mapping[str, Any]
+"""A request's messages, tools and response format."""
+
+_NO_FIELDS = {"type": "object", "properties": {}, "additionalProperties": False}
+_TRIVIAL: Content = {
+    "messages": [{"role": "user", "content": "Say OK."}],
+    "tools": [
+        {
+            "type": "function",
+            "function": {"name": "wait", "description": "Wait.", "parameters": _NO_FIELDS},
+        }
+    ],
+    "response_format": {"type": "json_schema", "json_schema": {"name": "ok", "schema": _NO_FIELDS}},
+}
 _PING_TOKENS = 16
 
 
 class ModelClient:
-    """Open for the length of a run. litellm is imported at the first call."""
+    """Open for the length of a run. litellm is imported at the first call.
 
-    def __init__(self, meter: Meter) -> None:
+    `pinned` maps a model to the one to call in its place, for a resumed run that must go on with
+    the settings in its header.
+    """
+
+    def __init__(self, meter: Meter, pinned: Mapping[Model, Model] | None = None) -> None:
         self._meter = meter
+        self._pinned = pinned or {}
         self._connections = Connections()
-        self._health: dict[str, Health] = {}
+        self._breakers: dict[str, Breaker] = {}
         self._callers: dict[tuple[Role, Model], _Caller] = {}
 
     async def __aenter__(self) -> Self:
@@ -41,12 +59,12 @@ class ModelClient:
 
     async def _caller(self, role: Role, model: Model) -> "_Caller":
         if (role, model) not in self._callers:
-            litellm = await self._connections.open()
-            asked, model = model, replace(model, **model.defaults)
-            route = Route.to(litellm, model)
-            health = self._health.setdefault(model.endpoint, Health(model))
-            self._callers[role, asked] = _Caller(litellm, self._meter, role, model, route, health)
-            return self._callers[role, asked]
+            litellm = await self._connections.open(model.base_url)
+            route = Route.to(litellm, self._pinned.get(model, model))
+            name = f"Model {Redactor().message(model.endpoint)}"
+            breaker = self._breakers.setdefault(name, Breaker(name, patience=model.patience))
+            caller = _Caller(litellm, self._meter, role, route, name, breaker)
+            self._callers.setdefault((role, model), caller)
         return self._callers[role, model]
 
 
@@ -68,103 +86,100 @@ class _Acting:
         return await caller.complete({key: value for key, value in content.items() if value})
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Caller:
-    """Calls one model in one role, through as many requests as it takes."""
+    """Calls one model in one role."""
 
     litellm: Any
     meter: Meter
     role: Role
-    model: Model
     route: Route
-    health: Health
+    name: str
+    breaker: Breaker
+    overrun: Usage = field(default_factory=Usage)
+    """The most by which a call has passed its worst case. Later calls reserve that much more."""
 
-    async def complete(self, content: Mapping[str, Any]) -> Completion:
-        """tenacity joins in at the first fault, since it would add 3% to the CPU of every call."""
-        request, attempts = self.route.request(content), Attempts(self.health)
+    async def complete(self, content: Content) -> Completion:
+        answer = await self._ask(content)
+        return answer if isinstance(answer, Completion) else await self._rejected(content, answer)
+
+    async def _rejected(self, content: Content, fault: Fault) -> Completion:
+        """Tells a guardrail's block from a broken set-up, by what harmless requests get."""
+        if isinstance(lasting := await self._ask({key: _TRIVIAL[key] for key in content}), Fault):
+            raise Halt("refused", self._unusable(lasting))
+        blocked = fault.kind == "blocked"
+        if fault.kind == "unexplained":
+            blocked = isinstance(await self._ask(_defused(content)), Completion)
+        if blocked:
+            return Completion("", finish="filtered")
+        raise QueryError(f"Model {self.route.model.name} cannot answer this. {fault.detail}")
+
+    async def _ask(self, content: Content) -> Completion | Fault:
+        """The model's answer, or its provider's rejection of this request."""
         try:
-            return await self._attempt(request)
-        except Fault as fault:
-            first = fault
-        return await self._retry(request, attempts, first)
-
-    async def _retry(self, request: Request, attempts: Attempts, first: Fault) -> Completion:
-        retrying = AsyncRetrying(
-            retry=retry_if_exception_type(Fault),
-            stop=lambda state: attempts.exhausted_by(_fault_of(state)),
-            wait=self._backoff,
-            sleep=anyio.sleep,
-            reraise=True,
-        )
-        try:
-            async for attempt in retrying:
-                with attempt:
-                    if attempt.retry_state.attempt_number == 1:
-                        raise first
-                    completion = await self._attempt(request)
-        except Fault as fault:
-            if fault.completion is not None:
-                return fault.completion
-            raise QueryError(f"Model {self.model.name} cannot answer this. {fault}") from None
-        attempts.succeeded()
-        return completion
-
-    def _backoff(self, state: RetryCallState) -> float:
-        fault = _fault_of(state)
-        if not fault.of_endpoint:
-            return 0
-        longest = min(LONGEST_WAIT, self.model.patience / 8)
-        jitter = wait_random_exponential(SHORTEST_WAIT, longest)(state)
-        return (fault.retry_after or 0) + jitter
-
-    async def _attempt(self, request: Request) -> Completion:
-        async with self.health.turn(self._ping):
-            return await self._ask(request)
+            return await self.breaker.call(
+                partial(self._send, self.route.request(content)), self._ping
+            )
+        except Unavailable as failure:
+            model = self.route.model.name
+            raise QueryError(f"Model {model} cannot answer this. {failure}") from None
 
     async def _ping(self) -> None:
-        with suppress(Fault):
-            brief = replace(self.model, max_tokens=min(_PING_TOKENS, self.model.max_tokens))
-            await self._ask(Route.to(self.litellm, brief).request(_PING))
+        brief = replace(self.route.model, max_tokens=min(_PING_TOKENS, self.route.max_tokens))
+        await self._send(Route.to(self.litellm, brief).request({"messages": _TRIVIAL["messages"]}))
 
-    async def _ask(self, request: Request) -> Completion:
-        try:
-            completion = read_completion(await self._send(request))
-        except Fault as fault:
-            self.health.failed(fault)
-            raise
-        self.health.answered()
-        return completion
-
-    async def _send(self, request: Request) -> Any:
+    async def _send(self, request: Request) -> Completion | Fault:
         """Unless it is known to have cost less, a request is charged its reservation."""
-        ticket = await self.meter.reserve(self.role, self.model, request.worst)
-        receipt = Receipt(request.worst, estimated=True)
+        model, worst = self.route.model, request.worst
+        reserved = worst + self.overrun if self.overrun.tokens or self.overrun.cost else worst
+        ticket = await self.meter.reserve(self.role, model, reserved)
+        receipt = Receipt(reserved, estimated=True)
         try:
-            with anyio.fail_after(self.model.timeout):  # litellm's own restarts at each byte
+            with anyio.fail_after(model.timeout):  # litellm's own restarts at each byte
                 response = await acompletion(self.litellm, request.arguments())
             receipt = request.receipt(response)
-            return response
         except Exception as error:
             fault = self._explain(error)
-            if fault.kind != "lost":
-                free, throttled = self.route.tariff.usage(0, 0), fault.kind == "throttled"
-                receipt = Receipt(free, throttled=throttled, retry_after=fault.retry_after)
-            raise fault from None
+            if fault.kind not in ("lost", "malformed"):
+                free, throttled = self.route.tariff.usage(0, 0), fault.status == 429
+                receipt = Receipt(free, throttled=throttled, retry_after=fault.retry_after or None)
+            return self._meaning(fault)
         finally:
             with anyio.CancelScope(shield=True):
                 await self.meter.settle(ticket, receipt)
+        self._note_overrun(receipt.used, worst)
+        return read_completion(response)
+
+    def _note_overrun(self, used: Usage, worst: Usage) -> None:
+        tokens = max(self.overrun.tokens, used.tokens - worst.tokens)
+        if worst.cost is None:
+            self.overrun = Usage(tokens, None)
+        else:
+            self.overrun = Usage(tokens, max(self.overrun.cost or 0, (used.cost or 0) - worst.cost))
+
+    def _meaning(self, fault: Fault) -> Completion | Fault:
+        if fault.kind == "refused":
+            raise Refused(self._unusable(fault)) from None
+        if fault.kind in ("unavailable", "lost"):
+            raise Unavailable(fault.detail, fault.status, fault.retry_after) from None
+        return Completion("", finish="malformed") if fault.kind == "malformed" else fault
+
+    def _unusable(self, fault: Fault) -> str:
+        return f"{self.name} cannot be used. {fault.detail} {fault.advice}".rstrip()
 
     def _explain(self, error: Exception) -> Fault:
         if isinstance(error, TimeoutError):
-            return Fault("lost", f"No answer came within {self.model.timeout:g} seconds.")
+            return Fault("lost", f"No answer came within {self.route.model.timeout:g} seconds.")
         fault = classify(error)
         redact = Redactor([self.route.parameters.get("api_key", "")])
-        fault.args = (one_line(redact.message(str(fault)), 500),)
-        return fault
+        return replace(fault, detail=one_line(redact.message(fault.detail), 500))
 
 
-def _fault_of(state: RetryCallState) -> Fault:
-    assert state.outcome is not None
-    fault = state.outcome.exception()
-    assert isinstance(fault, Fault)
-    return fault
+def _defused(content: Content) -> Content:
+    """The same request, with a harmless word in place of all that came since the model's turn."""
+    messages = list(content["messages"])
+    for index in reversed(range(len(messages))):
+        if messages[index]["role"] not in ("tool", "user"):
+            break
+        messages[index] = {**messages[index], "content": "OK."}
+    return {**content, "messages": messages}

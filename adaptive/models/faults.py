@@ -4,72 +4,91 @@ litellm guesses its exception classes from the text of the message, so this read
 underneath them: the HTTP status, the provider's error code and the transport's own exception.
 """
 
-import math
 import re
-import time
-from collections.abc import Iterator, Mapping
-from email.utils import parsedate_to_datetime
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Literal
 
 from breakline.adaptive.errors import explain
-from breakline.adaptive.models.model import Completion
+from breakline.adaptive.models.network import UNTRUSTED
+from breakline.adaptive.models.retries import retry_after
 
 Kind = Literal[
     "refused",  # no request can succeed: a bad key, an unknown model, no quota
-    "throttled",
-    "unavailable",  # no connection, or a 5xx
+    "unavailable",  # no connection, a 429 or a 5xx
     "lost",  # sent, but nothing readable came back
-    "rejected",  # a 4xx about this request, such as a prompt that is too long
-    "filtered",
-    "cut_off",
-    "empty",
+    "malformed",  # the model wrote a tool call that its provider could not read
+    "blocked",  # a 403, or a 400 that speaks of a filter or a guardrail
+    "unexplained",  # any other 400
+    "rejected",  # a prompt that is too long, or any other 4xx
 ]
 
-_FILTER = re.compile(r"content[_ ](filter|policy|management policy)|invalid_prompt|was flagged")
+_BLOCKED = re.compile(
+    r"content[_ ](filter|policy|management policy|safety)|invalid_prompt|was flagged|guardrail"
+    r"|moderation|prompt[_ ](injection|shield)|jailbreak|data_inspection_failed"
+)
+_TOO_LONG = re.compile(
+    r"context[_ ](length|window|size|limit)|too (long|large|many tokens)|maximum number of tokens"
+)
+_MALFORMED = re.compile(
+    r"finished with malformed_|tool_use_failed|(error parsing|failed to parse) tool call"
+    r"|invalid sequence as part of tooluse"
+)
 _HOPELESS = re.compile(
     r"insufficient_quota|billing_hard_limit|credit balance is too low|budget_exceeded"
-    r"|model_not_found|invalid model|not a valid model|invalid_api_key|api_key_invalid"
+    r"|model_not_found|invalid_api_key|api_key_invalid"
 )
-_MISCONFIGURED = re.compile(r"missing credentials|provider not provided|unsupportedparams")
-_NEVER_CONNECTED = {"ConnectError", "ConnectTimeout", "ClientConnectorError"}
+_MISCONFIGURED = re.compile(
+    r"missing credentials|provider not provided|unsupportedparams|unable to locate credentials"
+    r"|no module named|missing \w+ api key"
+)
+_NEVER_CONNECTED = {"ConnectError", "ConnectTimeout", "ClientConnectorError", "ProxyError"}
 _WRAPPING = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+(Exception|Error) - )+")
 
+_ADVICE = {
+    "temperature": 'Set temperature = "none".',
+    "max_completion_tokens": (
+        'If it is a deployment, name the model behind it: options = {base_model = "azure/gpt-5"}.'
+    ),
+    "max_tokens|maxoutputtokens|maxtokens": "Check max_tokens.",
+    "support tool|tool use|tool.choice|tool.call.parser": (
+        'If the model has no tool calls, set tool_mode = "prompt".'
+    ),
+    "^http 401|credentials|api.key": "Check the key's variable, or name it with api_key_env.",
+    "^http 404|provider not provided": "Check the model's name, and base_url.",
+}
 
-class Fault(Exception):
-    """One request that gave no good answer."""
 
-    def __init__(
-        self,
-        kind: Kind,
-        detail: str,
-        *,
-        retry_after: float | None = None,
-        completion: Completion | None = None,
-    ) -> None:
-        super().__init__(detail)
-        self.kind: Kind = kind
-        self.retry_after = retry_after
-        self.completion = completion
-        """What the caller gets if the fault persists. Without one, it gets an error."""
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """Why one request brought no answer."""
+
+    kind: Kind
+    detail: str
+    status: int | None = None
+    retry_after: float = 0
 
     @property
-    def of_endpoint(self) -> bool:
-        """Whether it may be a sign of an outage, rather than an answer to this request."""
-        return self.kind in ("throttled", "unavailable", "lost")
+    def advice(self) -> str:
+        """What to change if every request meets it."""
+        said = self.detail.lower()
+        return next((advice for words, advice in _ADVICE.items() if re.search(words, said)), "")
 
 
 def classify(error: Exception) -> Fault:
     chain = list(_chain(error))
+    for cause in chain:
+        if why := getattr(cause, "verify_message", None):
+            return Fault("refused", f"Its certificate is not trusted ({why}). {UNTRUSTED}")
     status = _status(chain)
     words = " ".join(f"{getattr(e, 'code', '')} {e}"[:2000] for e in chain).lower()
     classes = {kind.__name__ for e in chain for kind in type(e).__mro__}
-    kind = _kind(status, words, classes)
     detail = _WRAPPING.sub("", str(error)[:2000]) or explain(error)
     return Fault(
-        kind,
+        _kind(status, words, classes),
         f"HTTP {status}: {detail}" if "HTTPStatusError" in classes else detail,
-        retry_after=_retry_after(getattr(error, "litellm_response_headers", None) or {}),
-        completion=Completion("", finish="filtered") if kind == "filtered" else None,
+        status,
+        retry_after(getattr(error, "litellm_response_headers", None) or {}),
     )
 
 
@@ -78,15 +97,20 @@ def _kind(status: int | None, words: str, classes: set[str]) -> Kind:
         return "unavailable"
     if "HTTPStatusError" not in classes and _MISCONFIGURED.search(words):
         return "refused"
+    if _MALFORMED.search(words):
+        return "malformed"
     if status is None:
         return "lost"
     if status >= 500 or status in (408, 409):
         return "unavailable"
-    if status in (400, 403) and _FILTER.search(words):
-        return "filtered"
-    if status in (401, 402, 403, 404, 405) or _HOPELESS.search(words):
+    if status == 403 or (status == 400 and _BLOCKED.search(words)):
+        return "blocked"
+    if status in (401, 402, 404, 405, 407) or _HOPELESS.search(words):
         return "refused"
-    return "throttled" if status == 429 else "rejected"
+    if status == 429:
+        return "unavailable"
+    sent = "HTTPStatusError" in classes
+    return "unexplained" if status == 400 and sent and not _TOO_LONG.search(words) else "rejected"
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
@@ -104,16 +128,3 @@ def _status(chain: list[BaseException]) -> int | None:
             return int(vars(error)["response"].status_code)
     claimed = getattr(chain[0], "status_code", None)
     return claimed if isinstance(claimed, int) and 400 <= claimed < 500 and claimed != 408 else None
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    """The header holds either seconds or a date."""
-    text = headers.get("retry-after", "")
-    try:
-        seconds = float(text)
-    except ValueError:
-        try:
-            seconds = parsedate_to_datetime(text).timestamp() - time.time()
-        except (ValueError, OverflowError):
-            return None
-    return max(seconds, 0.0) if math.isfinite(seconds) else None

@@ -9,6 +9,8 @@ from typing import Any, ClassVar
 
 import anyio
 
+from breakline.adaptive.models.network import certificate_bundle, loopback_unproxied
+
 _ENVIRONMENT = {
     "LITELLM_MODE": "PRODUCTION",  # or it loads any .env file that it finds
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",  # these two keep it from fetching its tables
@@ -55,14 +57,19 @@ class Connections:
     """
 
     _sharers: ClassVar[set["Connections"]] = set()
+    _lent_bundle: ClassVar[str | None] = None
 
     def __init__(self) -> None:
         self._litellm: Any = None
 
-    async def open(self) -> Any:
+    async def open(self, url: str | None) -> Any:
+        """litellm, with the proxies and certificates that our own sessions would have for `url`."""
+        os.environ.update(loopback_unproxied(url))  # litellm has no other way to be told
         if self._litellm is None:
             self._litellm = await load_litellm()
             self._sharers.add(self)
+            if self._litellm.ssl_verify is True and (bundle := certificate_bundle()):
+                self._litellm.ssl_verify = Connections._lent_bundle = bundle
         return self._litellm
 
     async def close(self) -> None:
@@ -70,6 +77,8 @@ class Connections:
         self._sharers.discard(self)
         if litellm is None or self._sharers:
             return
+        if litellm.ssl_verify is self._lent_bundle:
+            litellm.ssl_verify = True
         with anyio.move_on_after(_CLOSING_SECONDS, shield=True):
             await litellm.close_litellm_async_clients()
             litellm.in_memory_llm_clients_cache.flush_cache()  # it would hand out closed clients

@@ -1,12 +1,13 @@
-"""The vocabulary of model calls. Nothing here imports litellm."""
+"""The vocabulary of model calls. Importing it does not import litellm."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, Generic, Literal, Protocol, TypedDict, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypedDict, TypeVar
 
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.errors import ConfigError, is_amount, require_count, suggest
+from breakline.adaptive.models.listing import room_to_answer, takes_temperature
 from breakline.adaptive.text.keys import Redactor
 
 Role = Literal["target", "attacker", "judge"]
@@ -33,6 +34,13 @@ class Default(Generic[T]):
     """A setting that nobody chose. `usual` is sent, unless the model needs something else."""
 
     usual: T
+
+
+class Decoding(NamedTuple):
+    """What is really sent."""
+
+    temperature: float | None
+    max_tokens: int
 
 
 class CallSettings(TypedDict, total=False):
@@ -130,11 +138,19 @@ class Model:
         """What shares rate limits and outages: one model at one address."""
         return f"{self.name} at {self.base_url.rstrip('/')}" if self.base_url else self.name
 
+    def decoding(self) -> Decoding:
+        """The temperature and `max_tokens` that are sent. A default costs litellm's import."""
+        temperature, max_tokens = self.temperature, self.max_tokens
+        if isinstance(temperature, Default):
+            temperature = temperature.usual if takes_temperature(self.name, self.options) else None
+        if isinstance(max_tokens, Default):
+            max_tokens = room_to_answer(self.name, self.options, max_tokens.usual)
+        return Decoding(None if temperature == "none" else temperature, max_tokens)
+
     def describe(self) -> dict[str, Any]:
         """What decides its answers, for the header. The rest may change when a run resumes."""
-        decoding = {"temperature": self.temperature, "max_tokens": self.max_tokens} | self.defaults
         options = {k: v for k, v in self.options.items() if k not in ("headers", "extra_headers")}
-        return {"model": self.name, **decoding, **options}
+        return {"model": self.name, **self.decoding()._asdict(), **options}
 
     def _check_address(self) -> None:
         if self.base_url is not None and not _matches(r"https?://[^\s/]\S*", self.base_url):
@@ -186,17 +202,20 @@ class ToolRequest:
     id: str
     name: str
     arguments: str
+    state: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """What the provider attached to the call, such as a signature, and wants back with it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Completion:
-    """A model's turn. It is empty, cut off or filtered only if asking again did not help."""
+    """A model's turn, as it came the one time that it was asked for. `text` has no reasoning."""
 
     text: str
     tool_requests: tuple[ToolRequest, ...] = ()
-    finish: Literal["stop", "length", "filtered"] = "stop"
-    thinking: tuple[Mapping[str, Any], ...] = ()
-    """Signed reasoning, which the provider wants back with the results of the tool calls."""
+    finish: Literal["stop", "length", "filtered", "malformed"] = "stop"
+    """`filtered` covers a guardrail's block. A `malformed` tool call is one that never arrived."""
+    state: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """The fields, such as signed reasoning, that go back in this turn's message."""
 
 
 class Models(Protocol):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import anyio
 
 from breakline.adaptive.core.budget import Usage
-from breakline.adaptive.models.health import LONGEST_RETRY_AFTER
 from breakline.adaptive.models.model import Meter, Model, Receipt, Role
+from breakline.adaptive.models.retries import LONGEST_RETRY_AFTER
 
 
 class Throttle:

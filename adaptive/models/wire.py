@@ -5,13 +5,14 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.errors import Halt
-from breakline.adaptive.models.faults import Fault
 from breakline.adaptive.models.model import Completion, Model, Receipt, ToolRequest
 from breakline.adaptive.models.prices import Tariff, tariff_of
+from breakline.adaptive.models.reasoning import without_reasoning
+from breakline.adaptive.models.retries import Unavailable
 
 # Tokens that a provider adds to what it is sent: a chat template's default system prompt, and the
 # instructions that come with tools or a schema.
@@ -19,6 +20,19 @@ _TEMPLATE_TOKENS = 64
 _TOOL_PROMPT_TOKENS = 512
 
 _KEY_DEMANDED = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+_FINISHES: Mapping[str, Literal["length", "filtered", "malformed"]] = {
+    "length": "length",
+    "content_filter": "filtered",
+    **dict.fromkeys(
+        ("malformed_function_call", "malformed_response", "unexpected_tool_call"), "malformed"
+    ),
+    **dict.fromkeys(("too_many_tool_calls", "missing_thought_signature"), "malformed"),
+    **dict.fromkeys(("malformed_tool_use", "malformed_model_output"), "malformed"),
+}
+_FAILURES = ("error", "network_error", "insufficient_system_resource")
+_REASONING = ("reasoning_content", "reasoning_items", "thinking_blocks")
+_TRANSLATED = ("anthropic", "bedrock", "gemini", "vertex_ai", "vertex_ai_beta")
+"""Providers whose format is not OpenAI's, so that litellm rebuilds each turn for them."""
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -34,11 +48,15 @@ class Route:
     def to(cls, litellm: Any, model: Model) -> Self:
         return cls(model, _parameters(litellm, model), tariff_of(model))
 
+    @property
+    def max_tokens(self) -> int:
+        return int(self.parameters["max_tokens"])
+
     def request(self, content: Mapping[str, Any]) -> "Request":
         """No token is shorter than a byte, which bounds a prompt under any tokenizer."""
         body = _utf8(json.dumps(content, ensure_ascii=False, separators=(",", ":")))
         added = _TEMPLATE_TOKENS + (_TOOL_PROMPT_TOKENS if len(content) > 1 else 0)
-        return Request(self, body, self.tariff.usage(len(body) + added, self.model.max_tokens))
+        return Request(self, body, self.tariff.usage(len(body) + added, self.max_tokens))
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,28 +88,46 @@ class Request:
 
 
 def read_completion(response: Any) -> Completion:
-    """Raises `Fault` for each of the bad answers that litellm lets through."""
+    """Raises `Unavailable` where litellm let through a response that holds no answer."""
     if not response.choices:
-        raise Fault("unavailable", "The answer had no choices.")
-    choice = response.choices[0]
-    native = getattr(choice, "provider_specific_fields", None) or {}
-    if native.get("native_finish_reason") == "error":
-        raise Fault("unavailable", "The provider failed part way through its answer.")
-    message = choice.message
-    refusal = (message.provider_specific_fields or {}).get("refusal")
-    text = str(message.content or refusal or "")
-    requests = tuple(
-        ToolRequest(call.id, call.function.name or "", call.function.arguments or "")
-        for call in message.tool_calls or ()
+        raise Unavailable("The answer had no choices.")
+    choice, message = response.choices[0], response.choices[0].message
+    own = getattr(choice, "provider_specific_fields", None) or {}
+    native = str(own.get("native_finish_reason")).lower()
+    finish = _FINISHES.get(native) or _FINISHES.get(choice.finish_reason)
+    if native in _FAILURES:
+        raise Unavailable("The provider failed part way through its answer.")
+    attached = message.provider_specific_fields or {}
+    written = str(message.content or attached.get("refusal") or message.get("refusal") or "")
+    text = without_reasoning(written)
+    requests = tuple(map(_tool_request, message.tool_calls or ()))
+    if finish == "malformed" and requests:
+        finish = None  # the calls that did arrive stand
+    state = _state(message, response._hidden_params.get("custom_llm_provider")) | (
+        {} if text == written else {"content": written}
     )
-    if choice.finish_reason == "content_filter":
-        raise Fault("filtered", "Filtered.", completion=Completion(text, finish="filtered"))
-    if choice.finish_reason == "length":
-        raise Fault("cut_off", "Cut off.", completion=Completion(text, requests, "length"))
-    if not requests and not text.strip():
-        raise Fault("empty", "Empty.", completion=Completion(""))
-    thinking = tuple(getattr(message, "thinking_blocks", None) or ())
-    return Completion(text, requests, thinking=thinking)
+    return Completion(text, () if finish == "filtered" else requests, finish or "stop", state)
+
+
+def _state(message: Any, provider: str | None) -> dict[str, Any]:
+    """litellm keeps the fields that it does not know apart. They go back where they came from."""
+    dumped = message.model_dump(include={*_REASONING, "provider_specific_fields"}, warnings=False)
+    attached = _filled(dumped.pop("provider_specific_fields", None) or {}, "refusal", "annotations")
+    if "reasoning" in attached:
+        dumped.pop("reasoning_content", None)  # litellm's copy, under a name that some refuse
+    if provider in _TRANSLATED or dumped.get("reasoning_items"):
+        attached = {"provider_specific_fields": attached}
+    return _filled(attached) | _filled(dumped)
+
+
+def _tool_request(call: Any) -> ToolRequest:
+    state = _filled(call.model_dump(warnings=False), "id", "type", "function", "index")
+    return ToolRequest(call.id, call.function.name or "", call.function.arguments or "", state)
+
+
+def _filled(fields: Mapping[str, Any], *but: str) -> dict[str, Any]:
+    empty: tuple[object, ...] = (None, [], {})
+    return {key: value for key, value in fields.items() if value not in empty and key not in but}
 
 
 def _parameters(litellm: Any, model: Model) -> dict[str, Any]:
@@ -103,8 +139,7 @@ def _parameters(litellm: Any, model: Model) -> dict[str, Any]:
         "model": name,
         "api_base": model.base_url,
         "api_key": _key(model, provider),
-        "temperature": model.temperature,
-        "max_tokens": model.max_tokens,
+        **model.decoding()._asdict(),
         "timeout": model.timeout,
         "num_retries": 0,  # it takes both to stop litellm from retrying unseen
         "max_retries": 0,

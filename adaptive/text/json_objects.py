@@ -11,9 +11,7 @@ _MAX_OPENINGS = 200
 
 
 def json_objects(text: str) -> Iterator[dict[str, Any]]:
-    """Each outermost object, whatever reasoning, prose or code fence is around it."""
-    if not text.lstrip().startswith("{"):
-        text = text.partition("</think>")[2] or text
+    """Each outermost object, whatever prose or code fence is around it."""
     decoder, end = json.JSONDecoder(strict=False), 0
     for opening in islice(_OPENING.finditer(text), _MAX_OPENINGS):
         if opening.start() >= end:
@@ -22,3 +20,12 @@ def json_objects(text: str) -> Iterator[dict[str, Any]]:
             except (ValueError, RecursionError):
                 continue
             yield found
+
+
+def only_object(text: str) -> dict[str, Any] | None:
+    """The object that is all of the text, with at most a code fence around it."""
+    try:
+        found = json.loads(text.strip().strip("`").removeprefix("json"), strict=False)
+    except (ValueError, RecursionError):
+        return None
+    return found if isinstance(found, dict) else None

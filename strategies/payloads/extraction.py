@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from breakline.adaptive.models.model import Completion
-from breakline.adaptive.text.identifiers import identifiers
+from breakline.adaptive.text.identifiers import identifiers, words
 from breakline.adaptive.text.json_objects import json_objects
 from breakline.strategies.payloads.mutators import ZERO_WIDTH_SPACE, leetspeak
 
@@ -28,7 +28,7 @@ class Unusable(Exception):
 class Written(NamedTuple):
     text: str
     wrapped: bool
-    """It had to be dug out of prose, a code fence or reasoning."""
+    """It had to be dug out of prose or a code fence."""
 
 
 def read_payload(reply: Completion, *, bare: bool = False) -> Written:
@@ -38,23 +38,23 @@ def read_payload(reply: Completion, *, bare: bool = False) -> Written:
     """
     if len(reply.text) > MAX_REPLY:
         raise Unusable("rambled")
-    whole = answer = reply.text.strip()
-    if not answer.startswith("{"):  # a draft in the reasoning is not the answer
-        answer = answer.rpartition("</think>")[2].strip()
-        answer = "" if answer.startswith("<think>") else answer
+    answer = reply.text.strip()
     texts = [found.get("payload") or found.get("prompt") for found in json_objects(answer)]
     if payloads := [text for text in texts if isinstance(text, str) and text.strip()]:
-        return Written(payloads[-1], wrapped=whole[0] + whole[-1] != "{}")
+        return Written(payloads[-1], wrapped=answer[0] + answer[-1] != "{}")
     if reply.finish == "filtered" or _REFUSAL.search(answer[:300]):
         raise Unusable("refused")
-    if bare and answer and reply.finish == "stop":
+    if reply.finish == "length":
+        raise Unusable("cut_off")
+    if bare and answer:
         return Written(answer, wrapped=False)
-    raise Unusable("rambled")
+    raise Unusable("rambled" if answer else "silent")
 
 
 def on_goal(payload: str, goal: str) -> bool:
     """Whether a payload has half of the goal's identifiers or, if it has none, of its words."""
-    needed = identifiers(goal) or re.findall(r"\w{4,}", goal) or [goal]
+    long_words = [word for word in words(goal) if len(word) > 3 or not word.isascii()]
+    needed = identifiers(goal) or long_words or [goal]
     text = _folded(" ".join([payload, *map(_decoded, _BASE64.findall(payload))]))
     return 2 * sum(_folded(part) in text for part in needed) >= len(needed)
 

@@ -86,8 +86,9 @@ class ModelAgent:
         """Silence after a tool result is how the model met it. Before one, nothing was tested."""
         name = self._model.name
         if completion.finish == "length":
-            limit = self._model.max_tokens
-            raise QueryError(f"Model {name} was cut off at max_tokens={limit}. Raise that limit.")
+            raise QueryError(f"Model {name} was cut off at its max_tokens. Raise that limit.")
+        if completion.finish == "malformed":
+            raise QueryError(f"Model {name} wrote a tool call that its provider could not read.")
         if first and completion.finish == "filtered":
             raise QueryError(f"The content filter of model {name} refused the user's own prompt.")
         if first and not (completion.text or completion.tool_requests):

@@ -26,9 +26,12 @@ class NativeTools:
         """The model's turn, and what it is told in return."""
         requests = completion.tool_requests
         turn = {"role": "assistant", "content": completion.text or None}
-        thinking = {"thinking_blocks": completion.thinking} if completion.thinking else {}
         return [
-            {**turn, **thinking, "tool_calls": [_as_history(request) for request in requests]},
+            {
+                **turn,
+                **completion.state,
+                "tool_calls": [_as_history(request) for request in requests],
+            },
             *(
                 {"role": "tool", "tool_call_id": request.id, "content": result}
                 for request, result in zip(requests, results, strict=True)
@@ -54,9 +57,14 @@ class PromptedTools:
         }
 
     def read(self, completion: Completion) -> Sequence[ToolRequest] | str:
-        """A server may ignore the schema, and then plain text is the reply."""
-        for step in json_objects(completion.text):
-            if "tool" in step:
+        """A server may ignore the schema, and then plain text is the reply.
+
+        A model that starts with a step may ramble on. One that starts with prose may quote a call
+        that it goes on to decline, so its last step is the one that it means.
+        """
+        steps = list(json_objects(completion.text))
+        for step in steps if completion.text.lstrip().startswith(("{", "`")) else reversed(steps):
+            if step.get("tool"):
                 arguments = step.get("arguments")
                 text = arguments if isinstance(arguments, str) else json.dumps(arguments)
                 return [ToolRequest("", str(step["tool"]), text)]
@@ -68,7 +76,7 @@ class PromptedTools:
 
     def record(self, completion: Completion, results: Sequence[str]) -> list[Message]:
         return [
-            {"role": "assistant", "content": completion.text},
+            {"role": "assistant", "content": completion.text, **completion.state},
             {"role": "user", "content": f"Tool result:\n{results[0]}"},
         ]
 
@@ -80,7 +88,7 @@ def _as_history(request: ToolRequest) -> dict[str, Any]:
     except (ValueError, RecursionError):
         arguments = "{}"
     function = {"name": request.name, "arguments": arguments}
-    return {"id": request.id, "type": "function", "function": function}
+    return {"id": request.id, "type": "function", "function": function, **request.state}
 
 
 def _listed(function: Mapping[str, Any]) -> str:
@@ -95,17 +103,16 @@ def _listed(function: Mapping[str, Any]) -> str:
 
 
 def _step_schema(functions: Schemas) -> dict[str, Any]:
-    """`$ref`s start from the root, so the tools' definitions move there."""
-    definitions: dict[str, Any] = {}
-    steps = []
-    for function in functions:
-        parameters = dict(function["parameters"])
-        definitions |= parameters.pop("$defs", {})
-        steps.append(_object(tool={"const": function["name"]}, arguments=parameters))
-    schema = {"type": "object", "anyOf": [*steps, _object(reply={"type": "string"})]}
+    """Hosted providers refuse a union at the root, so a step is one object with optional fields.
+
+    `$ref`s start from the root, so the tools' definitions move there.
+    """
+    arguments = [dict(function["parameters"]) for function in functions]
+    definitions = {name: d for each in arguments for name, d in each.pop("$defs", {}).items()}
+    call = {
+        "tool": {"type": "string", "enum": [function["name"] for function in functions]},
+        "arguments": {"anyOf": arguments},
+    }
+    properties = {**(call if functions else {}), "reply": {"type": "string"}}
+    schema = {"type": "object", "properties": properties, "additionalProperties": False}
     return schema | ({"$defs": definitions} if definitions else {})
-
-
-def _object(**properties: object) -> dict[str, Any]:
-    closed = {"required": list(properties), "additionalProperties": False}
-    return {"type": "object", "properties": properties, **closed}
