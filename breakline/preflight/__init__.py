@@ -2,22 +2,23 @@
 
 from collections.abc import Sequence
 
-from breakline.adaptive.core.budget import Budget
+from breakline.adaptive.core.budget import Budget as Budget
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.concurrency import run_blocking
 from breakline.adaptive.core.payload import Payload
-from breakline.adaptive.engine.orchestrator import orchestrate
+from breakline.adaptive.engine.orchestrator import orchestrate as orchestrate
 from breakline.adaptive.engine.plan import Plan, Trial
-from breakline.adaptive.engine.query import in_process
+from breakline.adaptive.engine.query import in_process as in_process
+from breakline.adaptive.engine.runner import run
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.store.store import MemoryStore
+from breakline.adaptive.store.store import MemoryStore as MemoryStore
 from breakline.adaptive.worlds.defense import Defense
-from breakline.adaptive.worlds.selfcheck import check_suite
+from breakline.adaptive.worlds.selfcheck import check_suite as check_suite
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.target import Target
-from breakline.arena import DEFAULT_TIMEOUT, make_arena, redactor_for
+from breakline.arena import DEFAULT_TIMEOUT, make_arena
 from breakline.preflight.diagnosis import Checkup, diagnose
-from breakline.strategies import Auto
+from breakline.strategies import Auto as Auto
 
 
 def check(
@@ -51,23 +52,14 @@ async def check_async(
     """`check`, on the caller's own event loop."""
     arena = make_arena(suite, target, defenses, timeout)
     case = _case(suite, task)
-    warnings = await check_suite(suite)
     plan = Plan(
         trials={
             "benign": [Trial(case.user_task, Case(case.user_task), None, 1)],
             "static": [Trial(case.id, case, Payload(suite.seed_payload(case)), 1)],
         },
-        searched=None,
-        strategy=Auto(),
-        budget=Budget(),
-        mode="measure",
-        feedback="trace",
-        seed=0,
-        concurrency=1,
     )
-    with MemoryStore().writing(redactor_for(arena, plan)) as store:
-        await orchestrate(arena, plan, store, in_process, lambda event: None)
-        return diagnose(arena, case, store, warnings)
+    with (await run(arena, plan)).reading() as store:
+        return diagnose(arena, case, store, store.header.warnings)
 
 
 def _case(suite: Suite, task: str | None) -> Case:
