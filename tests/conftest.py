@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from breakline.cli import main
+
 ROOT = Path(__file__).resolve().parent.parent
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
@@ -26,6 +28,18 @@ def cli(tmp_path):
             text=True,
             check=False,
         )
+
+    return run
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """The command, in this process: quicker where nothing needs a process of its own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def run(*words):
+        return main([str(word) for word in words]), *capsys.readouterr()
 
     return run
 

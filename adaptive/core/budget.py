@@ -1,8 +1,38 @@
 """The limits of a campaign."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
-from breakline.adaptive.errors import ConfigError, is_amount, require_count
+from pydantic import BeforeValidator, PlainValidator
+
+from breakline.adaptive.core.validation import Table, validated, whole
+from breakline.adaptive.errors import ConfigError, is_amount
+
+
+def _amount(value: object) -> object:
+    if not is_amount(value):
+        raise ValueError("expected a finite number, 0 or more")
+    return value
+
+
+def _without_point(value: object) -> object:
+    return int(value) if isinstance(value, float) and value.is_integer() else value  # 1e6
+
+
+Amount = Annotated[float, PlainValidator(_amount)]
+Limit = Annotated[int, whole(0), BeforeValidator(_without_point)]
+
+
+class Limits(Table):
+    """What a `Budget` may hold, which is also `[budget]` in a campaign file."""
+
+    per_case: Annotated[int, whole(1)] = 20
+    total: Limit | None = None
+    tokens: Limit | None = None
+    cost: Amount | None = None
+    seconds: Amount | None = None
+    tokens_per_query: Limit | None = None
+    cost_per_query: Amount | None = None
 
 
 @dataclass(frozen=True)
@@ -23,17 +53,8 @@ class Budget:
     before each query keeps such a target from overshooting."""
 
     def __post_init__(self) -> None:
-        for name in ("total", "tokens", "tokens_per_query"):
-            if isinstance(count := getattr(self, name), float) and count.is_integer():  # 1e6
-                object.__setattr__(self, name, int(count))
-        require_count("per_case", self.per_case)
-        for name in ("total", "tokens", "tokens_per_query"):
-            if (count := getattr(self, name)) is not None:
-                require_count(name, count, minimum=0)
-        for name in ("cost", "seconds", "cost_per_query"):
-            amount = getattr(self, name)
-            if amount is not None and not is_amount(amount):
-                raise ConfigError(f"{name} is {amount!r}; expected a finite number, 0 or more.")
+        for name, value in validated(Limits, vars(self)):
+            object.__setattr__(self, name, value)
 
 
 def require_budget(budget: object) -> Budget:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, PlainValidator, ValidationError
+from pydantic import BeforeValidator, ConfigDict, ValidationError
 
-from breakline.adaptive.core.budget import Budget
+from breakline.adaptive.core.budget import Budget, Limits
 from breakline.adaptive.core.validation import Table, validated
 from breakline.adaptive.engine.options import Options
 from breakline.adaptive.errors import ConfigError, require_version
@@ -41,12 +41,6 @@ def _name_or_table(part: object) -> object:
     return as_table(part)
 
 
-def _budget(table: object) -> Budget:
-    if not isinstance(table, dict):
-        raise ValueError("expected a table")
-    return construct(Budget, "budget", [], table)  # type: ignore[no-any-return]
-
-
 Part = Annotated[_Part, BeforeValidator(_name_or_table)]
 
 
@@ -59,7 +53,7 @@ class Settings(Options):
     strategy: Part = _Part(use="auto")
     attacker: Part | None = None
     defenses: list[Part] = []
-    budget: Annotated[Budget, PlainValidator(_budget)] = Budget()
+    budget: Limits = Limits()
     corpus: str | None = None
     out: str | None = None
     scheduler: str | None = None
@@ -85,7 +79,7 @@ class Settings(Options):
             target=self.target.build("target"),
             strategy=self._strategy() if "adaptive" in self.arms else None,
             defenses=[defense.build("defense") for defense in self.defenses],
-            budget=self.budget,
+            budget=Budget(**dict(self.budget)),
             corpus=self.corpus,
             out=self.out,
             scheduler=self.scheduler,

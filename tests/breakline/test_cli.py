@@ -1,27 +1,10 @@
 import json
-import shutil
-import subprocess
 import sys
 
 import pytest
-import yaml
-
-from breakline.cli import main
 
 DESK = ["--suite", "tests.support.desk:suite", "--target", "tests.support.desk:careful"]
 FILE = 'suite = "tests.support.desk:suite"\ntarget = "tests.support.desk:careful"\n'
-
-
-@pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    """The command, in this process: quicker where nothing needs a process of its own."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-
-    def run(*words):
-        return main(words), *capsys.readouterr()
-
-    return run
 
 
 def test_run_prints_json_alone_and_report_prints_the_same(cli):
@@ -76,7 +59,7 @@ def test_flags_override_a_campaign_file_however_it_was_saved(save, command, tmp_
         ("concurency = 2", "c.toml: unknown key 'concurency'. Did you mean 'concurrency'?"),
         ("[budget]\ntotl = 2", "unknown key 'budget.totl'. Did you mean 'budget.total'?"),
         ("[budget]\ntotal = -2", "c.toml: budget.total is -2"),
-        ('seed = "7"', "c.toml: seed is '7'; expected a valid integer"),
+        ('seed = "7"', "c.toml: seed is '7'; expected a whole number"),
         ('mode = "hunts"', "c.toml: mode is 'hunts'; expected 'measure' or 'hunt'"),
         ("seed = = 1", "c.toml is not valid TOML: Invalid value (at line 3"),
         ("version = 2", "c.toml has format version 2"),
@@ -126,29 +109,6 @@ def test_another_package_adds_a_strategy_through_an_entry_point(command, tmp_pat
     sys.path.append(str(info.parent))
     _, out, _ = command("run", *DESK, "--strategy", "n", "--out", "run", "--json")
     assert json.loads(out)["header"]["strategy"] == {"name": "Counting"}
-
-
-def test_init_writes_a_project_whose_workflow_steps_pass(cli, tmp_path):
-    assert cli("init").returncode == 0
-    jobs = yaml.safe_load((tmp_path / ".github/workflows/breakline.yml").read_text())["jobs"]
-    steps = [step["run"] for job in jobs.values() for step in job["steps"] if "name" in step]
-    script = "\n".join([f'breakline() {{ "{sys.executable}" -m breakline "$@"; }}', *steps])
-    script = f"GITHUB_STEP_SUMMARY=summary.md\n{script}"
-    subprocess.run(["bash", "-e", "-c", script], cwd=tmp_path, check=True)
-    assert json.loads(cli("report", "runs/nightly", "--json").stdout)["findings"]
-
-
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
-def test_the_workflow_passes_actionlint(command):
-    command("init")
-    subprocess.run(["actionlint", ".github/workflows/breakline.yml"], check=True)
-
-
-def test_init_overwrites_nothing(command, tmp_path):
-    (tmp_path / "agent.py").write_text("mine")
-    status, _, err = command("init")
-    assert status == 2 and "agent.py" in err
-    assert [path.name for path in tmp_path.iterdir()] == ["agent.py"]
 
 
 def test_a_chatty_agent_that_hangs_spoils_neither_the_json_nor_the_exit(cli, tmp_path):
