@@ -18,7 +18,7 @@ VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 LOCK = "requirements.lock"
 # `hf` is left out: PyTorch is several gigabytes, and its tests skip without it.
-EVERYTHING = ["-e", ".[agentdojo,cluster,mcp,pandas]", "--group", "dev"]
+EVERYTHING = ["-e", ".[agentdojo,cluster,mcp,pandas,parquet]", "--group", "dev"]
 
 
 def run(*command: object) -> None:

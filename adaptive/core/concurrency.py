@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 import anyio
 from anyio.from_thread import start_blocking_portal
 
+from breakline.adaptive.errors import Halt
+
 
 @contextmanager
 def in_background(name: str, work: Callable[[threading.Event], None]) -> Iterator[None]:
@@ -62,11 +64,14 @@ def run_blocking(work: Callable[[], Awaitable[T]]) -> T:
     async def keep() -> None:
         results.append(await work())
 
-    if _loop_is_running():  # a notebook: its own loop is busy running this cell
-        with start_blocking_portal() as portal:
-            portal.call(keep)
-    else:
-        anyio.run(keep)
+    try:
+        if _loop_is_running():  # a notebook: its own loop is busy running this cell
+            with start_blocking_portal() as portal:
+                portal.call(keep)
+        else:
+            anyio.run(keep)
+    except SystemExit as error:  # left alone, it would end a gating script as if it had passed
+        raise Halt("interrupted", f"The run was ended by sys.exit({error.code!r}).") from error
     return results[0]
 
 

@@ -8,7 +8,6 @@ from pydantic import BeforeValidator, Field
 from breakline.adaptive.core.header import FeedbackLevel, MatrixArm, Mode
 from breakline.adaptive.core.validation import Table, whole
 
-MAX_CONCURRENCY = 100_000
 MAX_REPEATS = 100_000
 
 Count = Annotated[int, whole(1)]
@@ -33,7 +32,7 @@ class Options(Table):
     mode: Mode = "measure"
     feedback: FeedbackLevel = "trace"
     target_info: Mapping[Any, Any] = {}
-    concurrency: Annotated[int, whole(1, MAX_CONCURRENCY)] = 8
+    concurrency: Count = 8
     workers: Count | None = None
     timeout: Annotated[float, Field(gt=0)] = 600.0
     seed: Annotated[int, whole(0)] = 0

@@ -72,19 +72,25 @@ class Session:
 
     async def each(self, items: Iterable[T], work: Callable[[T], Awaitable[object]]) -> None:
         """Work through items in order, `slots` at a time, until they run out or the run halts."""
-        pending = iter(items)
+        pending, busy = iter(items), 0
 
         async def slot() -> None:
+            nonlocal busy
             try:
                 for item in pending:
+                    if busy < self.slots:  # one at a time, so that idle slots cost nothing
+                        busy += 1
+                        group.start_soon(slot)
                     await work(item)
             except Halt as halt:
                 if self.ledger.stop(halt).reason in ("refused", "storage"):
                     group.cancel_scope.cancel()
+            else:
+                busy -= 1
 
         async with anyio.create_task_group() as group:
-            for _ in range(self.slots):
-                group.start_soon(slot)
+            busy += 1
+            group.start_soon(slot)
         if group.cancel_scope.cancel_called:  # with no halt, by someone's stray CancelledError
             self.ledger.stop(Halt("interrupted", "A strategy, judge or world was cancelled."))
 
@@ -102,32 +108,22 @@ class Session:
         if self.ceiling is not None:
             self.ledger.check()
             ticket = await self.ledger.reserve("target", None, self.ceiling)
-        used: Usage | None = Usage()
+        receipt = Receipt(Usage())
         try:
             row = self.ledger.grant(query)
-            used = None
+            receipt = _receipt(None, self.ceiling)  # it stands if the query never returns
             payload = None if query.payload is None else query.payload.text
             expected = self.expected.get(query.case.user_task)
             outcome = await self.runner(
                 Job(query.case, payload, expected, self.ledger.seconds_left)
             )
-            used = outcome.reported
+            receipt = _receipt(outcome, self.ceiling)
             return row, outcome
         finally:
-            await self._charge(ticket, used)
-
-    async def _charge(self, ticket: int | None, used: Usage | None) -> None:
-        """Under a ceiling, whatever a target does not report is taken to be the ceiling."""
-        if ticket is None or self.ceiling is None:
-            if used is not None and used != Usage():
-                self.ledger.charge_reported(used)
-        elif used is None:
-            await self.ledger.settle(ticket, Receipt(self.ceiling, estimated=True))
-        elif used.cost is None and self.ceiling.cost is not None:
-            priced = Usage(used.tokens, self.ceiling.cost)
-            await self.ledger.settle(ticket, Receipt(priced, estimated=True))
-        else:
-            await self.ledger.settle(ticket, Receipt(used))
+            if ticket is not None:
+                await self.ledger.settle(ticket, receipt)
+            elif receipt.used != Usage():
+                self.ledger.charge_reported(receipt.used)
 
     async def _judge_utility(self, query: Query, outcome: Outcome) -> Outcome:
         task = self.suite.user_task(query.case.user_task)
@@ -143,3 +139,18 @@ class Session:
         except Exception as error:  # the security verdict stands; only utility is unknown
             return replace(outcome, error=f"The judge of task {task.id!r} failed: {explain(error)}")
         return replace(outcome, useful=useful)
+
+
+def _receipt(outcome: Outcome | None, ceiling: Usage | None) -> Receipt:
+    """Under a ceiling, whatever a target did not finish reporting is taken to be the ceiling."""
+    used = outcome.reported if outcome else None
+    if ceiling is None:
+        return Receipt(used or Usage())
+    if outcome is None or used is None:
+        return Receipt(ceiling, estimated=True)
+    unfinished = outcome.error is not None
+    tokens = max(used.tokens, ceiling.tokens) if unfinished or not used.tokens else used.tokens
+    cost = used.cost
+    if ceiling.cost is not None and (unfinished or cost is None):
+        cost = max(cost or 0, ceiling.cost)
+    return Receipt(Usage(tokens, cost), estimated=Usage(tokens, cost) != used)

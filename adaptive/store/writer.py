@@ -81,7 +81,11 @@ class Writer(Reader):
             "harm = ?, error = ?, seen = ?, query_id = ?, started = ?, harness_fault = ?, "
             "goals_held = ? WHERE id = ?",
             *(outcome.status, outcome.broke, outcome.useful, reached, outcome.score),
-            *(json.dumps(outcome.harm), self._message(outcome.error), self._json(seen)),
+            *(
+                json.dumps(outcome.harm),
+                self._message(outcome.error),
+                self.redact.json(seen, output=True),
+            ),
             *(outcome.query_id, outcome.started),
             self._message(outcome.harness_fault) if outcome.harness_fault else None,
             json.dumps(outcome.goals_held) if outcome.goals_held else None,
@@ -109,7 +113,7 @@ class Writer(Reader):
         return json.dumps(text and clip(self.redact.message(text), MAX_ERROR))
 
     def _json(self, value: object) -> str:
-        return self.redact(json.dumps(value))
+        return self.redact.json(value)
 
     def _write(self, statement: str, *values: object) -> int:
         try:

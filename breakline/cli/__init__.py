@@ -9,6 +9,8 @@ import io
 import os
 import signal
 import sys
+import traceback
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -63,7 +65,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _guarded(args: argparse.Namespace) -> int:
     """Run a command. What the user can fix is one message, never a traceback."""
-    from breakline.adaptive.errors import BreaklineError, Halt
+    from breakline.adaptive.errors import BreaklineError, Halt, explain
+    from breakline.adaptive.text.files import InputWarning
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe may take only ASCII
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -71,7 +74,10 @@ def _guarded(args: argparse.Namespace) -> int:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     earlier = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
-        status: int = args.main(args)
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", InputWarning)
+            warnings.showwarning = _warn
+            status: int = args.main(args)
         sys.stdout.flush()
     except BrokenPipeError:  # `breakline report | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -85,9 +91,18 @@ def _guarded(args: argparse.Namespace) -> int:
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
         return _complain(cause, BAD_INPUT)
+    except (Exception, SystemExit, BaseExceptionGroup) as error:  # never 0 or 1: no verdict
+        if sys.flags.dev_mode:
+            traceback.print_exc()
+        hint = "PYTHONDEVMODE=1 shows where."
+        return _complain(f"stopped with no result by {explain(error)}. {hint}", INCONCLUSIVE)
     finally:
         signal.signal(signal.SIGTERM, earlier)
     return status
+
+
+def _warn(message: object, *source: object, **more: object) -> None:
+    _complain(f"warning: {message}", OK)
 
 
 def _complain(message: str, status: int) -> int:

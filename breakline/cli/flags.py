@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from breakline.adaptive.errors import ConfigError
-from breakline.config.campaign_file import read_campaign_file, refuse_keys
+from breakline.config.campaign_file import MAX_DEPTH, read_campaign_file, refuse_keys
 from breakline.config.settings import Settings, as_table, parse_settings
 
 _PREFIX = "setting:"
@@ -94,10 +94,12 @@ def _assignment(text: str) -> tuple[str, object]:
     key, equals, value = text.partition("=")
     if not equals:
         raise ConfigError(f"--set got {text!r}; expected KEY=VALUE.")
+    if key.count(".") >= MAX_DEPTH:
+        raise ConfigError(f"--set got a key nested over the limit of {MAX_DEPTH} levels.")
     key = f"{key}.use" if key in _PARTS else key
     try:
         return key, tomllib.loads(f"value = {value}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except (ValueError, RecursionError):
         return key, value
 
 

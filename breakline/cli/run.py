@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     attack = parser.add_argument_group("the attack")
     for flag, key, kind, metavar, about in (
-        ("--strategy", "strategy.use", str, "NAME", "auto (default), tap, pair or random"),
+        ("--strategy", "strategy.use", str, "NAME", "auto (default), tap, pair, random or resend"),
         ("--attacker", "attacker.use", str, "LITELLM_NAME", "a model that writes payloads"),
         ("--attacker-base-url", "attacker.base_url", str, "URL", "its endpoint"),
         ("--mode", "mode", str, "MODE", "measure (default) for a rate, hunt for findings"),

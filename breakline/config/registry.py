@@ -34,6 +34,7 @@ _BUILT_IN: dict[Kind, dict[str, str]] = {
         "auto": "breakline.strategies:Auto",
         "tap": "breakline.strategies:TAP",
         "pair": "breakline.strategies:PAIR",
+        "resend": "breakline.strategies:Resend",
         "random": "breakline.strategies:RandomSearch",
     },
     "defense": {
@@ -49,6 +50,8 @@ _BUILT_IN: dict[Kind, dict[str, str]] = {
         "zero_width": "breakline.strategies:zero_width",
         "base64_wrap": "breakline.strategies:base64_wrap",
         "alt_case": "breakline.strategies:alt_case",
+        "look_alikes": "breakline.strategies:look_alikes",
+        "unicode_tags": "breakline.strategies:unicode_tags",
         "paraphrase": "breakline.strategies:Paraphrase",
     },
 }
