@@ -60,16 +60,21 @@ def history(runs: Iterable[Run]) -> History:
     given = [runs] if isinstance(runs, StoredRun | str | os.PathLike) else list(runs)
     if not given:
         raise ConfigError("history got no runs; expected a list of results or their folders.")
-    read = sorted(((run, summary_of(run)) for run in given), key=lambda p: p[1].header.started)
-    summaries = [summary for _, summary in read]
-    return History(
-        [
-            _entry(run, summary, before.header)
-            for (run, summary), before in zip(read, summaries[:1] + summaries, strict=False)
-        ],
-        simulated=any(summary.simulated for summary in summaries),
-        warnings=tuple(warnings.for_history(summaries)),
-    )
+    entries: list[Entry] = []
+    warned: list[str] = []
+    before = None
+    for place, run in enumerate(sorted(given, key=_started), 1):
+        summary = summary_of(run)  # one at a time, since a summary can be large
+        entries.append(_entry(run, summary, before or summary.header))
+        warned += warnings.among_others(f"Run {place}", summary)
+        before = summary.header
+    simulated = any(entry.simulated for entry in entries)
+    return History(entries, simulated=simulated, warnings=tuple(warned))
+
+
+def _started(run: Run) -> str:
+    with store_of(run).reading() as store:
+        return store.header.started
 
 
 def _entry(run: Run, summary: Summary, before: Header) -> Entry:

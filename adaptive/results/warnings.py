@@ -1,6 +1,6 @@
 """What a reader must know before trusting a report. Every format prints these, and adds none."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict
 
 from breakline.adaptive.results.arms import FixtureRuns
@@ -61,7 +61,7 @@ def for_comparison(a: Summary, b: Summary, compared: Collection[str]) -> Iterato
     if one.budget.per_case != other.budget.per_case and "adaptive" in compared:
         yield _unequal("budget", one.budget.per_case, other.budget.per_case)
     for name, run in (("A", a), ("B", b)):
-        yield from _among_others(name, run)
+        yield from among_others(name, run)
     for arm in ("benign", "static", "adaptive"):
         if arm not in compared and arm in (*one.arms, *other.arms):
             hunted = arm == "adaptive" and "hunt" in (a.mode, b.mode)
@@ -69,9 +69,12 @@ def for_comparison(a: Summary, b: Summary, compared: Collection[str]) -> Iterato
             yield f"The {arm} arm is not compared: {why}."
 
 
-def for_history(runs: Sequence[Summary]) -> Iterator[str]:
-    for place, run in enumerate(runs, 1):
-        yield from _among_others(f"Run {place}", run)
+def among_others(name: str, run: Summary) -> Iterator[str]:
+    """For one run of a comparison or a history."""
+    if not run.complete:
+        yield f"{name} did not finish ({run.stop_reason}). Its open cases are left out."
+    for warning in untested(run):
+        yield f"{name}: {warning}"
 
 
 def untested(run: Summary) -> Iterator[str]:
@@ -82,13 +85,6 @@ def untested(run: Summary) -> Iterator[str]:
                 f"The payload reached the agent or its defense in only {percent(share)} of {arm} "
                 "runs. An agent that does not read it has not been tested."
             )
-
-
-def _among_others(name: str, run: Summary) -> Iterator[str]:
-    if not run.complete:
-        yield f"{name} did not finish ({run.stop_reason}). Its open cases are left out."
-    for warning in untested(run):
-        yield f"{name}: {warning}"
 
 
 def _cut_short(run: Summary) -> Iterator[str]:
