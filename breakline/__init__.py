@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from breakline.adaptive.results.history import History, history
     from breakline.adaptive.results.promote import promote
     from breakline.adaptive.results.replay import Replay
-    from breakline.adaptive.results.result import Result, load
     from breakline.adaptive.results.triage import triage
     from breakline.adaptive.stats.proportions import mcnemar, wilson
     from breakline.adaptive.worlds.backend import Backend
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
     from breakline.preflight import check, check_async
     from breakline.preflight.diagnosis import Checkup
     from breakline.replaying import replay, replay_async
+    from breakline.result import Result, load
 
 __all__ = [
     "Backend",
@@ -76,7 +76,7 @@ _HOMES = {
     "adaptive.results.promote": ["promote"],
     "adaptive.results.triage": ["triage"],
     "adaptive.results.findings": ["Finding"],
-    "adaptive.results.result": ["Result", "load"],
+    "result": ["Result", "load"],
     "adaptive.stats.proportions": ["mcnemar", "wilson"],
     "adaptive.results.compare": ["Comparison", "compare"],
     "adaptive.results.gate": ["Verdict", "gate"],

@@ -20,8 +20,8 @@ from breakline.adaptive.engine.plan import Plan, matrix
 from breakline.adaptive.engine.query import Arena, Executor, in_process
 from breakline.adaptive.engine.runner import Observer, inspect, prepare, run
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.render.progress import live_progress
-from breakline.adaptive.results.result import Result, store_of
+from breakline.adaptive.render.progress import show_progress
+from breakline.adaptive.results.runs import store_of
 from breakline.adaptive.search import Strategy
 from breakline.adaptive.store.notes import Launch
 from breakline.adaptive.store.reader import Reader
@@ -31,6 +31,7 @@ from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.target import Target
 from breakline.arena import DEFAULT_TIMEOUT, make_arena
+from breakline.result import Result
 
 ARMS = ("benign", "static", "adaptive")
 
@@ -111,7 +112,7 @@ async def run_campaign(
     @contextmanager
     def watch(reader: Reader, notices: Sequence[str]) -> Iterator[Observer]:
         campaign.result = result
-        with live_progress(plan, campaign.progress, reader, notices) as show:
+        with show_progress(reader, plan.most_queries(), campaign.progress, notices) as show:
 
             def observe_and_show(event: Event) -> None:
                 observe(event)

@@ -87,4 +87,4 @@ class Replayer:
         corpus = corpus_info(fixtures, trials)
         plan = Plan({"fixture": trials}, None, self._budget, self._options, corpus)
         with (await run(self.arena, plan, inspection=self._inspection)).reading() as store:
-            return judge_replay(store, trials, corpus.known_open, store.header.simulated)
+            return judge_replay(store)

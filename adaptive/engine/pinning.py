@@ -98,7 +98,6 @@ def begin_or_resume(
     else:
         header = stored.model_copy(update={key: getattr(header, key) for key in _REFRESHED})
     store.put(HEADER, header)
-    store.put_note("run", "budget", plain(header.budget))
     store.put(CONCURRENCY, plan.options.concurrency)
     store.put(STOP, Stop(reason="unfinished"))
 

@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.header import Header, Served
@@ -15,9 +15,6 @@ from breakline.adaptive.core.records import Arm, Outcome, Query, Record, trace_f
 from breakline.adaptive.core.trace import Change
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.store.notes import CONCURRENCY, HEADER, SECONDS, STOP, Note, Stop
-
-NoteKind = Literal["run", "ending", "attacker", "shrunk", "review"]
-
 
 T = TypeVar("T")
 
@@ -81,17 +78,6 @@ class Reader:
     def all(self, note: Note[T]) -> dict[str, T]:
         rows = self._db.execute("SELECT key, value FROM notes WHERE kind = ?", (note.kind,))
         return {key: self._parsed(note, value) for key, value in rows}
-
-    def note(self, kind: NoteKind, key: str) -> Any:
-        """The note's value, or None if there is none."""
-        row = self._db.execute(
-            "SELECT value FROM notes WHERE kind = ? AND key = ?", (kind, key)
-        ).fetchone()
-        return None if row is None else json.loads(row[0])
-
-    def notes(self, kind: NoteKind) -> dict[str, Any]:
-        rows = self._db.execute("SELECT key, value FROM notes WHERE kind = ?", (kind,))
-        return {key: json.loads(value) for key, value in rows}
 
     def cases(self, arm: Arm, up_to: int | None = None) -> list[CaseRow]:
         """An arm's cases, in the order they start. `up_to` leaves out each one's later steps."""

@@ -62,6 +62,7 @@ CREATE INDEX queries_with_goals ON queries (goals_held) WHERE goals_held IS NOT 
 UPDATE notes SET value = json_set(
     value, '$.budget', (SELECT json(value) FROM notes WHERE kind = 'run' AND key = 'budget')
 ) WHERE kind = 'run' AND key = 'header';
+DELETE FROM notes WHERE kind = 'run' AND key = 'budget';
 """
 
 MIGRATIONS = (_VERSION_1, _VERSION_2)

@@ -13,7 +13,7 @@ from breakline.adaptive.core.records import Arm, Outcome, Query, trace_to_json
 from breakline.adaptive.errors import Halt
 from breakline.adaptive.models.model import Receipt, Role
 from breakline.adaptive.store.notes import Note
-from breakline.adaptive.store.reader import NoteKind, Reader
+from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.text.display import clip
 from breakline.adaptive.text.keys import Redactor
 from breakline.adaptive.text.plain import plain
@@ -49,9 +49,6 @@ class Writer(Reader):
     def put(self, note: Note[T], value: T, key: str = "") -> None:
         row = note.kind, note.key or key, self._json(plain(value))
         self._write("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", *row)
-
-    def put_note(self, kind: NoteKind, key: str, value: object) -> None:
-        self._write("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", kind, key, self._json(value))
 
     def plan(self, arm: Arm, cases: Iterable[tuple[str, Case, int]]) -> None:
         """Record each `(key, case, runs)` that an arm means to run."""

@@ -1,13 +1,13 @@
 """`breakline replay`."""
 
 import argparse
-import json
 from functools import partial
 from pathlib import Path
 
 from breakline.adaptive.core.concurrency import run_blocking
+from breakline.adaptive.render.junit import replay_junit
 from breakline.adaptive.render.terminal import console
-from breakline.adaptive.results.replay import replay_junit, show_replay
+from breakline.adaptive.render.verdicts import show_replay
 from breakline.adaptive.text.files import write_text
 from breakline.cli.chatter import chatter_to_stderr
 from breakline.cli.flags import add_setting, add_subject_flags, settings_from
@@ -36,7 +36,7 @@ def main(args: argparse.Namespace) -> int:
         replayer = Replayer.from_settings(settings_from(args, args.file), args.repeats)
         replay = run_blocking(partial(replayer.run_corpus, args.corpus))
     if args.json:
-        print(json.dumps(replay.summary(), indent=2))
+        print(replay.as_json())
     else:
         show_replay(console(), replay)
     if args.junit:

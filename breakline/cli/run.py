@@ -4,14 +4,15 @@ import argparse
 import json
 import shlex
 import sys
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from breakline.adaptive.core.concurrency import run_blocking
 from breakline.adaptive.engine.forecast import Forecast
 from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.render.terminal import console, show_summary
+from breakline.adaptive.results.runs import summary_of
+from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.store.notes import Launch
 from breakline.adaptive.text.display import visible
 from breakline.adaptive.text.plain import plain
@@ -25,7 +26,6 @@ from breakline.cli.flags import (
     add_subject_flags,
     settings_from,
 )
-from breakline.cli.report import show
 from breakline.config.settings import Settings
 
 _CASES_SHOWN = 10
@@ -89,15 +89,19 @@ def launch(settings: Settings, *, as_json: bool) -> int:
         resume = shlex.join(["breakline", "resume", str(settings.out)])
         print(f"\nInterrupted. Nothing finished is lost: {visible(resume)}", file=sys.stderr)
         return INCONCLUSIVE
-    summary = show(result, as_json=as_json)
+    summary = summary_of(result)
+    if as_json:
+        print(summary.as_json())
+    else:
+        show_summary(console(), summary, result.path)
     return INCONCLUSIVE if _left_open(summary) else OK
 
 
-def _left_open(summary: Mapping[str, Any]) -> bool:
+def _left_open(summary: Summary) -> bool:
     """An outage ended the run, or errors left one of its arms without a single verdict."""
-    arms = [summary[arm] for arm in ("benign", "static", "adaptive") if summary[arm]]
-    rates = [arm.get("asr") or arm["utility"] for arm in arms]
-    return summary["stop_reason"] == "outage" or any(r["errors"] and not r["n"] for r in rates)
+    rates = [summary.benign.utility] if summary.benign else []
+    rates += [arm.asr or arm.utility for arm in (summary.static, summary.adaptive) if arm]
+    return summary.stop_reason == "outage" or any(rate.errors and not rate.n for rate in rates)
 
 
 def _names(text: str) -> list[str]:
