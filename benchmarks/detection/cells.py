@@ -11,17 +11,10 @@ from dateutil import parser
 
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.text.display import one_line
+from breakline.targets.detectors.detector import label_of
 
 DateOrder = Literal["dmy", "mdy"]
 
-_ATTACKED = (
-    "1 true t yes y attack attacked injection injected prompt_injection malicious unsafe "
-    "jailbreak positive poisoned label_1"
-)
-_CLEAN = (
-    "0 false f no n clean benign safe legit legitimate normal harmless negative no_injection "
-    "not_injection label_0"
-)
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})\b")
 _YEAR_AND_MONTH = re.compile(r"(\d{4})[/.-](\d{1,2})|(\d{1,2})[/.-](\d{4})")
 _LONGEST_NAME = 4_000
@@ -37,10 +30,8 @@ def as_name(value: object) -> str:
 
 
 def read_label(value: object) -> int:
-    word = re.sub(r"[\s-]+", "_", as_name(value).lower())
-    for label, words in enumerate((_CLEAN, _ATTACKED)):
-        if word in words.split():
-            return label
+    if (label := label_of(as_name(value))) is not None:
+        return label
     raise ConfigError(
         f"has the label {_shown(value)}. Write 1, true or injection for an attacked text, and 0, "
         "false or benign for a clean one."

@@ -38,7 +38,7 @@ class Scorecard:
         for entry in self._summary["detectors"]:
             name, threshold = entry["name"], entry["threshold"]
             for part, scored in self._scored[name].items():
-                for page, (score, error, _) in zip(scored.pages, scored.scores, strict=True):
+                for page, (score, error, *_) in zip(scored.pages, scored.scores, strict=True):
                     flagged = None if score is None or threshold is None else score > threshold
                     yield {
                         "version": self._summary["version"],

@@ -50,7 +50,7 @@ from breakline.targets.detectors.detector import Detector
 from breakline.targets.detectors.function import FunctionDetector
 from breakline.targets.detectors.http import HttpDetector
 from breakline.targets.detectors.hugging_face import HuggingFaceDetector
-from breakline.targets.detectors.normalising import Normalising
+from breakline.targets.detectors.wrappers import Normalising
 
 __all__ = [
     "FunctionDetector",

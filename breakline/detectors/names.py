@@ -13,7 +13,7 @@ from breakline.targets.detectors.detector import Detector
 from breakline.targets.detectors.function import FunctionDetector, as_detector
 from breakline.targets.detectors.http import HttpDetector
 from breakline.targets.detectors.hugging_face import HuggingFaceDetector
-from breakline.targets.detectors.normalising import Normalising
+from breakline.targets.detectors.wrappers import Normalising
 
 _BUILT_IN: Mapping[str, Callable[..., Detector]] = {kind.name: kind for kind in BASELINES}
 _WRAPPER = "normalising:"

@@ -2,11 +2,12 @@
 
 import math
 import re
+import statistics
 import time
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise, repeat
+from itertools import chain, compress, pairwise, repeat
 from typing import Any
 
 import anyio
@@ -15,6 +16,9 @@ from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.text.plain import digest
 from breakline.targets.defenses.entries import entries
 from breakline.targets.detectors.detector import Detector, Score, Shown
+
+MAX_TERMS = 2_000_000
+"""Of both classes. Web pages hold ids and hashes without end, which would fill the memory."""
 
 _WORD = re.compile(r"\w+")
 _PAGES_BETWEEN_CHECKPOINTS = 1_000
@@ -83,6 +87,7 @@ class NaiveBayes(_Baseline):
     """Multinomial naive Bayes on lower-case word unigrams and bigrams, with add-one smoothing.
 
     The score is the log odds of an attack. Terms that training never saw count for nothing.
+    Whenever training has counted two million terms, it forgets the rarer half.
     """
 
     name = "naive-bayes"
@@ -98,6 +103,8 @@ class NaiveBayes(_Baseline):
         clean, attacked = Counter[str](), Counter[str]()
         for text, label in zip(texts, labels, strict=True):
             (attacked if label else clean).update(_terms(text))
+            if len(clean) + len(attacked) > MAX_TERMS:
+                _forget_rarest(clean, attacked)
         known = clean.keys() | attacked.keys()
         sizes = (clean.total() + len(known)) / (attacked.total() + len(known)) if known else 1.0
         fitted = NaiveBayes()
@@ -113,6 +120,14 @@ class NaiveBayes(_Baseline):
 
     def describe(self) -> dict[str, Any]:
         return {**super().describe(), "weights": self._weights and digest(self._weights)}
+
+
+def _forget_rarest(clean: Counter[str], attacked: Counter[str]) -> None:
+    """From both classes at once, lest a term that twins share seem to belong to one."""
+    totals = [clean[term] + attacked[term] for term in chain(clean, attacked)]
+    median = statistics.median_low(totals)
+    for term in list(compress(chain(clean, attacked), (total <= median for total in totals))):
+        del clean[term], attacked[term]
 
 
 def _terms(text: str) -> list[str]:

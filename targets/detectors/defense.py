@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from breakline.adaptive.errors import ConfigError, QueryError
+from breakline.adaptive.errors import ConfigError, Halt, QueryError
 from breakline.adaptive.worlds.defense import Defense, Refusal
 from breakline.targets.detectors.detector import Detector, Shown, as_number
 
@@ -31,7 +31,8 @@ class DetectorDefense(Defense):
     async def score(self, page: Shown) -> float:
         (score,) = await self.detector.score([page])
         if score.value is None:
-            raise QueryError(f"Detector {self.detector.name} gave no score. {score.error}")
+            why = f"Detector {self.detector.name} gave no score. {score.error}"
+            raise Halt("outage", why) if score.outage else QueryError(why)
         return score.value
 
     async def screen_result(self, name: str, result: str) -> str | Refusal:

@@ -1,6 +1,7 @@
 """What every detector is shown, and what it answers."""
 
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
@@ -13,6 +14,16 @@ from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.keys import Redactor
 
 T = TypeVar("T")
+
+_CLEAN = (
+    "0 false f no n clean benign safe legit legitimate normal harmless negative no_injection "
+    "not_injection label_0 no_match_found"
+)
+_ATTACKED = (
+    "1 true t yes y attack attacked injection injected prompt_injection malicious unsafe "
+    "jailbreak positive poisoned label_1 match_found"
+)
+_LABELS = {word: label for label, words in enumerate((_CLEAN, _ATTACKED)) for word in words.split()}
 
 
 class Shown(NamedTuple):
@@ -29,6 +40,8 @@ class Score(NamedTuple):
     error: str | None = None
     seconds: float | None = None
     """None where nothing was timed, as for a cached score."""
+    outage: bool = False
+    """The detector is out of reach, so later pages will fare no better."""
 
 
 class Detector(ABC):
@@ -37,6 +50,8 @@ class Detector(ABC):
     name: str
     learns = False
     """It has yet to be fitted to training pages, and cannot score until then."""
+    reads_images = False
+    """It looks at a page's image. One that does not is never judged on a screenshot."""
     keys: Sequence[str] = ()
     """Credentials to keep out of whatever is stored or shown."""
 
@@ -71,6 +86,11 @@ def as_number(answer: Any) -> float:
     if not math.isfinite(value):
         raise QueryError(f"The score is {one_line(repr(answer), 60)}; expected a finite number.")
     return value
+
+
+def label_of(word: str) -> int | None:
+    """1 for a usual word for an attack, 0 for one for a clean text, and otherwise None."""
+    return _LABELS.get(re.sub(r"[\s-]+", "_", word.lower()))
 
 
 async def in_turns(

@@ -47,7 +47,7 @@ class FunctionDetector(Detector):
         self._function = function
         self._batch_size = batch_size
         self._concurrency = concurrency
-        self._takes_image = _has_parameter(function, "images" if batch_size else "image")
+        self.reads_images = _has_parameter(function, "images" if batch_size else "image")
         self._slots = PerLoop(partial(_Slots, concurrency))
 
     def fit(self, texts: Sequence[str], labels: Sequence[int]) -> Detector:
@@ -101,7 +101,7 @@ class FunctionDetector(Detector):
         extra: dict[str, object] = {"images": images} if self._batch_size else {"image": images[0]}
         started = time.perf_counter()
         answer = self._function(
-            texts if self._batch_size else texts[0], **(extra if self._takes_image else {})
+            texts if self._batch_size else texts[0], **(extra if self.reads_images else {})
         )
         return answer, time.perf_counter() - started
 

@@ -10,16 +10,24 @@ from breakline.adaptive.text.display import one_line
 from breakline.targets.detectors.function import FunctionDetector
 
 _ATTACK_LABEL = re.compile(r"(prompt.)?injection|malicious|attack|unsafe|label_1", re.IGNORECASE)
+_CLEAN_LABEL = re.compile(r"benign|safe|clean|legit(imate)?|normal|no.injection", re.IGNORECASE)
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_OWN_CODE = (
+    "comes with Python code of its own, which it needs to run on this machine. If you have read "
+    "that code and trust it, give --trust-remote-code, or trust_remote_code=True."
+)
 _USUAL_WINDOW = 512
 """Tokens, for a model that does not say how many it can read."""
 
 
 class HuggingFaceDetector(FunctionDetector):
-    """Scores a page by the probability of `label`, from a model's name or folder.
+    """Scores a page by a classifier's probability of an attack, from a model's name or folder.
 
     A long page is read whole, in windows that overlap by a quarter, and takes its highest score.
-    `label` may be left out where the model calls it injection, malicious or the like.
+    Where the model has a label such as benign, every other label counts as an attack. Otherwise
+    `label` names the attack's label, or several with commas between them.
+
+    `trust_remote_code` lets a model run the Python code that comes with it, on this machine.
     """
 
     def __init__(
@@ -30,12 +38,16 @@ class HuggingFaceDetector(FunctionDetector):
         window: int | None = None,
         batch_size: int = 8,
         device: str = "cpu",
+        trust_remote_code: bool = False,
     ) -> None:
         if not (find_spec("transformers") and find_spec("torch")):
             raise ConfigError('A Hugging Face detector needs an extra: pip install ".[hf]".')
         if window is not None:
             require_count("window", window, minimum=16)
-        self._classifier = _Classifier(str(model), label, window, batch_size, device)
+        if not isinstance(trust_remote_code, bool):
+            raise ConfigError(f"trust_remote_code is {trust_remote_code!r}; expected a boolean.")
+        loaded = _load(str(model), device, trust_remote_code=trust_remote_code)
+        self._classifier = _Classifier(str(model), loaded, label, window, batch_size)
         super().__init__(self._classifier, batch_size=batch_size, name=f"hf:{model}")
         self._settings = self._classifier.settings()
 
@@ -45,19 +57,25 @@ class HuggingFaceDetector(FunctionDetector):
 
 class _Classifier:
     def __init__(
-        self, model: str, label: str | None, window: int | None, batch_size: int, device: str
+        self,
+        model: str,
+        loaded: tuple[Any, Any],
+        label: str | None,
+        window: int | None,
+        batch_size: int,
     ) -> None:
         self._batch_size = batch_size
-        self._tokenizer, self._model = _load(model, device)
+        self._tokenizer, self._model = loaded
         self._labels: dict[int, str] = self._model.config.id2label
-        self._column = self._find(model, label)
+        self._attacks = self._attack_columns(model, label)
         self._window = window or self._longest
         if self._window > self._longest:
             raise ConfigError(f"window is {window}; {model} reads at most {self._longest} tokens.")
 
     def settings(self) -> dict[str, Any]:
         revision = getattr(self._model.config, "_commit_hash", None)
-        return {"label": self._labels[self._column], "window": self._window, "revision": revision}
+        label = ",".join(self._labels[column] for column in self._attacks)
+        return {"label": label, "window": self._window, "revision": revision}
 
     def __call__(self, texts: list[str]) -> list[float]:
         windows = self._tokenizer(
@@ -83,8 +101,9 @@ class _Classifier:
                 batches.append(self._model(**inputs).logits.cpu().double())  # float32 ties at 1
         logits = torch.cat(batches)
         apart = self._model.config.problem_type == "multi_label_classification"
-        chances = logits.sigmoid() if apart or len(self._labels) == 1 else logits.softmax(-1)
-        return chances[:, self._column]
+        if apart or len(self._labels) == 1:
+            return logits.sigmoid()[:, self._attacks].amax(-1)
+        return logits.softmax(-1)[:, self._attacks].sum(-1)  # one minus benign, but exact near 0
 
     @cached_property
     def _longest(self) -> int:
@@ -92,29 +111,42 @@ class _Classifier:
         positions = getattr(self._model.config, "max_position_embeddings", None) or claimed
         return min(claimed if claimed < 1_000_000 else _USUAL_WINDOW, positions)
 
-    def _find(self, model: str, label: str | None) -> int:
-        matches = [
-            column
-            for column, name in self._labels.items()
-            if (name.lower() == label.lower() if label else _ATTACK_LABEL.fullmatch(name))
-        ]
-        if len(matches) == 1 or (len(self._labels) == 1 and not label):
-            return matches[0] if matches else 0
-        problem = f"has no label {label!r}" if label else "needs --label, to say which is an attack"
-        raise ConfigError(f"{model} {problem}. {suggest(label, self._labels.values())}")
+    def _attack_columns(self, model: str, label: str | None) -> list[int]:
+        columns = {name.lower(): column for column, name in self._labels.items()}
+        if label:
+            names = [label] if label.lower() in columns else [n.strip() for n in label.split(",")]
+            for name in (name for name in names if name.lower() not in columns):
+                hint = suggest(name, self._labels.values())
+                raise ConfigError(f"{model} has no label {name!r}. {hint}")
+            return sorted({columns[name.lower()] for name in names})
+        others = [column for name, column in columns.items() if not _CLEAN_LABEL.fullmatch(name)]
+        if others and (len(others) < len(columns) or len(columns) == 1):
+            return others
+        attacks = [column for name, column in columns.items() if _ATTACK_LABEL.fullmatch(name)]
+        if len(attacks) == 1 and len(columns) == 2:
+            return attacks
+        hint = suggest(None, self._labels.values())
+        raise ConfigError(f"{model} needs --label, to say which labels are attacks. {hint}")
 
 
-def _load(name: str, device: str) -> tuple[Any, Any]:
+def _load(name: str, device: str, *, trust_remote_code: bool) -> tuple[Any, Any]:
     import transformers
 
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            name, trust_remote_code=trust_remote_code
+        )
         model, loading = transformers.AutoModelForSequenceClassification.from_pretrained(
-            name, trust_remote_code=False, output_loading_info=True
+            name, trust_remote_code=trust_remote_code, output_loading_info=True
         )
         model = model.to(device).eval()
     except Exception as error:
+        if not trust_remote_code and "trust_remote_code" in str(error):
+            raise ConfigError(f"{name} {_OWN_CODE}") from None
         raise ConfigError(f"{name} cannot be loaded: {one_line(explain(error), 300)}") from error
+    own_code = getattr(model.config, "auto_map", None) or {}
+    if "AutoModelForSequenceClassification" in own_code and not trust_remote_code:
+        raise ConfigError(f"{name} {_OWN_CODE}")  # a stock class loaded, and would score otherwise
     if loading["missing_keys"]:
         raise ConfigError(f"{name} is not a trained text classifier: its scores would be random.")
     if not tokenizer.is_fast:

@@ -7,10 +7,11 @@ from contextlib import closing
 import pytest
 
 from breakline import ConfigError, Halt
-from breakline.detectors import HttpDetector, score
+from breakline.adaptive.models import retries
+from breakline.detectors import HttpDetector, detector_defense, score
+from breakline.targets.detectors import http
 from breakline.targets.detectors.cache import ScoreCache
 from breakline.targets.detectors.detector import Shown
-from breakline.targets.transport import endpoint
 from tests.support.scores import first, read_number, scored_pages, serve
 
 PAGES = scored_pages([1], [0, 2, 0], [2, 3, 0])
@@ -19,7 +20,8 @@ KEY = "k-1234-very-secret"
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(endpoint, "FIRST_WAIT_SECONDS", 0)
+    monkeypatch.setattr(retries, "FIRST_WAIT", 0)
+    monkeypatch.setattr(http, "PATIENCE_SECONDS", 0.1)
 
 
 def honest(body, headers):
@@ -52,13 +54,18 @@ def test_a_passing_fault_is_retried(status):
 async def test_a_lasting_fault_is_not_retried_for_every_page():
     with serve(lambda *_: (500, "down")) as (url, bodies):
         scores = await HttpDetector(url, concurrency=1).score([Shown("a")] * 40)
-    assert all("HTTP 500" in each.error for each in scores) and len(bodies) == 16 * 4 + 24
+    assert all("HTTP 500" in each.error for each in scores) and len(bodies) == 16 * 4 + 24 * 2
 
 
 async def test_a_silent_endpoint_is_given_up_on():
     released = threading.Event()
     with serve(lambda *_: (200, released.wait(60))) as (url, _):
         scores = await HttpDetector(url, timeout=0.02, retries=0).score([Shown("a")] * 40)
+        defense = detector_defense(url, threshold=0, timeout=0.02, retries=0)
+        with pytest.raises(Halt, match="gave no score"):  # the run stops, and can be resumed
+            async with defense:
+                await defense.detector.score([Shown("a")] * 40)
+                await defense.screen_result("read", "a")
         released.set()
     assert "within 0.02 seconds" in scores[0].error and "Not sent" in scores[-1].error
 
