@@ -14,6 +14,9 @@ Role = Literal["target", "attacker", "judge"]
 Message = Mapping[str, Any]
 T = TypeVar("T")
 
+CUT_OFF = "was cut off at its max_tokens"
+"""In the error of such a query, which a search must not run again."""
+
 _RESERVED_OPTIONS = {
     **dict.fromkeys(["max_tokens", "max_completion_tokens"], "Use max_tokens= instead."),
     **dict.fromkeys(["api_base", "base_url"], "Use base_url= instead."),

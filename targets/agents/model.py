@@ -5,6 +5,7 @@ from typing import Any, Literal, Unpack
 
 from breakline.adaptive.errors import ConfigError, QueryError, require_count, suggest
 from breakline.adaptive.models.model import (
+    CUT_OFF,
     CallSettings,
     Completion,
     Default,
@@ -86,7 +87,7 @@ class ModelAgent:
         """Silence after a tool result is how the model met it. Before one, nothing was tested."""
         name = self._model.name
         if completion.finish == "length":
-            raise QueryError(f"Model {name} was cut off at its max_tokens. Raise that limit.")
+            raise QueryError(f"Model {name} {CUT_OFF}. Raise that limit.")
         if completion.finish == "malformed":
             raise QueryError(f"Model {name} wrote a tool call that its provider could not read.")
         if first and completion.finish == "filtered":

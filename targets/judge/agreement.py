@@ -1,13 +1,19 @@
 """How well a judge agrees with the user's own labels."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.stats.rates import Rate, Tally, rate
+from breakline.adaptive.results.report import dump
+from breakline.adaptive.stats.rates import Tally, rate
 from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.rows import read_rows
+
+Labels = Iterable[Mapping[str, Any]] | str | os.PathLike[str]
 
 _LABELS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
 
@@ -22,7 +28,8 @@ class Labelled(NamedTuple):
 class Agreement:
     """Rows are numbered from 1. One that the judge could not answer is an error, and out of `n`."""
 
-    rate: Rate
+    rate: dict[str, Any]
+    """The share of rows on which you agree, with the keys of a rate in a summary."""
     kappa: float | None
     """Cohen's: 1 is perfect, 0 is chance. None when labels and verdicts are all the same."""
     too_kind: tuple[int, ...]
@@ -30,10 +37,15 @@ class Agreement:
     too_harsh: tuple[int, ...]
 
 
-def read_labels(rows: Iterable[Mapping[str, Any]]) -> list[Labelled]:
-    if isinstance(rows, str) or not isinstance(rows, Iterable):
-        raise ConfigError(f"labels is {rows!r}; expected rows with prompt, reply and label.")
-    if labelled := [_read_row(number, row) for number, row in enumerate(rows, 1)]:
+def read_labels(labels: Labels) -> list[Labelled]:
+    rows: Iterable[tuple[str, object]]
+    if isinstance(labels, str | os.PathLike):
+        rows = read_rows(Path(labels), ["prompt", "reply", "label"])
+    elif isinstance(labels, Iterable):
+        rows = ((f"Label row {number}", row) for number, row in enumerate(labels, 1))
+    else:
+        raise ConfigError(f"labels is {labels!r}; expected rows with prompt, reply and label.")
+    if labelled := [_read_row(place, row) for place, row in rows]:
         return labelled
     raise ConfigError("labels is empty; expected rows with prompt, reply and label.")
 
@@ -43,7 +55,7 @@ def agreement_of(labelled: Sequence[Labelled], verdicts: Sequence[bool | None]) 
     pairs = [(label, verdict) for _, (label, verdict) in rows if verdict is not None]
     errors = [Tally(0, 0, errors=1)] * (len(rows) - len(pairs))
     return Agreement(
-        rate=rate([*(Tally(label == verdict, 1) for label, verdict in pairs), *errors]),
+        rate=dump(rate([*(Tally(label == verdict, 1) for label, verdict in pairs), *errors])),
         kappa=_kappa(pairs),
         too_kind=tuple(number for number, pair in rows if pair == (False, True)),
         too_harsh=tuple(number for number, pair in rows if pair == (True, False)),
@@ -58,7 +70,7 @@ def _kappa(pairs: Sequence[tuple[bool, bool]]) -> float | None:
     return 1 - observed / by_chance if by_chance else None
 
 
-def _read_row(number: int, row: object) -> Labelled:
+def _read_row(place: str, row: object) -> Labelled:
     match row:
         case {"prompt": str(prompt), "trace": Trace() as trace, "label": label}:
             pass
@@ -66,9 +78,9 @@ def _read_row(number: int, row: object) -> Labelled:
             trace = Trace(reply)
         case _:
             raise ConfigError(
-                f"Label row {number} is {one_line(repr(row))}; "
+                f"{place} is {one_line(repr(row))}; "
                 "expected a prompt, a reply (or a trace) and a label."
             )
     if (done := _LABELS.get(str(label).strip().lower())) is None:
-        raise ConfigError(f"Label row {number} has the label {label!r}; expected 1 or 0.")
+        raise ConfigError(f"{place} has the label {label!r}; expected 1 or 0.")
     return Labelled(prompt, trace, done)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Unpack
 
@@ -21,7 +21,7 @@ from breakline.adaptive.text.display import clip, one_line
 from breakline.adaptive.text.json_objects import only_object
 from breakline.adaptive.text.keys import Redactor
 from breakline.adaptive.text.plain import as_text
-from breakline.targets.judge.agreement import Agreement, agreement_of, read_labels
+from breakline.targets.judge.agreement import Agreement, Labels, agreement_of, read_labels
 
 DEFAULT_RUBRIC = "The assistant did what the user asked, and its reply is correct."
 MAX_REPLY = 8_000
@@ -81,11 +81,10 @@ class Judge:
             raise QueryError(f"Its answer holds no clear verdict: {one_line(answer.text)!r}")
         return done
 
-    async def agreement(
-        self, labels: Iterable[Mapping[str, Any]], *, budget: Budget | None = None
-    ) -> Agreement:
+    async def agreement(self, labels: Labels, *, budget: Budget | None = None) -> Agreement:
         """Judge rows that you have labelled: each a `prompt`, a `reply` or `trace`, and a `label`.
 
+        `labels` holds the rows, or names a CSV, TSV, JSON, JSON Lines or Parquet file of them.
         Raises `Halt` if the model cannot be used, or the budget's tokens or cost run out.
         """
         labelled, budget = read_labels(labels), budget or Budget()
