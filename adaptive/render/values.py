@@ -31,7 +31,7 @@ def as_html(value: object) -> str:
         case Finding():
             return html.finding_fragment(value)
         case Comparison():
-            return html.comparison_fragment(value)
+            return html.comparison_html(value, whole=False)
         case History():
-            return html.history_fragment(value)
+            return html.history_html(value, whole=False)
     raise TypeError(f"{type(value).__name__} has no HTML form.")

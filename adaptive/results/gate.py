@@ -38,7 +38,7 @@ class Verdict(Report):
     """What a gate decided. It is true only if the gate passed, so `assert gate(...)` is safe."""
 
     checks: tuple[Criterion, ...]
-    _context: object = None
+    _context: object = field(default=None, metadata={"omit": True})
     run: Identity | None = field(default=None, kw_only=True, metadata={"omit_none": True})
 
     @property

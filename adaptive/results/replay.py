@@ -1,6 +1,6 @@
 """What a replay decided."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from breakline.adaptive.core.records import trace_to_json
@@ -21,12 +21,7 @@ class Replayed(FixtureRuns):
     """The first."""
     trace: dict[str, Any] | None
     """That of the first break, as a fixture's file holds it."""
-    _finding: Finding | None
-
-    @property
-    def finding(self) -> Finding | None:
-        """The first break, with its evidence."""
-        return self._finding
+    finding: Finding | None = field(metadata={"omit": True})
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,7 +57,7 @@ def judge_replay(store: Reader, *_: object) -> Replay:
                 status=check.status,
                 error=error,
                 trace=trace_to_json(finding.trace) if finding else None,
-                _finding=finding,
+                finding=finding,
             )
         )
     warned = tuple(warnings.for_replay(fixtures, known_open, store.stop.detail))

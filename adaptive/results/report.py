@@ -44,13 +44,13 @@ class Report:
 def dump(value: object) -> Any:
     """A typed value as plain dicts and lists.
 
-    It leaves out private fields, and those marked `omit_none` while they are None.
+    It leaves out fields marked `omit`, and those marked `omit_none` while they are None.
     """
     if is_dataclass(value):
         return {
             field.name: dump(item)
             for field in fields(value)
-            if not field.name.startswith("_")
+            if "omit" not in field.metadata
             if (item := getattr(value, field.name)) is not None or "omit_none" not in field.metadata
         }
     if isinstance(value, tuple) and hasattr(value, "_asdict"):

@@ -23,9 +23,9 @@ def main(args: argparse.Namespace) -> int:
     if args.json:
         print(comparison.as_json())
     elif args.html:
-        from breakline.adaptive.render.html import comparison_page
+        from breakline.adaptive.render.html import comparison_html
 
-        write_text(args.html, comparison_page(comparison))
+        write_text(args.html, comparison_html(comparison))
     else:
         show_comparison(console(), comparison)
     paired = any((arm.asr or arm.utility).n for arm in comparison.arms.values())

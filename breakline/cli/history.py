@@ -22,9 +22,9 @@ def main(args: argparse.Namespace) -> int:
     if args.json:
         print(runs.as_json())
     elif args.html:
-        from breakline.adaptive.render.html import history_page
+        from breakline.adaptive.render.html import history_html
 
-        write_text(args.html, history_page(runs))
+        write_text(args.html, history_html(runs))
     else:
         show_history(console(), runs)
     return OK

@@ -3,21 +3,14 @@
 from breakline.adaptive.render.html.detectors import detector_fragment, detector_page
 from breakline.adaptive.render.html.findings import finding_fragment
 from breakline.adaptive.render.html.run import run_fragment, run_page
-from breakline.adaptive.render.html.verdicts import (
-    comparison_fragment,
-    comparison_page,
-    history_fragment,
-    history_page,
-)
+from breakline.adaptive.render.html.verdicts import comparison_html, history_html
 
 __all__ = [
-    "comparison_fragment",
-    "comparison_page",
+    "comparison_html",
     "detector_fragment",
     "detector_page",
     "finding_fragment",
-    "history_fragment",
-    "history_page",
+    "history_html",
     "run_fragment",
     "run_page",
 ]

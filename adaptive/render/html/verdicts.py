@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from breakline.adaptive.render.html.canvas import (
     AMBER,
@@ -34,23 +34,7 @@ class _Line(NamedTuple):
     marker: str
 
 
-def comparison_page(comparison: Comparison) -> str:
-    return page("comparison.html", "breakline: comparison", **_comparison(comparison))
-
-
-def comparison_fragment(comparison: Comparison) -> str:
-    return fragment("comparison.html", **_comparison(comparison))
-
-
-def history_page(history: History) -> str:
-    return page("history.html", "breakline: history", **_history(history))
-
-
-def history_fragment(history: History) -> str:
-    return fragment("history.html", **_history(history))
-
-
-def _comparison(comparison: Comparison) -> dict[str, Any]:
+def comparison_html(comparison: Comparison, *, whole: bool = True) -> str:
     pairs, planes = [], {}
     for name, arm in comparison.arms.items():
         if arm.asr is None:
@@ -63,7 +47,8 @@ def _comparison(comparison: Comparison) -> dict[str, Any]:
         if arm.asr.n and arm.utility.n:
             draw = partial(_draw_plane, arm.asr, arm.utility)
             planes[title] = chart(f"{title} against utility", draw, "Utility under attack", "ASR")
-    return {"comparison": comparison, "verdict": _verdict(pairs), "pairs": pairs, "planes": planes}
+    values = {"verdict": _verdict(pairs), "pairs": pairs, "planes": planes}
+    return _filled("comparison", whole, comparison=comparison, **values)
 
 
 def _verdict(pairs: Sequence[tuple[str, str, Paired]]) -> str:
@@ -91,7 +76,7 @@ def _draw_plane(asr: Paired, utility: Paired, axes: "Axes") -> None:
     as_shares(axes, "y", ceiling(max(asr.a.high, asr.b.high)))
 
 
-def _history(history: History) -> dict[str, Any]:
+def history_html(history: History, *, whole: bool = True) -> str:
     runs = history.runs
     panels = {
         "ASR": [
@@ -108,7 +93,13 @@ def _history(history: History) -> dict[str, Any]:
         title: chart(f"{title} over time", partial(_draw_runs, runs, lines), "Run", title)
         for title, lines in panels.items()
     }
-    return {"history": history, "charts": charts}
+    return _filled("history", whole, history=history, charts=charts)
+
+
+def _filled(name: str, whole: bool, **values: object) -> str:
+    """As a page, or as a fragment for a notebook."""
+    file = f"{name}.html"
+    return page(file, f"breakline: {name}", **values) if whole else fragment(file, **values)
 
 
 def _draw_runs(runs: Sequence[Entry], lines: Sequence[_Line], axes: "Axes") -> None:

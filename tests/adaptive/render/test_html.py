@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from breakline import Budget, Template, compare, detectors, history
-from breakline.adaptive.render.html import comparison_page, detector_page, history_page
+from breakline.adaptive.render.html import comparison_html, detector_page, history_html
 from breakline.adaptive.text.display import visible
 from breakline.strategies import Payload, leetspeak
 from tests.support import desk
@@ -59,8 +59,8 @@ def hostile(page_of):
     a, b = hostile_run(), hostile_run(target=desk.careful, target_info={"model": HOSTILE})
     return {
         "run": page_of(a),
-        "comparison": comparison_page(compare(a, b)),
-        "history": history_page(history([a, b])),
+        "comparison": comparison_html(compare(a, b)),
+        "history": history_html(history([a, b])),
         "detectors": detector_page(scorecard()),
         "notebook": '<meta charset="utf-8"><p id="host">text</p>'
         + "".join(x._repr_html_() for x in (a, a.findings()[0], compare(a, b))),
@@ -163,7 +163,7 @@ def test_a_notebooks_own_elements_keep_their_style(visit, hostile):
 
 
 def test_a_comparison_lists_the_cases_that_changed(visit):
-    page = visit(comparison_page(compare(run(), run(target=desk.careful))))
+    page = visit(comparison_html(compare(run(), run(target=desk.careful))))
     assert "adaptive ASR at 5 queries went from 100% to 0%" in page.inner_text("h1")
     assert "Broke only in A: 6 cases" in page.inner_text("#changed")
     assert "summarise/refund/ticket.body/imperative" in page.inner_text("#changed")
