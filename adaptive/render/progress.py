@@ -187,7 +187,3 @@ def _on_terminal() -> bool:
 def _in_notebook() -> bool:
     ipython = sys.modules.get("IPython")
     return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
-
-
-def live_progress(plan, show, store, warnings):  # type: ignore[no-untyped-def]
-    return show_progress(store, plan.most_queries(), show, warnings)

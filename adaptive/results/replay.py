@@ -37,7 +37,7 @@ class Replay(Verdict):
         return tuple(fixture.name for fixture in self.fixtures if fixture.broke)
 
 
-def judge_replay(store: Reader, *_: object) -> Replay:
+def judge_replay(store: Reader) -> Replay:
     header, figures = store.header, fixture_figures(store)
     known_open = header.corpus.known_open if header.corpus else []
     checks, fixtures = [], []
@@ -62,11 +62,3 @@ def judge_replay(store: Reader, *_: object) -> Replay:
         )
     warned = tuple(warnings.for_replay(fixtures, known_open, store.stop.detail))
     return Replay(tuple(checks), None, tuple(fixtures), simulated=header.simulated, warnings=warned)
-
-
-def __getattr__(name: str) -> Any:
-    from breakline.adaptive.render import junit, verdicts
-
-    if name in ("replay_junit", "show_replay"):
-        return getattr(junit if name == "replay_junit" else verdicts, name)
-    raise AttributeError(name)

@@ -4,13 +4,12 @@ import argparse
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.render import formats
 from breakline.adaptive.render.terminal import console, show_summary
 from breakline.adaptive.results.rows import COLUMNS
-from breakline.adaptive.results.runs import Run, store_of, summarise, summary_of
+from breakline.adaptive.results.runs import store_of, summarise
 from breakline.adaptive.store.schema import FILE_NAME
 from breakline.adaptive.text.display import visible
 from breakline.adaptive.text.files import write_text
@@ -42,15 +41,6 @@ def main(args: argparse.Namespace) -> int:
         elif not files:
             show_summary(console(), summarise(store), args.dir.expanduser())
     return OK
-
-
-def show(result: Run, *, as_json: bool) -> dict[str, Any]:
-    summary = summary_of(result)
-    if as_json:
-        print(summary.as_json())
-    else:
-        show_summary(console(), summary, store_of(result).path)
-    return summary.summary()
 
 
 def _files(args: argparse.Namespace) -> dict[Path, formats.Format]:
