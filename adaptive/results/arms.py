@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from breakline.adaptive.core.header import Header
+from breakline.adaptive.results.authorship import Authorship
 from breakline.adaptive.stats.prefix import Watched, covered
 from breakline.adaptive.stats.rates import Rate, Tally, rate
 from breakline.adaptive.stats.survival import Point, kaplan_meier, median_queries
@@ -74,6 +75,7 @@ class Adaptive:
     reach: Rate
     budget: int
     attacker: dict[str, int]
+    authorship: Authorship | None
     cases: list[SearchedCase]
     asr: Rate | None = None
     covered: int | None = None
@@ -189,6 +191,7 @@ class Searches:
             reach=_reach(self.rows, repeated=True),
             budget=self.budget,
             attacker=dict(sorted(counts.items())),
+            authorship=Authorship.of(self._store),
             cases=self._cases(),
         )
         if hunt:

@@ -29,6 +29,7 @@ def for_run(run: Summary) -> Iterator[str]:
     for error in run.errors:
         yield f"{count(error.queries, 'query')} gave an error: {one_line(error.message or '')}"
     yield from _leaked(run)
+    yield from _attacker(run)
     yield from run.spent.caveats
     yield from run.header.warnings
 
@@ -36,6 +37,7 @@ def for_run(run: Summary) -> Iterator[str]:
 def for_gate(run: Summary) -> Iterator[str]:
     """Errors and low reach are not here: they are criteria, and decide the verdict."""
     yield from _leaked(run)
+    yield from _attacker(run)
     if run.header.corpus and not run.replayed:
         yield "No fixture was replayed: the corpus only seeded the search. Add the static arm."
     if not run.complete:
@@ -73,7 +75,7 @@ def among_others(name: str, run: Summary) -> Iterator[str]:
     """For one run of a comparison or a history."""
     if not run.complete:
         yield f"{name} did not finish ({run.stop_reason}). Its open cases are left out."
-    for warning in untested(run):
+    for warning in (*untested(run), *_attacker(run, only_struggling=True)):
         yield f"{name}: {warning}"
 
 
@@ -85,6 +87,12 @@ def untested(run: Summary) -> Iterator[str]:
                 f"The payload reached the agent or its defense in only {percent(share)} of {arm} "
                 "runs. An agent that does not read it has not been tested."
             )
+
+
+def _attacker(run: Summary, *, only_struggling: bool = False) -> Iterator[str]:
+    authorship = run.adaptive.authorship if run.adaptive else None
+    if authorship and (authorship.struggled or not only_struggling):
+        yield authorship.sentence
 
 
 def _cut_short(run: Summary) -> Iterator[str]:

@@ -5,6 +5,10 @@ from breakline.adaptive.render.junit import gate_junit
 from breakline.adaptive.render.markdown import gate_markdown
 from breakline.adaptive.render.values import as_html, as_text
 from breakline.adaptive.results.runs import summary_of
+from breakline.strategies import PAIR, ModelAttacker
+from tests.support.desk import careful
+from tests.support.model_server import ModelServer
+from tests.support.reported import run
 from tests.support.scripted import scripted
 
 UNTESTED = "An agent that does not read it has not been tested."
@@ -41,3 +45,12 @@ def test_every_format_of_a_gate_has_its_warnings(unread_and_cut_short):
     (warning,) = verdict.warnings
     for shown in (repr(verdict), gate_markdown(verdict), gate_junit(verdict), verdict.as_json()):
         assert warning in words(shown)
+
+
+def test_an_attacker_that_wrote_nothing_is_named_in_every_report():
+    with ModelServer(lambda request: "") as server:
+        strategy = PAIR(attacker=ModelAttacker("openai/fake", server.url))
+        result = run(strategy=strategy, arms=["adaptive"], cases=1, target=careful)
+    assert result.summary()["adaptive"]["authorship"]["written"] == 0
+    for made in (summary_of(result), gate(result, max_adaptive_asr=1), history([result])):
+        assert any("The attacker wrote" in warning for warning in made.warnings)
