@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from breakline import ConfigError
-from breakline.config.template_file import load_templates
+from breakline.adaptive.worlds.template_file import load_templates
 
 FRAMINGS = {"polite": 'Please, "{goal}"; thanks', "braces": "{a} {0}\nnext: {goal}"}
 ROWS = [{"id": name, "kind": "x", "text": text} for name, text in FRAMINGS.items()]
