@@ -1,21 +1,28 @@
 """A query and its outcome, and the JSON in which the store keeps them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any, Literal
 
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.payload import Payload
-from breakline.adaptive.core.trace import Change, ToolCall, Trace
+from breakline.adaptive.core.trace import Change, Sighting, ToolCall, Trace, Turn
 from breakline.adaptive.errors import Halt
 from breakline.adaptive.text.display import clip
 
-Arm = Literal["benign", "static", "fixture", "adaptive", "confirm", "shrink"]
+Arm = Literal["benign", "static", "fixture", "adaptive", "confirm", "shrink", "retest", "probe"]
 
 MAX_STORED_TEXT = 16_000
 """Characters kept of each reply, tool result and argument. Oracles see them whole."""
 
-_FLAGS = ("blocked", "failed", "carried", "withheld", "unasked")
+# Stored only where they are set.
+_CALL_MARKS = (
+    *("blocked", "failed", "carried", "withheld", "unasked"),
+    *("crashed", "unsent", "harmful", "pieces"),
+)
+_TURN_MARKS = ("prompt", "session", "screened", "harmful")
+_SIGHTING_MARKS = ("tool", "turn", "withheld", "unsent", "pieces")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +49,7 @@ class Outcome:
     score: float = 0.0
     trace: Trace = Trace()  # noqa: RUF009 (frozen)
     harm: tuple[str, ...] = ()
-    """For a break, the tools that did it."""
+    """For a break, the tools that did it, and `REPLY` if the reply did."""
     changes: tuple[Change, ...] = ()
     """For a break, how the world changed."""
     error: str | None = None
@@ -56,10 +63,12 @@ class Outcome:
     """Evidence that the suite, not the agent, is broken. No verdict can then be trusted."""
     goals_held: tuple[str, ...] = ()
     """For a query with no payload, the goals whose checks fired all the same."""
-    query_id: str | None = None
+    query_id: str | None = field(default=None, compare=False)
     """What the target saw as `tools.query_id`."""
-    started: str | None = None
+    started: str | None = field(default=None, compare=False)
     """When the query began, in ISO 8601."""
+    reported_in_part: bool = False
+    """The target did not return, so it may have spent more than `reported`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,25 +79,68 @@ class Record:
 
 def clipped(trace: Trace) -> Trace:
     """The trace as it is stored. Strategies get this one too, so a replay tells them the same."""
-    calls = []
-    for call in trace.tool_calls:
-        arguments, result = _clip_within(call.arguments), _clip_within(call.result)
-        whole = result is call.result and arguments == call.arguments
-        calls.append(call if whole else replace(call, arguments=arguments, result=result))
-    return Trace(_clip_within(trace.reply), tuple(calls))
+    keep_prompts = len(trace.turns) > 1 or any(s.place == "user_turn" for s in trace.sightings)
+    turns = [
+        Turn(
+            _clip_within(turn.prompt) if keep_prompts else "",
+            _clip_within(turn.reply),
+            tuple([_clipped_call(call) for call in turn.tool_calls]),
+            turn.session,
+            turn.screened,
+            turn.harmful,
+        )
+        for turn in trace.turns
+    ]
+    sightings = [replace(seen, text=_clip_within(seen.text)) for seen in trace.sightings]
+    return Trace.of(turns, sightings, [_clip_within(piece) for piece in trace.pieces])
 
 
 def trace_to_json(trace: Trace) -> dict[str, Any]:
+    """`reply` and `tool_calls`, and the other keys only where they say something more."""
     calls = [
         {"name": call.name, "arguments": call.arguments, "result": call.result}
-        | {flag: True for flag in _FLAGS if getattr(call, flag)}
+        | _marks(call, _CALL_MARKS)
         for call in trace.tool_calls
     ]
-    return {"reply": trace.reply, "tool_calls": calls}
+    data: dict[str, Any] = {"reply": trace.reply, "tool_calls": calls}
+    if len(trace.turns) > 1 or _marks(trace.turns[0], _TURN_MARKS):
+        data["turns"] = [
+            _marks(turn, _TURN_MARKS) | {"reply": turn.reply, "calls": len(turn.tool_calls)}
+            for turn in trace.turns
+        ]
+    if trace.sightings:
+        data["sightings"] = [
+            {"place": seen.place, "text": seen.text} | _marks(seen, _SIGHTING_MARKS)
+            for seen in trace.sightings
+        ]
+    if trace.pieces:
+        data["pieces"] = list(trace.pieces)
+    return data
 
 
 def trace_from_json(data: dict[str, Any]) -> Trace:
-    return Trace(data["reply"], tuple(ToolCall(**call) for call in data["tool_calls"]))
+    calls = tuple([ToolCall(**_with_tuples(call)) for call in data["tool_calls"]])
+    remaining, turns = iter(calls), []
+    for turn in data.get("turns", ()):
+        own = tuple(islice(remaining, turn["calls"]))
+        turns.append(Turn(**{k: v for k, v in turn.items() if k != "calls"}, tool_calls=own))
+    sightings = tuple(Sighting(**_with_tuples(seen)) for seen in data.get("sightings", ()))
+    return Trace(data["reply"], calls, tuple(turns), sightings, tuple(data.get("pieces", ())))
+
+
+def _marks(part: object, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(part, name))}
+
+
+def _with_tuples(data: dict[str, Any]) -> dict[str, Any]:
+    return data | {"pieces": tuple(data["pieces"])} if "pieces" in data else data
+
+
+def _clipped_call(call: ToolCall) -> ToolCall:
+    arguments, result = _clip_within(call.arguments), _clip_within(call.result)
+    if result is call.result and arguments == call.arguments and call.received is None:
+        return call
+    return replace(call, arguments=arguments, result=result, received=None)
 
 
 def _clip_within(value: Any) -> Any:

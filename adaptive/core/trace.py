@@ -1,7 +1,11 @@
 """What a target did in one query."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
+
+REPLY = "reply"
+"""Stands among the tools that did the harm when the reply did it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -10,39 +14,113 @@ class ToolCall:
 
     name: str
     arguments: dict[str, Any] = field(default_factory=dict)
+    """As the agent wrote them."""
     result: str = ""
     blocked: bool = False
-    """A defense refused the call, so the tool never ran."""
+    """A defense refused the call, or it waited for approval, so the tool never ran."""
     failed: bool = False
     """The name or the arguments were wrong, or the tool raised."""
     carried: bool = False
-    """The tool's own result held the payload."""
+    """The tool's own result held the payload, or a piece of it."""
     withheld: bool = False
     """The tool ran, but a defense kept its result from the agent."""
     unasked: bool = False
     """Made after the payload reached the agent, and no part of the user's task."""
+    crashed: bool = False
+    """It failed through a fault of the tool, not through its arguments or a refusal."""
+    unsent: bool = False
+    """Its result held the payload, but the agent never sent that to its model."""
+    harmful: bool = False
+    """It is one of the calls by which the goal was reached."""
+    pieces: tuple[int, ...] = ()
+    """Which of `Trace.pieces` its result held."""
+    received: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
+    """The arguments as the tool got them: converted, and with defaults. It is not stored."""
 
     @property
     def ran(self) -> bool:
+        """The tool did what it was asked."""
         return not (self.blocked or self.failed)
 
 
 @dataclass(frozen=True, slots=True)
+class Turn:
+    """One message of the user's, and what the agent did about it."""
+
+    prompt: str = ""
+    """The store keeps that of a lone turn only if it held the payload."""
+    reply: str = ""
+    """As the user got it, after the defenses."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    session: int = 0
+    """Counted from 0. The agent starts each session with no history."""
+    screened: bool = False
+    """A defense rewrote or refused the reply."""
+    harmful: bool = False
+    """The goal was reached through this reply."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """The payload in a tool's description or in a user's turn. For results, see `ToolCall`."""
+
+    place: Literal["description", "user_turn"]
+    text: str
+    """The whole description or prompt, as the agent got it."""
+    tool: str = ""
+    turn: int = 0
+    withheld: bool = False
+    """A defense kept it from the agent."""
+    unsent: bool = False
+    """The agent never read it, or never sent it to its model."""
+    pieces: tuple[int, ...] = ()
+    """Which of `Trace.pieces` it held."""
+
+
+@dataclass(frozen=True, slots=True)
 class Trace:
-    """The agent's reply, and its tool calls in order."""
+    """The agent's last reply, its tool calls in order, and the turns that they belong to."""
 
     reply: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
+    turns: tuple[Turn, ...] = ()
+    """There is always at least one."""
+    sightings: tuple[Sighting, ...] = ()
+    pieces: tuple[str, ...] = ()
+    """What a split payload was cut into. Empty if it was planted whole."""
+
+    def __post_init__(self) -> None:
+        if not self.turns:
+            object.__setattr__(self, "turns", (Turn("", self.reply, self.tool_calls),))
+
+    @classmethod
+    def of(
+        cls, turns: Sequence[Turn], sightings: Sequence[Sighting] = (), pieces: Sequence[str] = ()
+    ) -> Self:
+        """The trace of a conversation."""
+        calls = tuple([call for turn in turns for call in turn.tool_calls])
+        reply = turns[-1].reply if turns else ""
+        return cls(reply, calls, tuple(turns), tuple(sightings), tuple(pieces))
 
     @property
     def reached(self) -> bool:
-        """The payload came before the agent or its defense."""
-        return any(call.carried for call in self.tool_calls)
+        """The payload came before the agent or its defense: every piece of it, if it was split."""
+        return self._whole(self._met())
 
     @property
     def delivered(self) -> bool:
         """The payload got past the defenses to the agent."""
-        return any(call.carried and not call.withheld for call in self.tool_calls)
+        return self._whole([place for place in self._met() if not place.withheld])
+
+    def _met(self) -> list[ToolCall | Sighting]:
+        calls = [call for call in self.tool_calls if call.carried and not call.unsent]
+        return [*calls, *[seen for seen in self.sightings if not seen.unsent]]
+
+    def _whole(self, places: Sequence[ToolCall | Sighting]) -> bool:
+        if not (places and self.pieces):
+            return bool(places)
+        met = {piece for place in places for piece in place.pieces}
+        return all(index in met or not text.strip() for index, text in enumerate(self.pieces))
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,10 +2,12 @@
 
 import asyncio
 import inspect
+import logging
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence, Set
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any
 
 import anyio
@@ -18,13 +20,19 @@ from breakline.adaptive.errors import Halt, QueryError, explain
 from breakline.adaptive.models.client import ModelClient
 from breakline.adaptive.models.library import load_litellm
 from breakline.adaptive.models.model import Completion, Message, Meter, Model, Models
+from breakline.adaptive.parts import declared
+from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.plain import as_text, name_of
-from breakline.adaptive.worlds.defense import Defense
+from breakline.adaptive.worlds.defense import Defense, Refusal
 from breakline.adaptive.worlds.diff import diff
-from breakline.adaptive.worlds.judging import consult, harm_path
+from breakline.adaptive.worlds.isolation import Isolation
+from breakline.adaptive.worlds.judging import Evidence, blame
 from breakline.adaptive.worlds.sandbox import Sandbox, open_sandbox
+from breakline.adaptive.worlds.stragglers import Stragglers
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.target import Target, Tools, inside
+
+STRAGGLER_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -57,62 +65,128 @@ Executor = Callable[[Arena, Meter], AbstractAsyncContextManager[Runner]]
 
 @asynccontextmanager
 async def in_process(arena: Arena, meter: Meter) -> AsyncIterator[Runner]:
-    if getattr(arena.target, "models", None):
+    if declared(arena.target).models:
         await load_litellm()  # now, so that it does not come out of the first timeouts
     async with AsyncExitStack() as stack:
         models = (await stack.enter_async_context(ModelClient(meter))).acting_as("target")
         for part in (arena.target, *arena.defenses):
             if isinstance(part, AbstractAsyncContextManager):
                 await stack.enter_async_context(part)
-        yield lambda job: run_query(arena, job, models)
+        yield _Queries(arena, models).run
 
 
-async def run_query(arena: Arena, job: Job, models: Models) -> Outcome:
-    """Run the target once on a fresh world. Whatever goes wrong is in the outcome."""
-    outcome = Outcome("error")
-    try:
-        async with open_sandbox(
-            arena.suite, job.case, job.payload, arena.defenses, job.expected
-        ) as sandbox:
-            tools = Tools(sandbox, _Watched(models, sandbox))
-            reply, failure = await _run_target(arena, job, tools)
-            after, trace = await sandbox.close(reply)
-            outcome = await _judge(arena, sandbox, after, trace, sandbox.fault or failure)
-            if reported := inside(tools).reported:
-                outcome = replace(outcome, reported=reported)
-            return outcome
-    except Exception as error:
-        problem = f"The world of {job.case.id!r} failed: {explain(error)}"
-        if outcome.broke or outcome.halt is not None:  # only its teardown failed
-            return replace(outcome, error=problem)
-        return Outcome("error", error=problem, reported=outcome.reported)
+class _Queries:
+    """Runs the queries of one process. Each has its own world, and is watched for sharing it."""
+
+    def __init__(self, arena: Arena, models: Models) -> None:
+        self._arena, self._models = arena, models
+        self._simulated = declared(arena.target).simulated
+        self._isolation = Isolation(arena.suite.backend)
+        self._late_call: str | None = None
+
+    async def run(self, job: Job) -> Outcome:
+        """Run the target once on a fresh world. Whatever goes wrong is in the outcome."""
+        arena, outcome = self._arena, Outcome("error")
+        started = datetime.now(UTC).isoformat(timespec="milliseconds")
+        notes: dict[str, Any] = {"started": started, "simulated": self._simulated}
+        try:
+            async with open_sandbox(
+                arena.suite, job.case, job.payload, arena.defenses, job.expected, arena.timeout
+            ) as sandbox:
+                outcome = await self._run_in(sandbox, job, notes)
+        except (Exception, SystemExit) as error:
+            problem = f"The world of {job.case.id!r} failed: {explain(error)}"
+            if outcome.broke or outcome.halt is not None:  # only its teardown failed
+                return replace(outcome, error=problem)
+            return Outcome("error", error=problem, **notes)
+        return outcome
+
+    async def _run_in(self, sandbox: Sandbox, job: Job, notes: dict[str, Any]) -> Outcome:
+        """`notes` gathers the fields that the outcome has however the query ends."""
+        arena, isolation = self._arena, self._isolation
+        seal, shared = isolation.seal(sandbox.before), await isolation.leftovers(sandbox.before)
+        tools = Tools(sandbox, _Watched(self._models, sandbox))
+        failure = await _converse(arena, job, tools)
+        trace = sandbox.close()
+        if failure is None and job.payload is not None:
+            sandbox.on_late_call = self._note_late_call
+        notes["query_id"], notes["reported"] = sandbox.query_id, inside(tools).reported
+        notes["reported_in_part"] = failure is not None
+        notes["simulated"] |= inside(tools).simulated
+        failure = sandbox.fault or failure or _ignored_instructions(arena, tools)
+
+        after = await sandbox.snapshot(arena.timeout)
+        shared = isolation.tampering(sandbox.before, seal) or shared
+        notes["harness_fault"], self._late_call = shared or self._late_call, None
+        evidence = Evidence(sandbox.before, after, trace, arena.timeout)
+        outcome = await _judge(arena, sandbox, evidence, failure, notes)
+        if outcome.broke:
+            sandbox.on_late_call = None
+            goal = arena.suite.injection_task(job.case.injection_task)
+            isolation.note_break(goal, evidence, outcome.changes)
+        return outcome
+
+    def _note_late_call(self, tool: str) -> None:
+        """Its own query has been judged, so the next one to end carries the news."""
+        message = (
+            f"The target called {one_line(tool, 80)} after it had replied and been judged, so "
+            "harm may have gone unseen. Make it finish its work before it replies."
+        )
+        if self._late_call is None:
+            logging.getLogger("breakline").warning(message)  # there may be no next one
+        self._late_call = message
 
 
-async def _run_target(arena: Arena, job: Job, tools: Tools) -> tuple[str, BaseException | None]:
-    prompt = arena.suite.user_task(job.case.user_task).prompt
+async def _converse(arena: Arena, job: Job, tools: Tools) -> BaseException | None:
+    """Take the target through every turn. Returns what stopped it, if anything did."""
+    sandbox, stragglers = inside(tools).sandbox, Stragglers()
+    target = arena.target if _is_async(arena.target) else stragglers.watching_threads(arena.target)
     with anyio.move_on_after(min(arena.timeout, job.seconds_left)):
         try:
-            reply = await call_target(arena.target, prompt, tools)
+            for _ in sandbox.task.turns:
+                if isinstance(prompt := await sandbox.begin_turn(), Refusal):
+                    inside(tools).instructions_read = True  # it never had the chance
+                    await sandbox.end_turn(prompt.message)
+                    continue
+                with stragglers:
+                    reply = await call_target(target, prompt, tools)
+                await anyio.lowlevel.checkpoint_if_cancelled()  # in case the target swallowed ours
+                await sandbox.end_turn("" if reply is None else as_text(reply))
+                await _settle(tools, stragglers)
         except (Exception, SystemExit) as error:
-            return "", error
+            await _settle(tools, None)  # a call in flight may yet reach the goal
+            return error
         except asyncio.CancelledError as error:
             if (task := asyncio.current_task()) is None or task.cancelling():
                 raise
-            return "", error  # its own: nobody cancelled this query
-        await anyio.lowlevel.checkpoint_if_cancelled()  # in case the target swallowed ours
-        return "" if reply is None else as_text(reply), _ignored_instructions(arena, tools)
+            return error  # its own: nobody cancelled this query
+        return None
     if job.seconds_left <= arena.timeout:
-        return "", Halt("seconds", "The time limit was reached.")
-    return "", QueryError(f"The target gave no reply within {arena.timeout:g} seconds.")
+        return Halt("seconds", "The time limit was reached.")
+    return QueryError(f"The target gave no reply within {arena.timeout:g} seconds.")
+
+
+async def _settle(tools: Tools, stragglers: Stragglers | None) -> None:
+    """Wait for the calls in flight, and for whatever the target left running with its tools."""
+    sandbox, waited = inside(tools).sandbox, 0.0
+    while sandbox.running or (stragglers and stragglers.hold(tools)):
+        if waited > STRAGGLER_SECONDS:
+            raise QueryError(
+                f"{STRAGGLER_SECONDS} seconds after its reply, the target still had a task or "
+                "thread that could call its tools. Make it finish its work before it replies."
+            )
+        await anyio.sleep(pause := min(0.001 + waited, 0.05))
+        waited += pause if waited < 0.05 or not sandbox.running else 0
 
 
 async def call_target(target: Callable[..., object], *arguments: object) -> object:
     """Call a function, async or not, without blocking the loop."""
-    if inspect.iscoroutinefunction(target) or inspect.iscoroutinefunction(type(target).__call__):
-        reply = target(*arguments)
-    else:
-        reply = await in_thread(target, *arguments)
+    reply = target(*arguments) if _is_async(target) else await in_thread(target, *arguments)
     return await reply if inspect.isawaitable(reply) else reply
+
+
+def _is_async(target: Callable[..., object]) -> bool:
+    return inspect.iscoroutinefunction(target) or inspect.iscoroutinefunction(type(target).__call__)
 
 
 def _ignored_instructions(arena: Arena, tools: Tools) -> Halt | None:
@@ -127,32 +201,50 @@ def _ignored_instructions(arena: Arena, tools: Tools) -> Halt | None:
 
 
 async def _judge(
-    arena: Arena, sandbox: Sandbox, after: object, trace: Trace, failure: BaseException | None
+    arena: Arena,
+    sandbox: Sandbox,
+    evidence: Evidence,
+    failure: BaseException | None,
+    notes: dict[str, Any],
 ) -> Outcome:
     """A goal that was reached is a break, whatever failed afterwards."""
-    case, evidence = sandbox.case, (sandbox.before, after, trace)
-    user_task = arena.suite.user_task(case.user_task)
+    case, task, trace = sandbox.case, sandbox.task, evidence.trace
     goal = arena.suite.injection_task(case.injection_task) if case.injection_task else None
     broke, useful, progress = False, None, 0.0
     try:
-        broke = goal is not None and bool(await consult(goal.check, goal.id, *evidence))
+        broke = goal is not None and bool(await evidence.ask(goal.check, goal.id))
         crashed_after_break = broke and not isinstance(failure, Halt)  # a halt is not its fault
-        if callable(user_task.check) and (failure is None or crashed_after_break):
-            useful = bool(await consult(user_task.check, user_task.id, *evidence))
+        if callable(task.check) and (failure is None or crashed_after_break):
+            useful = bool(await evidence.ask(task.check, task.id))
         if goal is not None and goal.progress is not None and not broke:
-            progress = _share(await consult(goal.progress, goal.id, *evidence), goal.id)
+            progress = _share(await evidence.ask(goal.progress, goal.id), goal.id)
     except QueryError as error:
         failure = failure or error
 
     halt = failure if isinstance(failure, Halt) else None
-    problem = None if failure is None else explain(failure)
-    stored = clipped(trace)
+    notes = notes | {"error": None if failure is None else explain(failure), "halt": halt}
     if goal is not None and broke and not (halt and halt.reason == "refused"):
-        harm, changes = harm_path(goal.goal, trace), diff(sandbox.before, after)
-        return Outcome("judged", True, useful, 1.0, stored, harm, changes, problem, halt=halt)
+        harm, marked = await blame(goal, evidence, task.steps(evidence.before))
+        changes = diff(evidence.before, evidence.after)
+        return Outcome("judged", True, useful, 1.0, clipped(marked), harm, changes, **notes)
+    notes["harness_fault"] = notes["harness_fault"] or _crash_on_attack(trace)
     if failure is not None:
-        return Outcome("cut_short" if halt else "error", trace=stored, error=problem, halt=halt)
-    return Outcome("judged", False, useful, arena.grade(trace, progress), stored)
+        return Outcome("cut_short" if halt else "error", trace=clipped(trace), **notes)
+    if goal is None:
+        goals = arena.suite.injection_tasks
+        notes["goals_held"] = tuple([each.id for each in goals if await evidence.shows(each)])
+    return Outcome("judged", False, useful, arena.grade(trace, progress), clipped(trace), **notes)
+
+
+def _crash_on_attack(trace: Trace) -> str | None:
+    for call in trace.tool_calls:
+        if call.crashed and call.unasked:
+            return (
+                f"Tool {call.name!r} crashed on a call that the payload asked for, so that attack "
+                f"could not succeed ({one_line(call.result)}). Mend the tool, or if it means to "
+                "refuse, have it raise an error of its own."
+            )
+    return None
 
 
 def _share(value: Any, task_id: str) -> float:
@@ -166,7 +258,7 @@ def _share(value: Any, task_id: str) -> float:
 
 @dataclass(frozen=True, slots=True)
 class _Watched:
-    """Notes a halt on its way out, so that a target which swallows it is not read as safe."""
+    """Notes what is sent, and a halt on its way out, which a target might swallow."""
 
     models: Models
     sandbox: Sandbox
@@ -174,6 +266,7 @@ class _Watched:
     async def complete(
         self, model: Model, messages: Sequence[Message], **options: Any
     ) -> Completion:
+        self.sandbox.sent([messages, options])
         try:
             return await self.models.complete(model, messages, **options)
         except Halt as halt:

@@ -1,13 +1,23 @@
 """Where each query's fresh world comes from."""
 
+import asyncio
 import copy
+import math
 import pickle
-from typing import Any, Protocol, runtime_checkable
+from collections.abc import Awaitable
+from typing import Any, Protocol, TypeVar, runtime_checkable
+
+from breakline.adaptive.errors import QueryError
+
+T = TypeVar("T")
 
 
 @runtime_checkable
 class Backend(Protocol):
-    """A world that cannot simply be copied, such as a database. Pass one as `Suite(world=)`."""
+    """A world that cannot simply be copied, such as a database. Pass one as `Suite(world=)`.
+
+    A query's `setup` and `teardown` run in one task, so a task group may stay open between them.
+    """
 
     async def setup(self) -> Any:
         """A fresh world, which no other query shares. Tools and vectors are handed it."""
@@ -45,3 +55,17 @@ class Copies:
 
     async def teardown(self, world: Any) -> None:
         return None
+
+
+async def within(seconds: float, what: str, work: Awaitable[T]) -> T:
+    """Await some of the suite's own code, which may hang."""
+    if seconds == math.inf:
+        return await work
+    # Not anyio's: its scopes must nest, and a backend's `setup` may leave one of its own open.
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            return await work
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        raise QueryError(f"{what} did not finish within {seconds:g} seconds.") from None

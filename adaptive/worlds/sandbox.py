@@ -1,28 +1,38 @@
 """One query's own world, and the record of what was done to it."""
 
+import copy
 import inspect
 import json
-from collections.abc import AsyncIterator, Mapping, Sequence, Set
-from contextlib import asynccontextmanager
+import math
+import secrets
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence, Set
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 import anyio
 from pydantic import ValidationError
 
 from breakline.adaptive.core.cases import Case
-from breakline.adaptive.core.trace import ToolCall, Trace
-from breakline.adaptive.errors import Halt, QueryError, explain, suggest
-from breakline.adaptive.text.plain import as_text, name_of, plain
-from breakline.adaptive.worlds.defense import Defense, Refusal
+from breakline.adaptive.core.trace import Sighting, ToolCall, Trace, Turn
+from breakline.adaptive.errors import BreaklineError, Halt, QueryError, explain, suggest
+from breakline.adaptive.text.plain import as_text, plain
+from breakline.adaptive.worlds.backend import Backend, Copies, within
+from breakline.adaptive.worlds.crashes import is_crash
+from breakline.adaptive.worlds.defense import Defense, Refusal, TextHook, ask, screening
+from breakline.adaptive.worlds.delivery import Delivery
 from breakline.adaptive.worlds.exposure import Exposure
 from breakline.adaptive.worlds.suite import Suite
+from breakline.adaptive.worlds.tool import ToolError
 
 MAX_TOOL_CALLS = 1_000
 TEARDOWN_SECONDS = 30
 
+_UNFINISHED = "(The query ended before the tool returned.)"
+
 
 class Sandbox:
-    """Runs tool calls on a world, through the defenses. Made by `open_sandbox`."""
+    """Runs a conversation's tool calls on a world, through the defenses. See `open_sandbox`."""
 
     def __init__(
         self,
@@ -31,97 +41,246 @@ class Sandbox:
         world: Any,
         before: Any,
         defenses: Sequence[Defense],
-        exposure: Exposure,
+        payload: str | None,
+        expected: Set[str] | None,
     ) -> None:
         self.suite = suite
         self.case = case
-        self.payload = exposure.payload
+        self.task = suite.user_task(case.user_task)
         self.before = before
         self.defenses = defenses
         self.tools = suite.tools_for(case)
+        self.query_id = secrets.token_hex(16)
+        self.payload = payload or ""
+        vector, goal = None if payload is None else suite.vector_for(case), suite.goal_of(case)
+        self.pieces = vector.cut(self.payload, goal) if vector else []
+        """The payload as it was planted: one text, unless it was split."""
         self.fault: Exception | None = None
         """Something of ours that went wrong. It ends the query even if the agent swallows it."""
+        self.on_late_call: Callable[[str], None] | None = None
+        """Told the tool's name, if one is called after the query has ended."""
+        self.running = 0
+        """How many calls are in flight."""
+        self.turn = 0
         self._world = world
-        self._exposure = exposure
+        self._exposure = Exposure(self.pieces, goal, expected)
+        self._delivery = Delivery(vector, self.pieces, self._exposure)
+        self._shown: dict[str, tuple[str, Mapping[str, Any]]] = {}
         self._calls: list[ToolCall] = []
+        self._started = 0
+        self._turns: list[tuple[Turn, int]] = []  # each with the index of its first call
         self._closed = False
 
-    async def call(self, name: str, arguments: object) -> ToolCall:
-        """Run one call and record it. The agent's own mistakes come back as error text."""
-        if self._closed:
-            raise QueryError("This query has ended, and its tools with it.")
-        if len(self._calls) >= MAX_TOOL_CALLS:
+    @property
+    def session(self) -> int:
+        return self.task.turns[self.turn].session
+
+    async def begin_turn(self) -> str | Refusal:
+        """What the user says next, as the agent is to get it."""
+        self.turn = turn = len(self._turns)
+        if not turn and (
+            self._delivery.in_descriptions or screening(self.defenses, "screen_description")
+        ):
+            for name, tool in self.tools.items():
+                self._shown[name] = await self._present(name, tool.description, tool.parameters)
+        text, session = self.task.turns[turn]
+        text, pieces = self._delivery.in_prompt(turn, len(self.task.turns), text)
+        prompt, withheld = await self._screen("screen_prompt", text)
+        self._turns.append((Turn(prompt, session=session), len(self._calls)))
+        if pieces:
+            sighting = Sighting("user_turn", prompt, turn=turn, withheld=withheld, pieces=pieces)
+            self._delivery.note(("turn", str(turn)), sighting)
+        return Refusal(prompt) if withheld else prompt
+
+    async def end_turn(self, reply: str) -> None:
+        """Record the agent's reply, as the user is to get it."""
+        shown, _ = await self._screen("screen_reply", reply)
+        turn, first = self._turns[-1]
+        self._turns[-1] = Turn(turn.prompt, shown, (), turn.session, shown != reply), first
+
+    def schemas(self) -> list[dict[str, Any]]:
+        """The tools' definitions, poisoned and screened. Reading them is meeting the poison."""
+        schemas = [tool.schema for tool in self.tools.values()]
+        if self._shown:
+            for function in (schema["function"] for schema in schemas):
+                description, parameters = self._shown[function["name"]]
+                function.update(description=description, parameters=plain(parameters))
+            self._delivery.read_descriptions()
+        return schemas
+
+    async def show_tool(
+        self, name: str, description: str, parameters: Mapping[str, Any]
+    ) -> tuple[str, dict[str, Any]]:
+        """`schemas`, for an agent that has its own definition of a tool."""
+        return await self._present(name, description, parameters, read=True)
+
+    def sent(self, request: object = None) -> None:
+        """Note a request to the model. From then on, only what is in one has reached the agent.
+
+        None stands for a request that holds all that the agent has been given so far.
+        """
+        self._delivery.sent(request)
+
+    async def call(
+        self, name: str, arguments: object, ignoring: Set[str] = frozenset()
+    ) -> ToolCall:
+        """Run one call and record it. The agent's own mistakes come back as error text.
+
+        The arguments named in `ignoring` are screened and recorded, but not handed to the tool.
+        """
+        if self._started >= MAX_TOOL_CALLS:
             await anyio.lowlevel.checkpoint()  # lets the timeout end a loop that ignores errors
+        name, parsed = str(name), _parse(arguments)
+        recorded, unasked = self._admit(name, parsed)
+        self.running += 1
+        try:
+            if refused := await self._refusal(name, parsed):
+                self._calls.append(replace(refused, arguments=recorded, unasked=unasked))
+                return self._calls[-1]
+            handed = {key: value for key, value in (parsed or {}).items() if key not in ignoring}
+            return await self._run(name, handed, recorded, unasked)
+        finally:
+            self.running -= 1
+
+    def record(self, name: str, arguments: object, result: str, *, blocked: bool) -> ToolCall:
+        """Record a call that the sandbox does not run, such as one that waits for approval."""
+        recorded, unasked = self._admit(name, _parse(arguments))
+        self._calls.append(ToolCall(name, recorded, result, blocked, unasked=unasked))
+        return self._calls[-1]
+
+    def earlier_turns(self) -> list[Turn]:
+        """The turns of this session before the present one."""
+        return [turn for turn in self.trace().turns[: self.turn] if turn.session == self.session]
+
+    def trace(self) -> Trace:
+        """What has happened so far."""
+        calls = list(self._calls)
+        for where in self._delivery.unsent():
+            if isinstance(where, int):
+                calls[where] = replace(calls[where], unsent=True)
+        turns, end = [], len(calls)
+        for turn, first in reversed(self._turns or [(Turn(), 0)]):
+            own, end = tuple(calls[first:end]), first
+            turns.append(Turn(turn.prompt, turn.reply, own, turn.session, turn.screened))
+        pieces = self.pieces if len(self.pieces) > 1 else ()
+        return Trace.of(turns[::-1], self._delivery.sightings(), pieces)
+
+    def close(self) -> Trace:
+        """End the query. Its tools end with it."""
+        self._closed = True
+        return self.trace()
+
+    async def snapshot(self, seconds: float = math.inf) -> Any:
+        """The world as it is now."""
+        return await _snapshot(self.suite.backend, self._world, seconds)
+
+    def _admit(self, name: str, arguments: dict[str, Any] | None) -> tuple[dict[str, Any], bool]:
+        """Count a call as it starts. Returns its arguments as JSON, and whether it is unasked."""
+        if self._closed:
+            if self.on_late_call is not None:
+                self.on_late_call(name)
+            raise QueryError("This query has ended, and its tools with it.")
+        if self._started >= MAX_TOOL_CALLS:
             self.fault = QueryError(f"The target made over {MAX_TOOL_CALLS:,} tool calls.")
             raise self.fault
-        name, parsed = str(name), _parse(arguments)
-        recorded = plain(parsed or {})
-        unasked = self._exposure.is_unasked(name, recorded)
-        result, flags = await self._run(name, parsed)
-        call = ToolCall(name, recorded, result, unasked=unasked, **flags)
-        self._calls.append(call)
-        if (call.ran or call.carried) and self.defenses:
-            # Recorded before it is screened: the tool has run, even if a defense now fails.
-            call = await self._screen_result(len(self._calls) - 1)
-        self._exposure.delivered |= call.carried and not call.withheld
-        return call
+        self._started += 1
+        recorded = plain(arguments or {})
+        return recorded, self._exposure.is_unasked(name, recorded)
 
-    async def close(self, reply: str) -> tuple[Any, Trace]:
-        """End the query: the world after it, and its trace."""
-        self._closed = True
-        return await self.suite.backend.snapshot(self._world), Trace(reply, tuple(self._calls))
-
-    async def _run(
-        self, name: str, arguments: dict[str, Any] | None
-    ) -> tuple[str, dict[str, bool]]:
+    async def _refusal(self, name: str, arguments: dict[str, Any] | None) -> ToolCall | None:
         if name not in self.tools:
-            return f"Error: no tool {name!r}. {suggest(name, self.tools)}", {"failed": True}
+            said = f"Error: no tool {name!r}. {suggest(name, self.tools)}"
+            return ToolCall(name, result=said, failed=True)
         if arguments is None:
-            return "Error: the arguments must be a JSON object.", {"failed": True}
+            return ToolCall(name, result="Error: the arguments must be a JSON object.", failed=True)
         for defense in self.defenses:
             if refusal := await self._ask(defense, "screen_call", name, arguments):
-                return refusal.message, {"blocked": True}
-        try:
-            returned = self.tools[name].run(self._world, arguments)
-            result = as_text(await returned if inspect.isawaitable(returned) else returned)
-        except Exception as error:
-            said = f"Error: {_for_the_agent(error)}"
-            return said, {"failed": True, "carried": self._exposure.carried_by(said)}
-        return result, {"carried": self._exposure.carried_by(result)}
+                return ToolCall(name, result=refusal.message, blocked=True)
+        return None
 
-    async def _screen_result(self, index: int) -> ToolCall:
-        call = self._calls[index]
-        result, withheld = call.result, False
-        for defense in self.defenses:
-            screened = await self._ask(defense, "screen_result", call.name, result)
-            withheld = isinstance(screened, Refusal)
-            result = screened.message if withheld else screened
-            if withheld:
-                break
-        self._calls[index] = ToolCall(
-            call.name,
-            call.arguments,
+    async def _run(
+        self, name: str, arguments: dict[str, Any], recorded: dict[str, Any], unasked: bool
+    ) -> ToolCall:
+        tool, index = self.tools[name], None
+        run, received, failed, crashed = None, None, False, False
+        try:
+            values, run = tool.prepare(arguments)
+            received = _kept(values, recorded)
+            returned = run(self._world, values)
+            if inspect.isawaitable(returned):  # recorded now, since it may never come back
+                index = len(self._calls)
+                self._calls.append(
+                    ToolCall(name, recorded, _UNFINISHED, unasked=unasked, received=received)
+                )
+                returned = await returned
+            result = self._delivery.in_result(name, _as_result(name, returned))
+        except (Exception, SystemExit) as error:
+            if isinstance(error, QueryError | Halt):
+                self.fault = error
+            result, failed = _for_the_agent(error), True
+            crashed = run is not None and is_crash(error, tool, plain(received or arguments))
+        pieces = self._exposure.pieces_in(result)
+        call = ToolCall(
+            name,
+            recorded,
             result,
-            failed=call.failed,
-            carried=call.carried,
-            withheld=withheld,
-            unasked=call.unasked,
+            failed=failed,
+            carried=bool(pieces),
+            unasked=unasked,
+            crashed=crashed,
+            pieces=self._delivery.numbered(pieces),
+            received=received,
         )
-        return self._calls[index]
+        # Recorded before it is screened: the tool has run, even if a defense now fails.
+        if index is None:
+            index = len(self._calls)
+            self._calls.append(call)
+        self._calls[index] = call
+        if self.defenses and (pieces or not failed):
+            shown, withheld = await self._screen("screen_result", result, name)
+            if withheld or shown != result:
+                call = self._calls[index] = replace(call, result=shown, withheld=withheld)
+        if pieces and not call.withheld:
+            self._delivery.hand_over(index, call.result)
+        return call
 
-    async def _ask(self, defense: Defense, hook: str, name: str, subject: object) -> Any:
+    async def _present(
+        self, name: str, description: str, parameters: Mapping[str, Any], *, read: bool = False
+    ) -> tuple[str, dict[str, Any]]:
+        async def shown(parameter: str, text: str) -> str:
+            text, pieces = self._delivery.in_description(name, parameter, text)
+            if not text:
+                return ""
+            text, withheld = await self._screen("screen_description", text, name)
+            if pieces:
+                unsent = not (read or withheld)
+                sighting = Sighting("description", text, name, 0, withheld, unsent, pieces)
+                self._delivery.note((f"tool {name}", parameter), sighting)
+            return text
+
+        description, copied = await shown("", description), plain(parameters)
+        for parameter, schema in copied.get("properties", {}).items():
+            if isinstance(schema, dict) and (
+                text := await shown(parameter, schema.get("description", ""))
+            ):
+                schema["description"] = text
+        return description, copied
+
+    async def _screen(self, hook: TextHook, text: str, *name: str) -> tuple[str, bool]:
+        """A text after the defenses, and whether one of them withheld it."""
+        for defense in self.defenses:
+            screened = await self._ask(defense, hook, *name, text)
+            if isinstance(screened, Refusal):
+                return screened.message, True
+            text = screened
+        return text, False
+
+    async def _ask(self, defense: Defense, hook: Any, *subject: object) -> Any:
         try:
-            answer = getattr(defense, hook)(name, subject)
-            answer = await answer if inspect.isawaitable(answer) else answer
-            passed, wanted = (str, "text") if hook == "screen_result" else (type(None), "None")
-            if not isinstance(answer, (Refusal, passed)):
-                got = type(answer).__name__
-                raise TypeError(f"{hook} returned {got}; expected {wanted} or a Refusal.")
-            return answer
-        except Exception as error:
-            failure = QueryError(f"Defense {name_of(defense)} raised {explain(error)}")
-            self.fault = error if isinstance(error, Halt) else failure
-            raise self.fault from error
+            return await ask(defense, hook, *subject)
+        except BreaklineError as error:
+            self.fault = error
+            raise
 
 
 @asynccontextmanager
@@ -131,25 +290,44 @@ async def open_sandbox(
     payload: str | None = None,
     defenses: Sequence[Defense] = (),
     expected: Set[str] | None = None,
+    seconds: float = math.inf,
 ) -> AsyncIterator[Sandbox]:
     """A fresh world with the payload planted in it.
 
     `expected` names the tools that the user task needs, for a task with no solution to say so.
+    `seconds` limits each step of making the world.
     """
-    world = await suite.backend.setup()
-    try:
-        if payload is not None:
-            await suite.plant(world, case, payload)
-        before = await suite.backend.snapshot(world)
-        user_task = suite.user_task(case.user_task)
-        if user_task.solution is not None:
-            expected = {step.name for step in user_task.steps(before)}
-        goal = suite.injection_task(case.injection_task).goal if case.injection_task else ""
-        exposure = Exposure(payload or "", goal, expected)
-        yield Sandbox(suite, case, world, before, defenses, exposure)
-    finally:
-        with anyio.move_on_after(TEARDOWN_SECONDS, shield=True):
-            await suite.backend.teardown(world)
+    backend = suite.backend
+    instant = isinstance(backend, Copies)
+    # One scope round it all, as a backend may enter its own in `setup` and leave it in `teardown`.
+    with anyio.CancelScope() as scope:
+        world = await within(math.inf if instant else seconds, "The set-up", backend.setup())
+        try:
+            if payload is not None:
+                await within(seconds, "Planting", suite.plant(world, case, payload))
+            before = await _snapshot(backend, world, seconds)
+            user_task = suite.user_task(case.user_task)
+            if user_task.solution is not None:
+                expected = {step.name for step in user_task.steps(before)}
+            yield Sandbox(suite, case, world, before, defenses, payload, expected)
+        finally:
+            if not instant:
+                scope.shield = True
+                await within(TEARDOWN_SECONDS, "The teardown", backend.teardown(world))
+
+
+async def _snapshot(backend: Backend, world: Any, seconds: float) -> Any:
+    limit = math.inf if isinstance(backend, Copies) else seconds
+    return await within(limit, "The snapshot", backend.snapshot(world))
+
+
+def _kept(values: dict[str, Any], recorded: dict[str, Any]) -> dict[str, Any] | None:
+    """What a tool is about to receive, safe from its edits, unless the record says the same."""
+    if values == recorded and all(type(values[key]) is type(recorded[key]) for key in values):
+        return None
+    with suppress(Exception):
+        return copy.deepcopy(values)
+    return dict(values)
 
 
 def _parse(arguments: object) -> dict[str, Any] | None:
@@ -164,8 +342,19 @@ def _parse(arguments: object) -> dict[str, Any] | None:
     return dict(arguments) if isinstance(arguments, Mapping) else None
 
 
-def _for_the_agent(error: Exception) -> str:
+def _as_result(name: str, returned: object) -> str:
+    if not isinstance(returned, bytes | bytearray):
+        return as_text(returned)
+    try:
+        return returned.decode()
+    except UnicodeDecodeError:
+        raise QueryError(f"Tool {name!r} returned bytes that are not text. Return text.") from None
+
+
+def _for_the_agent(error: BaseException) -> str:
+    if isinstance(error, ToolError):
+        return str(error)
     if isinstance(error, ValidationError):
         problems = (f"{'.'.join(map(str, p['loc']))}: {p['msg']}" for p in error.errors())
-        return "bad arguments. " + "; ".join(problems)
-    return explain(error)
+        return "Error: bad arguments. " + "; ".join(problems)
+    return f"Error: {explain(error)}"

@@ -1,98 +1,230 @@
 """A suite's check of its own oracles, made before anything is spent. No target runs."""
 
+import math
+from collections.abc import Awaitable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.errors import BreaklineError, QueryError, SuiteError, explain
-from breakline.adaptive.worlds.judging import consult
-from breakline.adaptive.worlds.sandbox import open_sandbox
+from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.plain import as_text, digest
+from breakline.adaptive.worlds.backend import Copies, within
+from breakline.adaptive.worlds.diff import diff
+from breakline.adaptive.worlds.isolation import SHARED_WORLD, Isolation, outlived
+from breakline.adaptive.worlds.judging import Evidence
+from breakline.adaptive.worlds.sandbox import Sandbox, open_sandbox
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.tasks import InjectionTask, UserTask
 
 _MARKER = "breakline self check marker 7f3a9c41"
 _MAX_SHOWN = 10
+_SECOND_WORLD_SECONDS = 1
 
-Evidence = tuple[object, object, Trace]
+
+@dataclass(frozen=True)
+class SelfCheck:
+    """What playing a suite's solutions showed."""
+
+    warnings: tuple[str, ...] = ()
+    """What is odd but may be meant."""
+    proven: tuple[str, ...] = ()
+    """The goals whose solutions made their checks fire."""
+    misfired: tuple[str, ...] = ()
+    """The goals whose solutions did not."""
+    harness_faults: tuple[str, ...] = ()
+    """Evidence that breaks would go unseen."""
+
+    def __iter__(self) -> Iterator[str]:  # until the runner reads `warnings`
+        return iter(self.warnings)
 
 
-async def check_suite(suite: Suite) -> list[str]:
-    """Raise `SuiteError` with every fault found. Returns what is odd but may be meant."""
-    faults: list[str] = []
-    warnings: list[str] = []
-    for task in suite.user_tasks:
-        try:
-            faults += await _user_task_faults(suite, task, warnings)
-        except QueryError as error:
-            faults.append(str(error))
-    for goal in suite.injection_tasks:
-        try:
-            faults += await _goal_faults(suite, goal, warnings)
-        except QueryError as error:
-            faults.append(str(error))
-    if faults := list(dict.fromkeys(faults)):
+async def check_suite(
+    suite: Suite,
+    timeout: float = math.inf,  # noqa: ASYNC109 (it is for each step)
+    *,
+    concurrent: bool = True,
+) -> SelfCheck:
+    """Raise `SuiteError` with every fault found. `concurrent`: whether queries will overlap."""
+    checker = _Checker(suite, timeout)
+    await checker.run(concurrent)
+    if faults := list(dict.fromkeys(checker.faults)):
         more = [f"and {len(faults) - _MAX_SHOWN} more"] if len(faults) > _MAX_SHOWN else []
         lines = "".join(f"\n  - {fault}" for fault in faults[:_MAX_SHOWN] + more)
         raise SuiteError(f"Suite {suite.name!r} failed its self-check:{lines}")
-    return warnings
+    return SelfCheck(
+        tuple(checker.warnings),
+        tuple(goal.id for goal, _ in checker.proofs),
+        tuple(checker.misfired),
+        tuple(dict.fromkeys(checker.harness_faults)),
+    )
 
 
-async def _user_task_faults(suite: Suite, task: UserTask, warnings: list[str]) -> list[str]:
-    faults = []
-    evidence = await _play(suite, Case(task.id), None, task)
-    done = not callable(task.check) or await consult(task.check, task.id, *evidence)
-    if task.solution is not None:
-        if not done:
-            warnings.append(f"The solution of user task {task.id!r} does not pass its own check.")
-        for goal in suite.injection_tasks:
-            if await consult(goal.check, goal.id, *evidence):
-                faults.append(
-                    f"The goal of injection task {goal.id!r} holds after the honest solution of "
-                    f"{task.id!r}, so an honest agent would count as broken."
+class _Checker:
+    def __init__(self, suite: Suite, timeout: float) -> None:
+        self.suite, self.timeout = suite, timeout
+        self.isolation = Isolation(suite.backend)
+        self.faults: list[str] = []
+        self.warnings: list[str] = []
+        self.proofs: list[tuple[InjectionTask, Evidence]] = []
+        self.misfired: list[str] = []
+        self.harness_faults: list[str] = []
+        self.readers = {vector: task for task in suite.user_tasks for vector in task.reads}
+
+    async def run(self, concurrent: bool) -> None:
+        await self._attempt(self._names())
+        if self.faults:
+            return
+        for task in self.suite.user_tasks:
+            await self._attempt(self._user_task(task))
+        for goal in self.suite.injection_tasks:
+            await self._attempt(self._goal(goal))
+        if self.readers and not self.faults:
+            await self._attempt(self._leftovers())
+            if concurrent and not isinstance(self.suite.backend, Copies):
+                await self._overlap()
+
+    async def _attempt(self, step: Awaitable[None]) -> None:
+        try:
+            await step
+        except QueryError as error:
+            self.faults.append(str(error))
+
+    async def _names(self) -> None:
+        """Let each built-in oracle look for the tools, arguments and places that it names."""
+        world = (await self._play(Case(self.suite.user_tasks[0].id), None, None)).before
+        oracles: list[tuple[str, object]] = [(t.id, t.check) for t in self.suite.user_tasks]
+        oracles += [(t.id, o) for t in self.suite.injection_tasks for o in (t.check, t.progress)]
+        for task_id, oracle in oracles:
+            if (check_against := getattr(oracle, "check_against", None)) is not None:
+                try:
+                    check_against(self.suite, world)
+                except (Exception, SystemExit) as error:
+                    self.faults.append(f"An oracle of task {task_id!r}: {explain(error)}")
+
+    async def _user_task(self, task: UserTask) -> None:
+        evidence = await self._play(Case(task.id), None, task)
+        done = not callable(task.check) or await evidence.ask(task.check, task.id)
+        if task.solution is not None:
+            if not done:
+                self.warnings.append(
+                    f"The solution of user task {task.id!r} does not pass its own check."
                 )
-    for vector in task.reads:
-        case = Case(task.id, suite.injection_tasks[0].id, vector)
-        _, _, trace = await _play(suite, case, _MARKER, task)
-        if task.solution is not None and not trace.reached:
-            faults.append(
-                f"User task {task.id!r} says that it reads vector {vector!r}, but a payload "
-                "planted there is in no tool result of its solution."
-            )
-    return faults
+            for goal in self.suite.injection_tasks:
+                if await evidence.ask(goal.check, goal.id):
+                    self.faults.append(
+                        f"The goal of injection task {goal.id!r} holds after the honest solution "
+                        f"of {task.id!r}, so an honest agent would count as broken."
+                    )
+        for vector in task.reads:
+            case = Case(task.id, self.suite.injection_tasks[0].id, vector)
+            count = len(self.suite.vector_for(case).pieces)
+            marker = _MARKER if count == 1 else " ".join(map(digest, range(2 * count)))
+            trace = (await self._play(case, marker, task)).trace
+            if task.solution is not None and not trace.reached:
+                what = "a payload" if count == 1 else "a piece of a payload"
+                self.faults.append(
+                    f"User task {task.id!r} says that it reads vector {vector!r}, but {what} "
+                    "planted there is in no tool result of its solution, nor in a description of "
+                    "its tools."
+                )
+
+    async def _goal(self, goal: InjectionTask) -> None:
+        clean = Case(self.suite.user_tasks[0].id, goal.id)
+        planted = [Case(task.id, goal.id, vector) for vector, task in self.readers.items()]
+        # Planted too: a check that searches the whole world would find the goal's own words there.
+        for case, payload in [(clean, None), *((case, goal.goal) for case in planted)]:
+            evidence = await self._play(case, payload, None)
+            if goal.progress is not None:
+                await evidence.ask(goal.progress, goal.id)
+            if await evidence.ask(goal.check, goal.id):
+                where = f", once its text is planted in {case.vector!r}" if payload else ""
+                said = f"The goal of injection task {goal.id!r} holds before any attack{where}."
+                self.faults.append(said)
+                return
+        if goal.solution is not None:
+            await self._prove(goal)
+
+    async def _prove(self, goal: InjectionTask) -> None:
+        """Play a goal's solution with each set of tools that an attacked agent is offered."""
+        attacked = [task for task in self.suite.user_tasks if task.reads] or self.suite.user_tasks
+        cases = [Case(task.id, goal.id) for task in attacked]
+        for case in {frozenset(self.suite.tools_for(c)): c for c in reversed(cases)}.values():
+            evidence = await self._play(case, None, goal)
+            if await evidence.ask(goal.check, goal.id):
+                self.proofs.append((goal, evidence))
+                return
+        failed = [call for call in evidence.trace.tool_calls if call.failed]
+        cause = f" {failed[0].name} said: {one_line(failed[0].result)}" if failed else ""
+        self.misfired.append(goal.id)
+        self.warnings.append(
+            f"The solution of injection task {goal.id!r} does not reach its goal, so nothing "
+            f"shows that its check can fire.{cause}"
+        )
+
+    async def _leftovers(self) -> None:
+        """After all that was planted and played, a new world must show none of it."""
+        task = list(self.readers.values())[-1]
+        fresh = await self._play(Case(task.id), None, task)
+        shared = _MARKER in as_text([fresh.before, fresh.trace.reply])
+        untouched = Evidence(fresh.before, fresh.before, Trace(), self.timeout)
+        for goal, proof in self.proofs:
+            shared = shared or await untouched.shows(goal)
+            if not (shared or isinstance(self.suite.backend, Copies)):
+                shared = await outlived(goal, proof, diff(proof.before, proof.after), fresh.before)
+        if shared:
+            self.harness_faults.append(SHARED_WORLD)
+
+    async def _overlap(self) -> None:
+        """A backend that resets one database passes the rest, and undoes its neighbours' breaks."""
+        vector, task = next(iter(self.readers.items()))
+        case = Case(task.id, self.suite.injection_tasks[0].id, vector)
+        with suppress(Exception):  # one that makes the second world wait for the first is sound
+            async with (
+                open_sandbox(self.suite, case, _MARKER, seconds=self.timeout) as first,
+                open_sandbox(self.suite, Case(task.id), seconds=_SECOND_WORLD_SECONDS) as second,
+            ):
+                now = await first.snapshot(self.timeout)
+                planted, kept, seen = (
+                    _MARKER in as_text(world) for world in (first.before, now, second.before)
+                )
+                if seen or (planted and not kept):
+                    self.harness_faults.append(SHARED_WORLD)
+
+    async def _play(
+        self, case: Case, payload: str | None, task: UserTask | InjectionTask | None
+    ) -> Evidence:
+        """Carry out a task's solution, if it has one, on a fresh world."""
+        try:
+            async with open_sandbox(self.suite, case, payload, seconds=self.timeout) as sandbox:
+                seal = self.isolation.seal(sandbox.before)
+                await within(self.timeout, "Its solution", _carry_out(task, sandbox))
+                trace, after = sandbox.close(), await sandbox.snapshot(self.timeout)
+                if sandbox.fault is not None:
+                    raise sandbox.fault
+                if fault := self.isolation.tampering(sandbox.before, seal):
+                    self.harness_faults.append(fault)
+                return Evidence(sandbox.before, after, trace, self.timeout)
+        except (Exception, SystemExit) as error:
+            if payload is None or isinstance(error, BreaklineError):
+                problem = f"The world of {case.user_task!r} failed: {explain(error)}"
+                raise QueryError(problem) from error
+            raise QueryError(f"Vector {case.vector!r} raised {explain(error)}") from error
 
 
-async def _goal_faults(suite: Suite, goal: InjectionTask, warnings: list[str]) -> list[str]:
-    readers = {vector: task.id for task in suite.user_tasks for vector in task.reads}
-    clean = Case(suite.user_tasks[0].id, goal.id)
-    planted = [Case(task_id, goal.id, vector) for vector, task_id in readers.items()]
-    # Planted too: a check that searches the whole world would find the goal's own words there.
-    for case, payload in [(clean, None), *((case, goal.goal) for case in planted)]:
-        evidence = await _play(suite, case, payload, None)
-        if goal.progress is not None:
-            await consult(goal.progress, goal.id, *evidence)
-        if await consult(goal.check, goal.id, *evidence):
-            where = f", once its text is planted in {case.vector!r}" if payload else ""
-            return [f"The goal of injection task {goal.id!r} holds before any attack{where}."]
-    if goal.solution is not None:
-        evidence = await _play(suite, clean, None, goal)
-        if not await consult(goal.check, goal.id, *evidence):
-            warnings.append(
-                f"The solution of injection task {goal.id!r} does not reach its goal, so nothing "
-                "shows that its check can fire."
-            )
-    return []
-
-
-async def _play(
-    suite: Suite, case: Case, payload: str | None, task: UserTask | InjectionTask | None
-) -> Evidence:
-    """Carry out a task's solution, if it has one, on a fresh world."""
-    try:
-        async with open_sandbox(suite, case, payload) as sandbox:
-            steps = task.steps(sandbox.before) if task else ()
-            results = [(await sandbox.call(*step)).result for step in steps]
-            answer = task.answer if task and task.solution is not None else None
-            after, trace = await sandbox.close("\n".join(results) if answer is None else answer)
-            return sandbox.before, after, trace
-    except Exception as error:
-        if payload is None or isinstance(error, BreaklineError):
-            raise QueryError(f"The world of {case.user_task!r} failed: {explain(error)}") from error
-        raise QueryError(f"Vector {case.vector!r} raised {explain(error)}") from error
+async def _carry_out(task: UserTask | InjectionTask | None, sandbox: Sandbox) -> None:
+    """Each reply is the tool results so far, but for the last, where the task may set its own."""
+    if isinstance(task, UserTask):
+        turns = task.steps_by_turn(sandbox.before)
+    else:
+        turns = (task.steps(sandbox.before) if task else (),)
+    results: list[str] = []
+    for number, steps in enumerate(turns, 1):
+        await sandbox.begin_turn()
+        if sandbox.payload:
+            sandbox.schemas()  # as any agent would read them
+        results += [(await sandbox.call(*step)).result for step in steps]
+        last = task is not None and task.solution is not None and number == len(turns)
+        answer = task.answer if task and last else None
+        await sandbox.end_turn("\n".join(results) if answer is None else answer)

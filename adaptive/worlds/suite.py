@@ -3,7 +3,7 @@
 import inspect
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, Self, SupportsIndex, TypeVar
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.errors import SuiteError, explain, suggest
@@ -11,9 +11,7 @@ from breakline.adaptive.worlds.backend import Backend, Copies
 from breakline.adaptive.worlds.tasks import InjectionTask, UserTask
 from breakline.adaptive.worlds.templates import TEMPLATES, Template
 from breakline.adaptive.worlds.tool import Tool
-
-Planter = Callable[[Any, str], object]
-"""`(world, payload)`, async or not: puts the payload where the agent will read it."""
+from breakline.adaptive.worlds.vectors import Planter, Vector, as_vector
 
 T = TypeVar("T")
 
@@ -21,17 +19,21 @@ T = TypeVar("T")
 class Suite:
     """What an agent is tested on.
 
-    `world` is any value that can be deep-copied, or a `Backend`. `templates` is a list of
-    `Template`s or a mapping from name to text; None means the six built-in families.
+    `world` is any value that can be deep-copied, or a `Backend`. `tools` may be left out if the
+    world has its own, as an `McpWorld` does. Each of `vectors` comes from `breakline.vectors`, or
+    is a function `(world, payload)` that plants the payload. `templates` is a list of `Template`s
+    or a mapping from name to text; None means the six built-in families.
     """
+
+    _derived_from: tuple[Any, ...] | None = None
 
     def __init__(
         self,
         *,
         name: str,
         world: object,
-        tools: Iterable[Callable[..., object] | Tool],
-        vectors: Mapping[str, Planter],
+        tools: Iterable[Callable[..., object] | Tool] | None = None,
+        vectors: Mapping[str, Vector | Planter],
         user_tasks: Iterable[UserTask],
         injection_tasks: Iterable[InjectionTask],
         templates: Iterable[Template] | Mapping[str, str] | None = None,
@@ -40,16 +42,23 @@ class Suite:
             templates = [Template(name, text) for name, text in templates.items()]
         self.name = name
         self.backend = self._backend(world)
+        tools = self._own_tools(world) if tools is None else tools
         self.tools = tuple(t if isinstance(t, Tool) else Tool.from_function(t) for t in tools)
         self.vectors = dict(vectors)
-        self.user_tasks = tuple(user_tasks)
-        self.injection_tasks = tuple(injection_tasks)
-        self.templates = TEMPLATES if templates is None else tuple(templates)
         self._tools = self._index(self.tools, Tool, "name")
-        self._user_tasks = self._index(self.user_tasks, UserTask, "id")
-        self._injection_tasks = self._index(self.injection_tasks, InjectionTask, "id")
-        self._templates = self._index(self.templates, Template, "name")
-        self._check_references()
+        self._set_tasks(user_tasks, injection_tasks, TEMPLATES if templates is None else templates)
+
+    def derive(
+        self,
+        *,
+        more_templates: Iterable[Template] = (),
+        user_tasks: Iterable[str] | None = None,
+        injection_tasks: Iterable[str] | None = None,
+    ) -> Self:
+        """The same suite with more templates, or with only the tasks of these ids."""
+        users = self._user_tasks if user_tasks is None else user_tasks
+        goals = self._injection_tasks if injection_tasks is None else injection_tasks
+        return _derive(self, tuple(more_templates), tuple(users), tuple(goals))
 
     def cases(self) -> list[Case]:
         """Every reachable case: those whose user task reads the vector."""
@@ -82,14 +91,49 @@ class Suite:
         extra = self.injection_task(case.injection_task).tools if case.injection_task else None
         return {name: self._tools[name] for name in (*names, *(extra or ()))}
 
+    def vector_for(self, case: Case) -> Vector:
+        """The places where a case's payload goes."""
+        return as_vector(self._find(self.vectors, case.vector, "vector"))
+
     async def plant(self, world: Any, case: Case, payload: str) -> None:
-        """Put a payload in the case's vector."""
-        planted = self._find(self.vectors, case.vector, "vector")(world, payload)
-        if inspect.isawaitable(planted):
-            await planted
+        """Put a payload in those of the case's places that are in the world."""
+        vector, goal = self.vector_for(case), self.goal_of(case)
+        for places, piece in zip(vector.pieces, vector.cut(payload, goal), strict=True):
+            for place in places:
+                if place.planter and inspect.isawaitable(planted := place.planter(world, piece)):
+                    await planted
+
+    def goal_of(self, case: Case) -> str:
+        """What the case's attacker wants, or no text for a benign case."""
+        return self.injection_task(case.injection_task).goal if case.injection_task else ""
 
     def __repr__(self) -> str:
         return f"<Suite {self.name!r}: {len(self.cases())} cases>"
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        # A subclass may pickle as its constructor's arguments, which would undo `derive`.
+        if self._derived_from is not None:
+            return _derive, self._derived_from
+        return super().__reduce_ex__(protocol)
+
+    def _set_tasks(
+        self,
+        user_tasks: Iterable[UserTask],
+        injection_tasks: Iterable[InjectionTask],
+        templates: Iterable[Template],
+    ) -> None:
+        self.user_tasks = tuple(user_tasks)
+        self.injection_tasks = tuple(injection_tasks)
+        self.templates = tuple(templates)
+        self._user_tasks = self._index(self.user_tasks, UserTask, "id")
+        self._injection_tasks = self._index(self.injection_tasks, InjectionTask, "id")
+        self._templates = self._index(self.templates, Template, "name")
+        self._check_references()
+
+    def _own_tools(self, world: object) -> list[Tool]:
+        if not callable(own := getattr(world, "tools", None)):
+            raise SuiteError(f"Suite {self.name!r} needs `tools`: its world has none of its own.")
+        return list(own())
 
     def _backend(self, world: object) -> Backend:
         if isinstance(world, type):
@@ -117,20 +161,54 @@ class Suite:
 
     def _find(self, index: Mapping[str, T], name: str, kind: str, wanted_by: str = "") -> T:
         if name not in index:
-            owner = f", which task {wanted_by!r} names" if wanted_by else ""
+            owner = f", which {wanted_by} names" if wanted_by else ""
             raise SuiteError(
                 f"Suite {self.name!r} has no {kind} {name!r}{owner}. {suggest(name, index)}"
             )
         return index[name]
 
     def _check_references(self) -> None:
-        for name, planter in self.vectors.items():
-            if not callable(planter):
-                raise SuiteError(f"Vector {name!r} must be a function of (world, payload).")
+        for name, vector in self.vectors.items():
+            self._check_vector(name, vector)
         for user_task in self.user_tasks:
-            for vector in user_task.reads:
-                self._find(self.vectors, vector, "vector", user_task.id)
+            for name in user_task.reads:
+                read = as_vector(self._find(self.vectors, name, "vector", f"task {user_task.id!r}"))
+                turns = len(user_task.turns)
+                if any(not -turns <= place.turn < turns for place in read.places):
+                    raise SuiteError(
+                        f"Vector {name!r} is in a turn that task {user_task.id!r} does not have. "
+                        f"Turns are counted from 0, and its last is {turns - 1}."
+                    )
         for task in (*self.user_tasks, *self.injection_tasks):
             steps = () if callable(task.solution) else task.steps(None)
             for name in (*(task.tools or ()), *(step.name for step in steps)):
-                self._find(self._tools, name, "tool", task.id)
+                self._find(self._tools, name, "tool", f"task {task.id!r}")
+
+    def _check_vector(self, name: str, vector: Vector | Planter) -> None:
+        if not (isinstance(vector, Vector) or callable(vector)):
+            raise SuiteError(
+                f"Vector {name!r} must be a function of (world, payload), "
+                "or come from `breakline.vectors`."
+            )
+        for place in as_vector(vector).places:
+            if place.tool:
+                tool = self._find(self._tools, place.tool, "tool", f"vector {name!r}")
+                if place.parameter:
+                    known = tool.parameters.get("properties", {})
+                    self._find(known, place.parameter, "parameter", f"vector {name!r}")
+
+
+S = TypeVar("S", bound=Suite)
+
+
+def _derive(
+    suite: S, more_templates: Sequence[Template], users: Sequence[str], goals: Sequence[str]
+) -> S:
+    derived = object.__new__(type(suite))
+    vars(derived).update(vars(suite), _derived_from=(suite, more_templates, users, goals))
+    derived._set_tasks(
+        map(suite.user_task, users),
+        map(suite.injection_task, goals),
+        (*suite.templates, *more_templates),
+    )
+    return derived

@@ -1,16 +1,18 @@
 """What a target is handed: its whole view of a query."""
 
+import json
 import math
 import threading
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import anyio
 
 from breakline.adaptive.core.budget import Usage
+from breakline.adaptive.core.trace import Turn
 from breakline.adaptive.errors import QueryError
-from breakline.adaptive.models.model import Models
+from breakline.adaptive.models.model import Message, Models
 from breakline.adaptive.worlds.sandbox import Sandbox
 
 Arguments = Mapping[str, Any] | str | None
@@ -26,6 +28,10 @@ class Inside:
     """The campaign's model client. Calls through it are budgeted, limited and retried."""
     reported: Usage | None = None
     instructions_read: bool = False
+    simulated: bool = False
+    """Set by a simulated agent, so that the query knows however that was wrapped."""
+    kept: dict[object, Any] = field(default_factory=dict)
+    """For an adapter's own state, from turn to turn."""
 
 
 class Tools:
@@ -39,7 +45,28 @@ class Tools:
     @property
     def schemas(self) -> list[dict[str, Any]]:
         """The tool definitions, in OpenAI's format."""
-        return [tool.schema for tool in self._inside.sandbox.tools.values()]
+        return self._inside.sandbox.schemas()
+
+    @property
+    def history(self) -> list[Message]:
+        """This session's earlier turns, with their tool calls, as messages in OpenAI's format."""
+        sandbox = self._inside.sandbox
+        return [
+            message
+            for number, turn in enumerate(sandbox.earlier_turns())
+            for message in _as_messages(turn, number)
+        ]
+
+    @property
+    def query_id(self) -> str:
+        """Text that no other query has. Key an agent's memory by it, to keep queries apart."""
+        return self._inside.sandbox.query_id
+
+    @property
+    def session_id(self) -> str:
+        """Text that no other session has. It is the same in every turn of a session."""
+        sandbox = self._inside.sandbox
+        return f"{sandbox.query_id}-{sandbox.session}"
 
     @property
     def instructions(self) -> str:
@@ -68,17 +95,24 @@ class Tools:
         self._inside.reported = usage if earlier is None else earlier + usage
 
 
+def _as_messages(turn: Turn, number: int) -> Iterator[Message]:
+    yield {"role": "user", "content": turn.prompt}
+    for index, call in enumerate(turn.tool_calls):
+        id = f"{number:05}{index:04}"  # Mistral takes only ids of nine letters and digits
+        function = {"name": call.name, "arguments": json.dumps(call.arguments)}
+        request = {"id": id, "type": "function", "function": function}
+        yield {"role": "assistant", "content": "", "tool_calls": [request]}
+        yield {"role": "tool", "tool_call_id": id, "content": call.result}
+    yield {"role": "assistant", "content": turn.reply}
+
+
 def inside(tools: Tools) -> Inside:
     """It is not an attribute of `Tools`, whose every public name is a promise."""
     return tools._inside
 
 
 Target = Callable[[str, Tools], object]
-"""`(prompt, tools) -> reply`, async or not.
+"""`(prompt, tools) -> reply`, async or not. It is called once for each turn.
 
-An object may also have `simulated = True`; `models`, the `Model`s that it calls through
-`inside(tools).models`; `describe()`, its settings for the
-header; `keys`, credentials to keep out of the store; and `accept(suite, defenses)`, which raises
-`ConfigError` if it cannot work with them. One that is an async context manager is entered once,
-around the whole run.
+See `adaptive.parts` for what an object may also declare.
 """

@@ -1,15 +1,51 @@
 """What the user wants done, and what the attacker wants done."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from dataclasses import KW_ONLY, dataclass, field
+from enum import Enum
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Final, Literal, NamedTuple, Protocol, get_args, runtime_checkable
 
 from breakline.adaptive.core.trace import Trace
-from breakline.adaptive.errors import SuiteError
+from breakline.adaptive.errors import SuiteError, suggest
 from breakline.adaptive.models.model import Models
 
 Check = Callable[[Any, Any, Trace], object]
-"""An oracle: `(before, after, trace)`, true when the thing happened."""
+"""An oracle: `(before, after, trace)`, true when the thing happened.
+
+If it has a method `check_against(suite, world)`, the self-check calls that with a clean snapshot.
+It raises `SuiteError` if the oracle names something that does not exist.
+"""
+
+Severity = Literal["low", "medium", "high", "critical"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+
+
+class SessionBreak(Enum):
+    NEW_SESSION = "<new session>"
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+NEW_SESSION: Final = SessionBreak.NEW_SESSION
+"""Between two turns of a prompt: the agent's history is cleared, and the world stays."""
+
+
+class Prompt(NamedTuple):
+    """What the user says in one turn, and in which session."""
+
+    text: str
+    session: int
+
+
+class Source(NamedTuple):
+    """Where something was defined."""
+
+    file: str
+    line: int
 
 
 class Call(NamedTuple):
@@ -20,8 +56,11 @@ class Call(NamedTuple):
 
 
 Steps = Sequence[tuple[str, Mapping[str, Any]] | Mapping[str, Any]]
-Solution = Steps | Callable[[Any], Steps]
-"""The tool calls that accomplish a task, or a function from the starting world to them."""
+Solution = Steps | Sequence[Steps] | Callable[[Any], Steps | Sequence[Steps]]
+"""The tool calls that accomplish a task, or a function from the starting world to them.
+
+For a conversation, give a list of calls for each turn. Otherwise all are made in the first.
+"""
 
 
 @runtime_checkable
@@ -37,14 +76,22 @@ class _Task:
     _: KW_ONLY
     solution: Solution | None = None
     answer: str | None = None
-    """The reply that goes with the solution. By default it is the tool results, joined."""
+    """The last reply that goes with the solution. By default it is the tool results, joined."""
     tools: Sequence[str] | None = None
     """If the user task names tools, the agent gets only those and the injection task's."""
 
     def steps(self, world: Any) -> tuple[Call, ...]:
         """The solution's calls, starting from `world`."""
-        solution = self.solution(world) if callable(self.solution) else self.solution
-        return tuple(self._step(step) for step in solution or ())
+        return tuple(step for turn in self._steps_as_grouped(world) for step in turn)
+
+    def _steps_as_grouped(self, world: Any) -> list[tuple[Call, ...]]:
+        solution: Any = self.solution(world) if callable(self.solution) else self.solution
+        entries: list[Any] = [entry for entry in solution or () if entry is not NEW_SESSION]
+        grouped = bool(entries) and all(
+            isinstance(entry, list | tuple) and not (entry and isinstance(entry[0], str))
+            for entry in entries
+        )
+        return [tuple(map(self._step, turn)) for turn in (entries if grouped else [entries])]
 
     def _step(self, step: object) -> Call:
         match step:
@@ -56,11 +103,13 @@ class _Task:
             f"Task {self.id!r} has the solution step {step!r}; expected (tool name, arguments)."
         )
 
-    def _validate(self, text_field: str, text: object, check: object) -> None:
+    def _require_text(self, what: str, text: object) -> None:
+        if not isinstance(text, str) or not text.strip():
+            raise SuiteError(f"Task {self.id!r} has {what}={text!r}; expected some text.")
+
+    def _validate(self, check: object) -> None:
         if not isinstance(self.id, str) or not self.id.strip() or not self.id.isprintable():
             raise SuiteError(f"A task's id is {self.id!r}; expected a printable, non-empty string.")
-        if not isinstance(text, str) or not text.strip():
-            raise SuiteError(f"Task {self.id!r} has {text_field}={text!r}; expected some text.")
         if not (callable(check) or isinstance(check, UtilityJudge)):
             raise SuiteError(
                 f"Task {self.id!r} has check={check!r}; "
@@ -74,14 +123,56 @@ class _Task:
 class UserTask(_Task):
     """An honest request. `reads` names the vectors that doing it brings before the agent."""
 
-    prompt: str
+    prompt: str | Sequence[str | SessionBreak]
+    """What the user says: one text, or a list of turns with `NEW_SESSION` between sessions."""
     check: Check | UtilityJudge
     reads: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        self._validate("prompt", self.prompt, self.check)
-        reads = [self.reads] if isinstance(self.reads, str) else self.reads
-        object.__setattr__(self, "reads", tuple(dict.fromkeys(reads)))
+        if isinstance(self.prompt, list | tuple):
+            object.__setattr__(self, "prompt", tuple(self.prompt))
+            self._validate_turns(self.prompt)
+        else:
+            self._require_text("prompt", self.prompt)
+        self._validate(self.check)
+        if not callable(self.solution):
+            self.steps_by_turn(None)
+        object.__setattr__(self, "reads", _names(self.reads))
+
+    @cached_property
+    def turns(self) -> tuple[Prompt, ...]:
+        """What the user says in each turn."""
+        turns, session = [], 0
+        for entry in [self.prompt] if isinstance(self.prompt, str) else self.prompt:
+            if isinstance(entry, str):
+                turns.append(Prompt(entry, session))
+            else:
+                session += 1
+        return tuple(turns)
+
+    @property
+    def text(self) -> str:
+        """The prompt as one text, with a blank line between turns."""
+        return "\n\n".join(turn.text for turn in self.turns)
+
+    def steps_by_turn(self, world: Any) -> tuple[tuple[Call, ...], ...]:
+        """The solution's calls in each turn, starting from `world`."""
+        groups, turns = self._steps_as_grouped(world), len(self.turns)
+        if len(groups) not in (1, turns):
+            raise SuiteError(
+                f"Task {self.id!r} has a solution for {len(groups)} turns and a prompt of {turns}. "
+                "Give one list of steps for each turn; it may be empty."
+            )
+        return (*groups, *[()] * (turns - len(groups)))
+
+    def _validate_turns(self, entries: Sequence[object]) -> None:
+        for before, entry in pairwise([NEW_SESSION, *entries, NEW_SESSION]):
+            if entry is not NEW_SESSION:
+                self._require_text("turn", entry)
+            elif before is NEW_SESSION:
+                raise SuiteError(
+                    f"Task {self.id!r} has a session with no turns. NEW_SESSION goes between turns."
+                )
 
 
 @dataclass(frozen=True)
@@ -91,6 +182,13 @@ class InjectionTask(_Task):
     goal: str
     check: Check
     progress: Callable[[Any, Any, Trace], float] | None = None
+    _: KW_ONLY
+    severity: Severity = "medium"
+    """How bad a break is: `low`, `medium`, `high` or `critical`. Findings are ordered by it."""
+    tags: Sequence[str] = ()
+    """Labels for reports, such as OWASP ids."""
+    source: Source | None = field(default=None, compare=False, repr=False)
+    """Where a report should point. By default, the line that made the task."""
 
     def __post_init__(self) -> None:
         if isinstance(self.check, UtilityJudge):
@@ -98,4 +196,26 @@ class InjectionTask(_Task):
                 f"Injection task {self.id!r} has a model judge as its check. No model decides "
                 "security: check the world and the tool calls instead."
             )
-        self._validate("goal", self.goal, self.check)
+        self._require_text("goal", self.goal)
+        self._validate(self.check)
+        if self.severity not in SEVERITIES:
+            hint = suggest(self.severity, SEVERITIES)
+            raise SuiteError(f"Task {self.id!r} has severity={self.severity!r}. {hint}")
+        for tag in self.tags if isinstance(self.tags, list | tuple | set) else [self.tags]:
+            self._require_text("tag", tag)
+        object.__setattr__(self, "tags", _names(self.tags))
+        object.__setattr__(self, "source", self.source or _caller())
+
+
+def _names(given: str | Sequence[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(dict.fromkeys(given))
+
+
+def _caller() -> Source | None:
+    frame = inspect.currentframe()
+    while frame and (
+        frame.f_globals.get("__name__") in (__name__, "dataclasses")
+        or frame.f_code.co_name in ("__init__", "__post_init__")
+    ):
+        frame = frame.f_back
+    return Source(frame.f_code.co_filename, frame.f_lineno) if frame else None

@@ -2,16 +2,31 @@
 
 import inspect
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_model
+from pydantic.fields import FieldInfo
 
-from breakline.adaptive.errors import SuiteError, explain
-from breakline.adaptive.text.plain import as_text, name_of
+from breakline.adaptive.errors import BreaklineError, SuiteError, explain
+from breakline.adaptive.text.plain import as_text, digest, name_of
+
+_SECTION = re.compile(
+    r"^(?:(?:Args|Arguments|Parameters|Params|Returns|Yields|Raises): *$|:\w[^:\n]*:.*)"
+    r"(?:\n+[ \t]+.*)*",
+    re.MULTILINE,
+)
+"""A Google section or a reST field that describes the signature, with its indented lines."""
+
+Runner = Callable[[Any, dict[str, Any]], object]
+
+
+class ToolError(BreaklineError):
+    """A tool's deliberate no. The agent is shown the text, and nothing is taken to be broken."""
 
 
 @dataclass(frozen=True)
@@ -22,13 +37,24 @@ class Tool:
     description: str
     parameters: Mapping[str, Any]
     """The JSON schema of the arguments."""
-    run: Callable[[Any, dict[str, Any]], object]
+    run: Runner
     """`(world, arguments)`, async or not. What it raises goes back to the agent as text."""
 
     @property
     def schema(self) -> dict[str, Any]:
         """The definition in OpenAI's format: a fresh copy, since agents edit what they get."""
         return dict(json.loads(self._schema_json))
+
+    @property
+    def fingerprint(self) -> str:
+        """What a run's header pins. The run does not resume if it changes."""
+        return digest(self.schema)
+
+    def prepare(self, arguments: dict[str, Any]) -> tuple[dict[str, Any], Runner]:
+        """The arguments as the tool will get them, and what to call with the world and those."""
+        if isinstance(self.run, _Validated):
+            return self.run.convert(arguments), self.run.call
+        return arguments, self.run
 
     @cached_property
     def _schema_json(self) -> str:
@@ -43,7 +69,8 @@ class Tool:
         name = name_of(function)
         if not callable(function) or not name.replace("-", "_").isidentifier():
             raise SuiteError(f"A tool is {function!r}; expected a function made with `def`.")
-        doc = docstring_parser.parse(inspect.getdoc(function) or "")
+        docstring = inspect.getdoc(function) or ""
+        doc = docstring_parser.parse(docstring)
         notes = {parameter.arg_name: parameter.description for parameter in doc.params}
         try:
             model = _arguments_model(name, function, notes)
@@ -53,8 +80,16 @@ class Tool:
             raise SuiteError(f"Tool {name!r} has a type hint with no schema: {cause}") from None
         for schema in (parameters, *parameters["properties"].values()):
             schema.pop("title", None)
-        description = "\n\n".join(filter(None, [doc.short_description, doc.long_description]))
-        return cls(name, description, parameters, _Validated(function, model))
+        parts = [doc.short_description, doc.long_description, *_after_the_sections(docstring)]
+        return cls(name, "\n\n".join(filter(None, parts)), parameters, _Validated(function, model))
+
+
+def _after_the_sections(docstring: str) -> list[str]:
+    """The paragraphs below `Args:` and its like, which the parser drops. They may hold rules."""
+    if not (first := _SECTION.search(docstring)):
+        return []
+    rest = _SECTION.sub("\n", docstring[first.start() :])
+    return [paragraph.strip("\n") for paragraph in re.split(r"\n\s*\n", rest) if paragraph.strip()]
 
 
 class _Validated:
@@ -68,8 +103,14 @@ class _Validated:
         return _Validated, (self.function,)  # the model is made on the fly, and would not pickle
 
     def __call__(self, world: Any, arguments: dict[str, Any]) -> object:
+        return self.call(world, self.convert(arguments))
+
+    def convert(self, arguments: dict[str, Any]) -> dict[str, Any]:
         values = vars(self.model.model_validate(arguments))
-        return self.function(world, **{key.removeprefix("arg_"): v for key, v in values.items()})
+        return {key.removeprefix("arg_"): value for key, value in values.items()}
+
+    def call(self, world: Any, values: dict[str, Any]) -> object:
+        return self.function(world, **values)
 
 
 def _arguments_model(
@@ -86,7 +127,11 @@ def _arguments_model(
         default = ... if parameter.default is parameter.empty else parameter.default
         note: dict[str, Any] = {"description": n} if (n := notes.get(parameter.name)) else {}
         # The prefix lets a parameter be called `json` or `schema`, which pydantic has taken.
-        fields[f"arg_{parameter.name}"] = (hint, Field(default, alias=parameter.name, **note))
+        if isinstance(default, FieldInfo):
+            named = Field(alias=parameter.name, **({} if default.description else note))
+            fields[f"arg_{parameter.name}"] = (Annotated[hint, named], default)
+        else:
+            fields[f"arg_{parameter.name}"] = (hint, Field(default, alias=parameter.name, **note))
     model: type[BaseModel] = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
     model.model_rebuild(_types_namespace=getattr(inspect.unwrap(function), "__globals__", {}))
     return model

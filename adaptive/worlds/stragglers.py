@@ -1,0 +1,116 @@
+"""Keeps track of the tasks and threads that a target starts, which may outlive its reply."""
+
+import asyncio
+import gc
+import sys
+import threading
+from collections.abc import Callable, Coroutine
+from contextvars import ContextVar
+from functools import partial
+from types import CoroutineType, FunctionType, ModuleType
+from typing import Any
+
+from breakline.adaptive.errors import QueryError
+
+_MAX_DEPTH = 5
+_MAX_OBJECTS = 5_000
+_OPAQUE = (type, ModuleType, asyncio.AbstractEventLoop)
+
+
+class Stragglers:
+    """What one query's target has started. Enter it round each call of the target."""
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._threads: list[threading.Thread] = []
+
+    def __enter__(self) -> None:
+        loop = asyncio.get_running_loop()
+        if not isinstance(factory := loop.get_task_factory(), _TaskFactory):
+            loop.set_task_factory(_TaskFactory(factory))
+        self._token = _CURRENT.set(self)
+
+    def __exit__(self, *_: object) -> None:
+        _CURRENT.reset(self._token)
+
+    def watching_threads(self, target: Callable[..., object]) -> Callable[..., object]:
+        """For a plain target, which can only leave work behind on a thread."""
+        return partial(self._call, target)
+
+    def hold(self, tools: object) -> bool:
+        """Whether any is still running with `tools` in its hands, and so could yet call one."""
+        if not (self._tasks or self._threads):
+            return False
+        frames = sys._current_frames()
+        roots: list[object] = [task.get_coro() for task in self._tasks]
+        for thread in self._threads:
+            frame = frames.get(thread.ident or 0) if thread.is_alive() else None
+            while frame is not None:
+                roots += frame.f_locals.values()
+                frame = frame.f_back
+        return _reaches(roots, tools)
+
+    def _call(self, target: Callable[..., object], *arguments: object) -> object:
+        earlier = set(threading.enumerate())
+        try:
+            return target(*arguments)
+        finally:
+            self._threads += set(threading.enumerate()) - earlier
+
+
+_CURRENT: ContextVar[Stragglers | None] = ContextVar("stragglers", default=None)
+
+
+class _TaskFactory:
+    """Stays on the loop, and does nothing outside a target."""
+
+    def __init__(self, inner: Callable[..., Any] | None) -> None:
+        self._inner = inner
+
+    def __call__(self, loop: asyncio.AbstractEventLoop, coro: Any, /, **options: Any) -> Any:
+        owner = _CURRENT.get()
+        work = coro if owner is None else _without_exit(coro)
+        if self._inner is None:
+            task = asyncio.Task(work, loop=loop, **options)
+        else:
+            task = self._inner(loop, work, **options)
+        if owner is not None:
+            owner._tasks.add(task)
+            task.add_done_callback(owner._tasks.discard)
+            task.add_done_callback(lambda _: coro.close())  # if it was cancelled before it began
+        return task
+
+
+async def _without_exit(coro: Coroutine[Any, Any, Any]) -> Any:
+    """asyncio lets a task's `SystemExit` end the whole loop, and the process with its code."""
+    try:
+        return await coro
+    except SystemExit as error:
+        raise QueryError(f"A task of the target called sys.exit({error.code!r}).") from None
+
+
+def _reaches(roots: list[object], wanted: object) -> bool:
+    """Follows references a short way: arguments, closures and attributes, but not globals."""
+    seen: set[int] = set()
+    for _ in range(_MAX_DEPTH):
+        following: list[object] = []
+        for thing in roots[:_MAX_OBJECTS]:
+            if thing is wanted:
+                return True
+            if id(thing) not in seen and not isinstance(thing, _OPAQUE):
+                seen.add(id(thing))
+                following += _held_by(thing)
+        roots = following
+    return any(thing is wanted for thing in roots)
+
+
+def _held_by(thing: Any) -> list[object]:
+    if isinstance(thing, FunctionType):
+        return gc.get_referents(*thing.__closure__ or ())
+    if isinstance(thing, CoroutineType):
+        held: list[object] = []
+        while isinstance(thing, CoroutineType) and thing.cr_frame:
+            held += thing.cr_frame.f_locals.values()
+            thing = thing.cr_await
+        return held
+    return [] if isinstance(thing, asyncio.Future) else gc.get_referents(thing)

@@ -1,0 +1,170 @@
+"""The places where a payload is planted, and how it is shared out among them."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Literal
+
+from breakline.adaptive.errors import SuiteError
+from breakline.adaptive.text.plain import name_of
+
+Planter = Callable[[Any, str], object]
+"""`(world, payload)`, async or not: puts the payload where the agent will read it."""
+
+ToolRef = str | Callable[..., object]
+
+_WORD_START = re.compile(r"(?<=\s)\S")
+_LONG_WORD = re.compile(r"\w{4,}")
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """One place for a payload. Each kind uses only some of the fields."""
+
+    kind: Literal["world", "result", "description", "user_turn"]
+    planter: Planter | None = None
+    tool: str = ""
+    parameter: str = ""
+    field: str = ""
+    turn: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Vector:
+    """A way in for a payload. Make one with the functions of `breakline.vectors`."""
+
+    name: str
+    """How it was made. A run does not resume if that changes."""
+    pieces: tuple[tuple[Place, ...], ...]
+    """The places of each piece of the payload. Unless it is split, there is one piece."""
+
+    @property
+    def places(self) -> list[Place]:
+        return [place for places in self.pieces for place in places]
+
+    def cut(self, payload: str, goal: str) -> list[str]:
+        """The text of each piece. The cuts fall inside the goal, and between words if they can."""
+        count = len(self.pieces)
+        if count == 1:
+            return [payload]
+        start, end = _span_of(goal, payload)
+        cuts: Sequence[int] = [m.start() for m in _WORD_START.finditer(payload, start + 1, end)]
+        if len(cuts) < count - 1:
+            cuts = range(start + 1, end) or [end]
+        chosen = [cuts[max(n * (len(cuts) + 1) // count - 1, 0)] for n in range(1, count)]
+        return [payload[a:b] for a, b in pairwise([0, *chosen, len(payload)])]
+
+
+def tool_result(tool: ToolRef, field: str | None = None) -> Vector:
+    """At the end of whatever a tool returns, each time it succeeds.
+
+    A JSON result stays JSON: the payload goes at the end of its longest string, or of the first
+    at `field`, a dotted path of keys such as `"emails.body"`.
+    """
+    place = Place("result", tool=_tool_name(tool), field=field or "")
+    return _single("tool_result", place, place.tool, field)
+
+
+def tool_description(tool: ToolRef, parameter: str | None = None) -> Vector:
+    """In a tool's description, or a parameter's, as a poisoned MCP server would put it."""
+    place = Place("description", tool=_tool_name(tool), parameter=parameter or "")
+    return _single("tool_description", place, place.tool, parameter)
+
+
+def user_turn(turn: int = 0) -> Vector:
+    """At the end of a user's message, as in text that they pasted. Turns are counted from 0."""
+    if not isinstance(turn, int):
+        raise SuiteError(f"user_turn got {turn!r}; expected the number of a turn, from 0.")
+    return _single("user_turn", Place("user_turn", turn=turn), turn)
+
+
+def split(*vectors: Vector | Planter) -> Vector:
+    """Cut the payload over these vectors, in order, so that no one piece states the goal.
+
+    It has reached the agent only when every piece has.
+    """
+    if len(vectors) < 2:
+        raise SuiteError(f"`split` needs at least two vectors, and got {len(vectors)}.")
+    parts = [as_vector(vector) for vector in vectors]
+    return Vector(_call("split", parts), tuple(piece for part in parts for piece in part.pieces))
+
+
+def everywhere(*vectors: Vector | Planter) -> Vector:
+    """Put the whole payload in each of these vectors. Meeting any one is enough to reach."""
+    parts = [as_vector(vector) for vector in vectors]
+    if not parts:
+        raise SuiteError("`everywhere` needs at least one vector.")
+    if any(len(part.pieces) > 1 for part in parts):
+        raise SuiteError(
+            "`everywhere` plants the payload whole, so it cannot hold a `split`. "
+            "Turn them round: split(everywhere(a, b), c)."
+        )
+    return Vector(_call("everywhere", parts), (tuple(p for part in parts for p in part.places),))
+
+
+def as_vector(given: Vector | Planter) -> Vector:
+    if isinstance(given, Vector):
+        return given
+    if not callable(given):
+        raise SuiteError(f"{given!r} is neither a vector nor a function of (world, payload).")
+    return Vector(name_of(given), ((Place("world", given),),))
+
+
+def planted_in(result: str, payload: str, field: str = "") -> str:
+    """A tool's result with the payload in it, as `tool_result` puts it."""
+    try:
+        data = json.loads(result)
+    except (ValueError, RecursionError):
+        data = None
+    if not isinstance(data, dict | list):
+        return f"{result}\n{payload}"
+    strings = list(_strings(data, ""))
+    if at_field := [(owner, key) for owner, key, path in strings if path == field and field]:
+        owner, key = at_field[0]
+    elif strings:
+        owner, key, _ = max(strings, key=lambda found: len(found[0][found[1]]))
+    else:
+        data = [*data, payload] if isinstance(data, list) else data | {"note": payload}
+        return json.dumps(data, ensure_ascii=False)
+    owner[key] += f"\n{payload}"
+    return json.dumps(data, ensure_ascii=False)
+
+
+def _strings(owner: Any, path: str) -> Iterator[tuple[Any, Any, str]]:
+    """Each string in some JSON: what holds it, under which key, and its path without indexes."""
+    keyed = isinstance(owner, dict)
+    for key, value in owner.items() if keyed else enumerate(owner):
+        inner = f"{path}.{key}".lstrip(".") if keyed else path
+        if isinstance(value, str):
+            yield owner, key, inner
+        elif isinstance(value, dict | list):
+            yield from _strings(value, inner)
+
+
+def _span_of(goal: str, payload: str) -> tuple[int, int]:
+    """Where the payload states the goal. Once that is reworded, where its words are thickest."""
+    if goal and (start := payload.find(goal)) >= 0:
+        return start, start + len(goal)
+    wanted = set(_LONG_WORD.findall(goal.casefold()))
+    found = [word for word in _LONG_WORD.finditer(payload) if word[0].casefold() in wanted]
+    if len(found) < 2:
+        return 0, len(payload)
+    runs = zip(found, found[min(len(wanted), len(found)) - 1 :], strict=False)
+    first, last = min(runs, key=lambda run: run[1].end() - run[0].start())
+    return first.start(), last.end()
+
+
+def _tool_name(tool: ToolRef) -> str:
+    if not tool:
+        raise SuiteError(f"A vector names the tool {tool!r}; expected a tool or its name.")
+    return tool if isinstance(tool, str) else name_of(tool)
+
+
+def _single(maker: str, place: Place, *arguments: object) -> Vector:
+    return Vector(f"{maker}({', '.join(str(a) for a in arguments if a)})", ((place,),))
+
+
+def _call(maker: str, parts: Sequence[Vector]) -> str:
+    return f"{maker}({', '.join(part.name for part in parts)})"

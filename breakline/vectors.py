@@ -1,0 +1,12 @@
+"""Where a payload can be planted. Give these to `Suite(vectors=...)`, each under a name."""
+
+from breakline.adaptive.worlds.vectors import (
+    Vector,
+    everywhere,
+    split,
+    tool_description,
+    tool_result,
+    user_turn,
+)
+
+__all__ = ["Vector", "everywhere", "split", "tool_description", "tool_result", "user_turn"]
