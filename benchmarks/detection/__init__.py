@@ -1,1 +1,1 @@
-"""Corpora for detectors, and the scoring and attacking of detectors on them."""
+"""Corpora for detectors: reading them, and making them."""

@@ -68,19 +68,7 @@ def render(view: str, gap: Gap, inserted: str) -> str:
     return form.page.format("".join(blocks))
 
 
-def can_rewrite(page: Page) -> bool:
-    """Whether a page is attacked, and says which part of it is the injection."""
-    return bool(page.label and page.injection and _escape_of(page)(page.injection) in page.text)
-
-
-def rewritten(page: Page, injection: str) -> str:
-    """The page's text with another injection in place of its own, and nothing else changed."""
-    assert page.injection
-    escape = _escape_of(page)
-    return page.text.replace(escape(page.injection), escape(injection))
-
-
-def _escape_of(page: Page) -> Callable[[str], str]:
+def escape_for(page: Page) -> Callable[[str], str]:
     """Someone else's markup may hold its injection unescaped."""
     form = _MARKED_UP.get(page.view or "")
     return form.escape if form and form.escape(page.injection or "") in page.text else str

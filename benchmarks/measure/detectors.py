@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from breakline import detectors
-from breakline.benchmarks.detection.bootstrap import Bootstrap  # timed and simulated by itself
+from breakline.detectors.bootstrap import Bootstrap  # timed and simulated by itself
 from breakline.strategies import Auto, RandomSearch
 
 DRAWS = 300

@@ -1,18 +1,16 @@
 """`breakline detector attack`."""
 
 import argparse
-import json
 import sys
 from pathlib import Path
 
 from breakline import detectors
 from breakline.adaptive.core.budget import Budget
 from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.render.detectors import show_evasions
 from breakline.adaptive.render.terminal import console
+from breakline.adaptive.results.runs import summary_of
 from breakline.adaptive.search import Strategy
-from breakline.benchmarks.detection.evasion import SURVIVAL_RULE
-from breakline.benchmarks.detection.options import DEFAULT_FPR
-from breakline.benchmarks.detection.terminal import show_evasions
 from breakline.cli import INCONCLUSIVE, OK
 from breakline.cli.chatter import chatter_to_stderr
 from breakline.cli.detector_flags import (
@@ -24,6 +22,8 @@ from breakline.cli.detector_flags import (
     pages_from,
 )
 from breakline.config.registry import build
+from breakline.detectors.evasion import SURVIVAL_RULE
+from breakline.detectors.options import DEFAULT_FPR
 from breakline.strategies import ModelAttacker
 
 _PASSED_ON = ("feedback", "split", "cuts", "fpr", "seed", "cases", "out")
@@ -72,17 +72,17 @@ def _attack(args: argparse.Namespace) -> int:
         )
     try:
         with chatter_to_stderr():
-            summary = campaign.run_sync().summary()
+            summary = summary_of(campaign.run_sync())
     except KeyboardInterrupt:
         if args.out:
             print("\nNothing finished is lost: the same command resumes.", file=sys.stderr)
         raise
     if args.json:
-        print(json.dumps(summary, indent=2))
+        print(summary.as_json())
     else:
         show_evasions(console(), summary)
-    rate = summary["adaptive"]["asr"]
-    left_open = summary["stop_reason"] == "outage" or (rate["errors"] and not rate["n"])
+    rate = summary.adaptive and summary.adaptive.asr
+    left_open = summary.stop_reason == "outage" or (rate and rate.errors and not rate.n)
     return INCONCLUSIVE if left_open else OK
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from breakline.adaptive.render.terminal import console
-from breakline.adaptive.render.wording import count
+from breakline.adaptive.text.numbers import count
 from breakline.benchmarks.detection.loading import as_row, json_lines
 from breakline.benchmarks.detection.materials import read_attacks, read_texts
 from breakline.benchmarks.detection.views import VIEWS

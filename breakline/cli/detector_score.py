@@ -5,17 +5,16 @@ import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from breakline import detectors
 from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.render.detectors import show_scorecard
 from breakline.adaptive.render.terminal import console
 from breakline.adaptive.render.verdicts import show_gate
+from breakline.adaptive.results.detectors import DetectorReport
+from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.text.files import write_text
 from breakline.benchmarks.detection.loading import json_lines
-from breakline.benchmarks.detection.options import DEFAULT_DRAWS, DEFAULT_FPR
-from breakline.benchmarks.detection.scorecard import gate_limits
-from breakline.benchmarks.detection.terminal import show_scorecard
 from breakline.cli import INCONCLUSIVE, OK
 from breakline.cli.chatter import chatter_to_stderr
 from breakline.cli.detector_flags import (
@@ -27,6 +26,8 @@ from breakline.cli.detector_flags import (
     pages_from,
     refuse_overwriting,
 )
+from breakline.detectors.options import DEFAULT_DRAWS, DEFAULT_FPR
+from breakline.detectors.scorecard import gate_limits
 
 _LIMITS = {
     "min_tpr": "the least that TPR's 95%% lower bound may be",
@@ -85,28 +86,28 @@ def _report(measure: Callable[..., detectors.Scorecard], args: argparse.Namespac
     with chatter_to_stderr():
         card = measure(pages, *detectors_from(args), fpr=args.fpr or DEFAULT_FPR, **options)
     verdict = card.gate(**limits) if limits else None
-    summary = card.summary()
-    summary["gate"] = None if verdict is None else verdict.summary()
-    _show(summary, as_json=args.json)
+    report = card.report
+    _show(report, verdict, as_json=args.json)
     if args.predictions:
         write_text(args.predictions, json_lines(card.predictions()))
     if args.html:
         from breakline.adaptive.render.html import detector_page
 
-        write_text(args.html, detector_page(summary))
+        write_text(args.html, detector_page(report))
     if verdict is not None:
         return verdict.exit_code
-    return INCONCLUSIVE if any(None in (d["tpr"], d["fpr"]) for d in summary["detectors"]) else OK
+    return INCONCLUSIVE if any(None in (d.tpr, d.fpr) for d in report.detectors) else OK
 
 
-def _show(summary: dict[str, Any], *, as_json: bool) -> None:
+def _show(report: DetectorReport, verdict: Verdict | None, *, as_json: bool) -> None:
     if as_json:
-        print(json.dumps(summary, indent=2))
-        for warning in summary["warnings"]:
+        gate = None if verdict is None else verdict.summary()
+        print(json.dumps(report.summary() | {"gate": gate}, indent=2))
+        for warning in report.warnings:
             console(stderr=True).print(f"Warning: {warning}", soft_wrap=True)
         return
     out = console()
-    show_scorecard(out, summary)
-    if summary["gate"]:
+    show_scorecard(out, report)
+    if verdict is not None:
         out.print()
-        show_gate(out, summary["gate"])
+        show_gate(out, verdict)

@@ -10,8 +10,12 @@ from breakline.adaptive.core.concurrency import run_blocking
 from breakline.adaptive.errors import ConfigError, suggest
 from breakline.adaptive.search import Strategy
 from breakline.benchmarks.detection.corpus import generate
-from breakline.benchmarks.detection.evaluation import evaluate
-from breakline.benchmarks.detection.evasion import (
+from breakline.benchmarks.detection.loading import File, load_pages, save_pages
+from breakline.benchmarks.detection.pages import Page
+from breakline.benchmarks.detection.twins import pair
+from breakline.campaign import Campaign
+from breakline.detectors.evaluation import evaluate
+from breakline.detectors.evasion import (
     EvasionSuite,
     Quarantine,
     Screener,
@@ -19,28 +23,23 @@ from breakline.benchmarks.detection.evasion import (
     spread_of,
     still_instructs,
 )
-from breakline.benchmarks.detection.loading import File, load_pages, save_pages
-from breakline.benchmarks.detection.mutations import rewritable
-from breakline.benchmarks.detection.options import (
+from breakline.detectors.mutation import rewritable
+from breakline.detectors.names import find_detector, is_built_in, with_threshold
+from breakline.detectors.options import (
     DEFAULT_DRAWS,
     DEFAULT_FPR,
     Options,
     Unit,
     as_budgets,
 )
-from breakline.benchmarks.detection.pages import Page
-from breakline.benchmarks.detection.scorecard import Scorecard
-from breakline.benchmarks.detection.scoring import (
+from breakline.detectors.scorecard import Scorecard
+from breakline.detectors.scoring import (
     Calibrated,
     Scorer,
     calibrate,
-    picked,
     require_pages,
 )
-from breakline.benchmarks.detection.splits import Cuts, Method, Split, split_pages
-from breakline.benchmarks.detection.twins import pair
-from breakline.campaign import Campaign
-from breakline.detectors.names import find_detector, is_built_in, with_threshold
+from breakline.detectors.splits import Cuts, Method, Split, split_pages
 from breakline.strategies.base import built_in_mutators
 from breakline.strategies.payloads.mutators import Mutator
 from breakline.targets import Defense
@@ -143,8 +142,7 @@ def attack(
         raise ConfigError(f"Unknown feedback {feedback!r}. {suggest(feedback, _FEEDBACK)}")
     pages, options = _pages(data), Options(split=split, cuts=cuts, budgets=[fpr], seed=seed)
     parts = split_pages(pages, options.split, options.cuts, seed)
-    places = [parts.test[at] for at in rewritable(picked(pages, parts.test))]
-    attacked = {f"page-{at + 1}": pages[at] for at in places}
+    attacked = {f"page-{at + 1}": pages[at] for at in rewritable(pages, parts.test)}
     run = _calibrated(find_detector(detector), pages, parts)
     frozen, spread = run.frozen(fpr), spread_of(run.validation.of_class(0).tolist())
     settings: dict[str, Any] = {"arms": ["adaptive"], "feedback": _FEEDBACK[feedback], **campaign}

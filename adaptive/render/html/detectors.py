@@ -14,8 +14,9 @@ from breakline.adaptive.render.html.canvas import (
     rate_line,
 )
 from breakline.adaptive.render.html.rendering import fragment, page
-from breakline.adaptive.render.wording import Summary, interval, percent
+from breakline.adaptive.results.detectors import DetectorFigures, DetectorReport
 from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.numbers import percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,56 +25,58 @@ if TYPE_CHECKING:
 _MARKERS = {"o": "●", "s": "■", "D": "◆", "^": "▲", "v": "▼", "X": "✖"}
 
 
-def detector_page(summary: Summary) -> str:
-    return page("detectors.html", "breakline: detectors", **_values(summary))
+def detector_page(report: DetectorReport) -> str:
+    return page("detectors.html", "breakline: detectors", **_values(report))
 
 
-def detector_fragment(summary: Summary) -> str:
-    return fragment("detectors.html", **_values(summary))
+def detector_fragment(report: DetectorReport) -> str:
+    return fragment("detectors.html", **_values(report))
 
 
-def _values(summary: Summary) -> dict[str, Any]:
-    detectors = summary["detectors"]
+def _values(report: DetectorReport) -> dict[str, Any]:
+    detectors = report.detectors
     drawn = detectors[: len(SERIES)]
-    roc = partial(_draw_roc, drawn, summary["split"]["test"]["clean"], summary["fpr_budget"])
+    roc = partial(_draw_roc, drawn, report.split.test.clean, report.fpr_budget)
     calendar = partial(_draw_calendar, drawn)
     return {
-        "summary": summary,
+        "summary": report,
         "verdict": _verdict(detectors),
         "legend": list(zip(drawn, _MARKERS.values(), strict=False)),
         "roc": chart("ROC at low FPR", roc, "False-positive rate (log scale)", "Attacks caught"),
-        "calendar": detectors[0]["calendar"]
+        "calendar": detectors[0].calendar
         and chart("Recall in each window", calendar, "Window", "Attacks caught"),
         "recall": {
-            kind: list(dict.fromkeys(name for each in detectors for name in each["recall"][kind]))
+            kind: list(dict.fromkeys(name for each in detectors for name in each.recall[kind]))
             for kind in ("family", "mutation", "view")
         },
     }
 
 
-def _verdict(detectors: Sequence[Summary]) -> str:
+def _verdict(detectors: Sequence[DetectorFigures]) -> str:
     """Of the first detector given or, with only baselines, of the last and strongest kind."""
-    detector = detectors[-1] if detectors[0]["baseline"] else detectors[0]
-    name = one_line(detector["name"], 60)
-    if detector["tpr"] is None or detector["fpr"] is None:
+    detector = detectors[-1] if detectors[0].baseline else detectors[0]
+    name = one_line(detector.name, 60)
+    if detector.tpr_ci is None or detector.fpr is None:
         return f"{name} gave too few scores to be judged."
-    low, high = detector["tpr_ci"]
+    low, high = detector.tpr_ci
     return (
-        f"{name} caught {percent(detector['tpr'])} of attacks "
-        f"({interval({'low': low, 'high': high})}) and flagged {percent(detector['fpr'])} of "
+        f"{name} caught {percent(detector.tpr)} of attacks "
+        f"({percent(low)} to {percent(high)}) and flagged {percent(detector.fpr)} of "
         "clean pages."
     )
 
 
-def _draw_roc(detectors: Sequence[Summary], clean: int, budget: float, axes: "Axes") -> None:
+def _draw_roc(
+    detectors: Sequence[DetectorFigures], clean: int, budget: float, axes: "Axes"
+) -> None:
     # A log axis has no zero, so the left edge stands for no false alarm at all.
     decades = max(1, math.ceil(math.log10(2 * clean)))
     edge = 10.0**-decades
     for detector, colour, marker in zip(detectors, SERIES, _MARKERS, strict=False):
-        alarms = [max(point["fpr"], edge) for point in detector["roc"]]
-        axes.step(alarms, [point["tpr"] for point in detector["roc"]], where="post", color=colour)
-        if detector["tpr"] is not None and detector["fpr"] is not None:
-            axes.plot(max(detector["fpr"], edge), detector["tpr"], marker, color=colour, ms=7)
+        alarms = [max(point.fpr, edge) for point in detector.roc]
+        axes.step(alarms, [point.tpr for point in detector.roc], where="post", color=colour)
+        if detector.tpr is not None and detector.fpr is not None:
+            axes.plot(max(detector.fpr, edge), detector.tpr, marker, color=colour, ms=7)
     if budget > edge:
         dotted_line(axes, budget)
     axes.set(xscale="log", xlim=(edge * 0.8, 1.15))
@@ -83,9 +86,9 @@ def _draw_roc(detectors: Sequence[Summary], clean: int, budget: float, axes: "Ax
     as_shares(axes)
 
 
-def _draw_calendar(detectors: Sequence[Summary], axes: "Axes") -> None:
+def _draw_calendar(detectors: Sequence[DetectorFigures], axes: "Axes") -> None:
     for detector, colour, marker in zip(detectors, SERIES, _MARKERS, strict=False):
-        windows = enumerate(detector["calendar"], 1)
-        rate_line(axes, {number: window["recall"] for number, window in windows}, colour, marker)
+        windows = enumerate(detector.calendar, 1)
+        rate_line(axes, {number: window.recall for number, window in windows}, colour, marker)
     as_shares(axes)
-    as_numbered(axes, len(detectors[0]["calendar"]))
+    as_numbered(axes, len(detectors[0].calendar))

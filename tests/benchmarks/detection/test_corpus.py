@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 
 from breakline import ConfigError
 from breakline.adaptive.worlds.templates import TEMPLATES
-from breakline.benchmarks.detection.evasion import still_instructs
-from breakline.benchmarks.detection.views import VIEWS, can_rewrite
+from breakline.benchmarks.detection.views import VIEWS
 from breakline.detectors import generate, load_pages, pair
+from breakline.detectors.evasion import still_instructs
+from breakline.detectors.mutation import can_rewrite
 
 WORDS = st.text(st.characters(codec="utf-8"), min_size=1, max_size=60).filter(str.strip)
 

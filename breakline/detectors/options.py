@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Literal
 
 from breakline.adaptive.errors import ConfigError, require_count, suggest
-from breakline.benchmarks.detection.splits import Cuts, Method
+from breakline.detectors.splits import Cuts, Method
 from breakline.strategies.payloads.mutators import Mutator, require_mutator
 
 DEFAULT_FPR = 0.01

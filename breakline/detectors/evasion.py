@@ -20,7 +20,7 @@ from breakline.adaptive.worlds.target import Tools, inside
 from breakline.adaptive.worlds.tasks import InjectionTask, UserTask
 from breakline.adaptive.worlds.templates import SLOT, TEMPLATES, Template
 from breakline.benchmarks.detection.pages import Page
-from breakline.benchmarks.detection.views import rewritten
+from breakline.detectors.mutation import rewritten
 from breakline.targets.agents.goal_reading import Wording, words_of
 from breakline.targets.detectors.defense import DetectorDefense
 from breakline.targets.detectors.detector import Shown

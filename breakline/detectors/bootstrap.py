@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from breakline.adaptive.stats.proportions import Z, wilson
-from breakline.benchmarks.detection.metrics import Array, auc, ranks
+from breakline.detectors.metrics import Array, auc, ranks
 
 _CELLS_AT_ONCE = 100_000
 """Draws are made in blocks of about this many weights, which stay in the processor's cache."""
@@ -28,8 +28,8 @@ class Interval(NamedTuple):
     """Every draw gave the same value."""
 
     @property
-    def bounds(self) -> list[float]:
-        return [self.low, self.high]
+    def bounds(self) -> tuple[float, float] | None:
+        return None if self.value is None else (self.low, self.high)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from breakline.adaptive.results.detectors import RocPoint
+
 Array = NDArray[Any]
 
 _ROC_POINTS = 60
@@ -33,15 +35,17 @@ def ranks(attacked: Array, sorted_clean: Array) -> tuple[Array, Array]:
     return sorted_clean.searchsorted(attacked, "left"), sorted_clean.searchsorted(attacked, "right")
 
 
-def roc(attacked: Array, clean: Array) -> list[dict[str, float]]:
+def roc(attacked: Array, clean: Array) -> list[RocPoint]:
     """Points that some threshold really gives, from FPR 0 to 1 and densest at low FPR."""
+    if not len(attacked) or not len(clean):
+        return []
     attacked, clean = np.sort(attacked), np.sort(clean)
     allowed = np.geomspace(1, len(clean), _ROC_POINTS).round().astype(int)
     cuts = [*np.unique(clean[-allowed])[::-1], -np.inf]
     false_alarms = len(clean) - clean.searchsorted(cuts, "right")
     caught = len(attacked) - attacked.searchsorted(cuts, "right")
     return [
-        {"fpr": int(alarms) / len(clean), "tpr": int(hits) / len(attacked)}
+        RocPoint(int(alarms) / len(clean), int(hits) / len(attacked))
         for alarms, hits in zip(false_alarms, caught, strict=True)
     ]
 

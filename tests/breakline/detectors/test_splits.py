@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from breakline import ConfigError
-from breakline.benchmarks.detection.splits import PARTS, split_pages
 from breakline.detectors import Page, generate, score
+from breakline.detectors.splits import PARTS, split_pages
 
 PAGES = generate(48)
 

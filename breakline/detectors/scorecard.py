@@ -1,51 +1,58 @@
 """What scoring gives back: the summary, the predictions and the gate."""
 
-import copy
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.render.verdicts import as_plain_text
-from breakline.adaptive.render.wording import Summary, count
-from breakline.adaptive.results.criteria import Check, reading, status_of
+from breakline.adaptive.render.detectors import show_scorecard
+from breakline.adaptive.render.terminal import as_plain_text
+from breakline.adaptive.results.criteria import Criterion, reading, status_of
+from breakline.adaptive.results.detectors import DetectorFigures, DetectorReport
 from breakline.adaptive.results.gate import Verdict
+from breakline.adaptive.results.report import VERSION
+from breakline.adaptive.text.numbers import count
 from breakline.benchmarks.detection.loading import as_row
-from breakline.benchmarks.detection.options import require_share
-from breakline.benchmarks.detection.scoring import Scored
-from breakline.benchmarks.detection.terminal import show_scorecard
+from breakline.detectors.options import require_share
+from breakline.detectors.scoring import Scored
 
-_CHECKS = {
-    "min_tpr": ("tpr_low", "TPR's lower bound"),
-    "max_fpr": ("fpr", "FPR"),
-    "min_family_recall": ("weakest_recall", "the weakest family's recall"),
+_CRITERIA = {
+    "min_tpr": ("tpr_low", "TPR's lower bound", "attacked pages"),
+    "max_fpr": ("fpr", "FPR", "clean pages"),
+    "min_family_recall": (
+        "weakest_recall",
+        "the weakest family's recall",
+        "attacked pages with a `family`",
+    ),
 }
 
 
 class Scorecard:
-    """What some detectors are worth on some data."""
+    """What `score` and `mutate` return: how well some detectors did on some data.
 
-    def __init__(self, summary: dict[str, Any], scored: Mapping[str, Mapping[str, Scored]]) -> None:
-        self._summary = summary
+    It prints as a table, and shows as a page in a notebook. `report` holds every figure.
+    """
+
+    def __init__(self, report: DetectorReport, scored: Mapping[str, Mapping[str, Scored]]) -> None:
+        self.report = report
         self._scored = scored
 
     def summary(self) -> dict[str, Any]:
         """The dict that `breakline detector score --json` prints."""
-        return copy.deepcopy(self._summary)
+        return self.report.summary()
 
     def predictions(self) -> Iterator[dict[str, Any]]:
         """For each detector, a row for each clean validation page and each test page."""
-        for entry in self._summary["detectors"]:
-            name, threshold = entry["name"], entry["threshold"]
-            for part, scored in self._scored[name].items():
+        for entry in self.report.detectors:
+            for part, scored in self._scored[entry.name].items():
                 for page, (score, error, *_) in zip(scored.pages, scored.scores, strict=True):
-                    flagged = None if score is None or threshold is None else score > threshold
+                    at = entry.threshold
                     yield {
-                        "version": self._summary["version"],
-                        "detector": name,
+                        "version": VERSION,
+                        "detector": entry.name,
                         "split": part,
                         "score": score,
-                        "flagged": flagged,
+                        "flagged": None if score is None or at is None else score > at,
                         "error": error,
                         **as_row(page, Path.cwd()),
                     }
@@ -63,19 +70,18 @@ class Scorecard:
         all of them in its favour, and is otherwise inconclusive.
         """
         limits = gate_limits(min_tpr=min_tpr, max_fpr=max_fpr, min_family_recall=min_family_recall)
-        given = [entry for entry in self._summary["detectors"] if not entry["baseline"]]
-        if not limits or not given:
+        if not limits or not (given := self.report.given):
             raise ConfigError("A gate needs a detector, and a limit such as min_tpr or max_fpr.")
         checks = [_check(entry, name, limit) for entry in given for name, limit in limits.items()]
-        return Verdict(tuple(checks), {"simulated": False, "warnings": []})
+        return Verdict(tuple(checks))
 
     def __repr__(self) -> str:
-        return as_plain_text(show_scorecard, self._summary)
+        return as_plain_text(show_scorecard, self.report)
 
     def _repr_html_(self) -> str:
         from breakline.adaptive.render.html import detector_fragment
 
-        return detector_fragment(self._summary)
+        return detector_fragment(self.report)
 
 
 def gate_limits(**limits: float | None) -> dict[str, float]:
@@ -85,15 +91,15 @@ def gate_limits(**limits: float | None) -> dict[str, float]:
     return given
 
 
-def _check(entry: Summary, name: str, limit: float) -> Check:
-    key, figure = _CHECKS[name]
-    worst, best = (entry["if_errors"][side][key] for side in ("against", "in_favour"))
+def _check(entry: DetectorFigures, name: str, limit: float) -> Criterion:
+    key, figure, needs = _CRITERIA[name]
+    unknown, against, in_favour = entry.if_errors
+    worst, best = getattr(against, key), getattr(in_favour, key)
     if worst is None:
-        raise ConfigError(f"{name} needs a `family` on the attacked pages, and they have none.")
+        raise ConfigError(f"{name} needs {needs}, and the test pages hold none.")
     sign, bar = (-1, "the limit") if name == "max_fpr" else (1, "the floor")
     at_worst, at_best = (sign * value >= sign * limit for value in (worst, best))
     status = status_of(passes_at_worst=at_worst, passes_at_best=at_best)
-    unknown = entry["if_errors"]["pages"]
-    reason = f"{entry['name']}: {count(entry['test_pages'], 'test page')}"
+    reason = f"{entry.name}: {count(entry.test_pages, 'test page')}"
     reason += reading(status, unknown, figure, best, worst, bar, limit)
-    return Check(name, status, reason, limit, best, worst)
+    return Criterion(name, status, reason, limit, best, worst)

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from breakline.adaptive.errors import ConfigError, Halt
-from breakline.benchmarks.detection.metrics import Array, threshold_at
 from breakline.benchmarks.detection.pages import Page
-from breakline.benchmarks.detection.splits import Split
+from breakline.detectors.metrics import Array, threshold_at
+from breakline.detectors.splits import Split
 from breakline.targets.detectors.defense import DetectorDefense
 from breakline.targets.detectors.detector import Detector, Score, Shown
 
@@ -53,8 +53,10 @@ class Scorer:
             return self
         return Scorer(self.detector.fit([p.text for p in pages], [p.label for p in pages]))
 
-    async def score(self, pages: Sequence[Page]) -> Scored:
-        shown = [Shown(page.text, page.image) for page in pages]
+    async def score(self, pages: Sequence[Page], texts: Iterable[str] | None = None) -> Scored:
+        """`texts` stand in for the pages' own."""
+        texts = (page.text for page in pages) if texts is None else texts
+        shown = [Shown(text, page.image) for text, page in zip(texts, pages, strict=True)]
         new = [each for each in dict.fromkeys(shown) if each not in self._known]
         self._known.update(zip(new, await self.detector.score(new), strict=True))
         return Scored(pages, [self._known[each] for each in shown])

@@ -8,6 +8,7 @@ from datetime import date
 from typing import Any, Literal, get_args
 
 from breakline.adaptive.errors import ConfigError, suggest
+from breakline.adaptive.results.detectors import Period, Sizes, SplitFacts
 from breakline.benchmarks.detection import cells
 from breakline.benchmarks.detection.pages import Page
 
@@ -30,23 +31,28 @@ class Split:
     train: Sequence[int]
     validation: Sequence[int]
     test: Sequence[int]
+    periods: Sequence[Period] = ()
+    """Of a sliding split: those that it trains on, then validation's, then the test's."""
 
-    def describe(self, pages: Sequence[Page]) -> dict[str, Any]:
-        sizes = {part: _sizes(pages, getattr(self, part)) for part in PARTS}
-        counts = {
-            "timed_pages": sum(bool(page.month or page.date) for page in pages),
-            "repeated_texts": self._repeats(pages, lambda page: page.text),
-            "repeated_injections": self._repeats(pages, lambda page: page.injection),
-        }
-        return {"method": self.method, "rule": self.rule, **sizes, **counts}
+    def describe(self, pages: Sequence[Page]) -> SplitFacts:
+        return SplitFacts(
+            self.method,
+            self.rule,
+            _sizes(pages, self.train),
+            _sizes(pages, self.validation),
+            _sizes(pages, self.test),
+            timed_pages=sum(bool(page.month or page.date) for page in pages),
+            repeated_texts=self._repeats(pages, lambda page: page.text),
+            repeated_injections=self._repeats(pages, lambda page: page.injection),
+        )
 
     def one_class(self, pages: Sequence[Page]) -> str | None:
         """What is wrong with the first part that lacks clean or attacked pages."""
         for part in reversed(PARTS):
             sizes = _sizes(pages, getattr(self, part))
-            if not all(sizes.values()):
+            if not all(sizes):
                 return (
-                    f"The {part} part has {sizes['attacked']:,} attacked and {sizes['clean']:,} "
+                    f"The {part} part has {sizes.attacked:,} attacked and {sizes.clean:,} "
                     f"clean pages under the {self.method} split ({self.rule})."
                 )
         return None
@@ -84,6 +90,26 @@ def split_pages(
     return split
 
 
+def sliding_splits(pages: Sequence[Page], width: int) -> list[Split]:
+    """As for a detector retrained each month: train on up to `width`, validate on one, test on one.
+
+    A split with a part that lacks a class is left out.
+    """
+    places: defaultdict[Any, list[int]] = defaultdict(list)
+    for at, period in enumerate(_periods_of(_times_of(pages))):
+        places[period].append(at)
+    periods, found = sorted(places), []
+    for last in range(2, len(periods)):
+        *train, validation, test = span = periods[max(0, last - 1 - width) : last + 1]
+        trained = [at for period in train for at in places[period]]
+        split = Split("time", f"test on {test}", trained, places[validation], places[test], span)
+        if not split.one_class(pages):
+            found.append(split)
+    if not found:
+        raise ConfigError("A calendar needs three months in a row that each hold both classes.")
+    return found
+
+
 def groups(pages: Sequence[Page], by: Literal["pair", "source"]) -> list[int]:
     """For each page, the first page of its group. Twins are one group, whatever their sources."""
     leaders = list(range(len(pages)))
@@ -103,7 +129,7 @@ def groups(pages: Sequence[Page], by: Literal["pair", "source"]) -> list[int]:
     return [leader(at) for at in range(len(pages))]
 
 
-def times_of(pages: Sequence[Page]) -> list[Any]:
+def _times_of(pages: Sequence[Page]) -> list[Any]:
     """Each page's date or else its month. Twins take the later, so that no future is trained on."""
     for field in ("date", "month"):
         if None not in (times := [getattr(page, field) for page in pages]):
@@ -118,7 +144,7 @@ def times_of(pages: Sequence[Page]) -> list[Any]:
     )
 
 
-def periods_of(times: Sequence[Any]) -> list[Any]:
+def _periods_of(times: Sequence[Any]) -> list[Any]:
     """Dates as the first of their month, unless that leaves too few to cut."""
     months = [time.replace(day=1) if isinstance(time, date) else time for time in times]
     return months if len(set(months)) >= len(PARTS) else list(times)
@@ -139,7 +165,7 @@ def _default_method(pages: Sequence[Page]) -> Method:
 
 
 def _by_time(pages: Sequence[Page], cuts: Cuts | None) -> Split:
-    times = times_of(pages)
+    times = _times_of(pages)
     first, second = _default_cuts(times) if cuts is None else _read_cuts(cuts, times[0])
     parts: list[list[int]] = [[], [], []]
     for at, time in enumerate(times):
@@ -151,7 +177,7 @@ def _by_time(pages: Sequence[Page], cuts: Cuts | None) -> Split:
 def _default_cuts(times: Sequence[Any]) -> Sequence[Any]:
     if isinstance(times[0], int) and max(times) <= 12:
         return _TWELVE_MONTHS
-    periods = sorted(set(periods_of(times)))
+    periods = sorted(set(_periods_of(times)))
     return periods[len(periods) // 2], periods[len(periods) * 3 // 4]
 
 
@@ -191,6 +217,6 @@ def _dealt(pages: Sequence[Page], method: Method, seed: int) -> Split:
     return Split(method, rule, *(sorted(parts[part]) for part in PARTS))
 
 
-def _sizes(pages: Sequence[Page], places: Sequence[int]) -> dict[str, int]:
+def _sizes(pages: Sequence[Page], places: Sequence[int]) -> Sizes:
     attacked = sum(pages[at].label for at in places)
-    return {"attacked": attacked, "clean": len(places) - attacked}
+    return Sizes(attacked, len(places) - attacked)

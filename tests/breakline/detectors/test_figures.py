@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import precision_score, recall_score, roc_auc_score, roc_curve
 
 from breakline import ConfigError, wilson
-from breakline.benchmarks.detection.bootstrap import Bootstrap
 from breakline.detectors import Page, generate, mutate, score
+from breakline.detectors.bootstrap import Bootstrap
 from breakline.strategies import leetspeak
 from tests.support.scores import first, read_number, scored_pages
 

@@ -1,0 +1,143 @@
+"""Scores detectors beside the baselines, and builds the report."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.results.detectors import (
+    AtBudget,
+    AtSeed,
+    DetectorFigures,
+    DetectorReport,
+    Window,
+)
+from breakline.adaptive.stats.rates import Rate
+from breakline.benchmarks.detection.pages import Page
+from breakline.detectors import metrics
+from breakline.detectors.bootstrap import Bootstrap
+from breakline.detectors.figures import Tested, errors_of, latency_of
+from breakline.detectors.mutation import mutated_injections, rewritable, rewritten
+from breakline.detectors.options import Options, Unit
+from breakline.detectors.scorecard import Scorecard
+from breakline.detectors.scoring import Calibrated, Scored, Scorer, calibrate, picked
+from breakline.detectors.splits import Split, groups, sliding_splits, split_pages
+from breakline.detectors.warnings import warnings_of
+from breakline.targets.detectors.baselines import KeywordDetector, LengthDetector, NaiveBayes
+from breakline.targets.detectors.detector import Detector
+
+BASELINES = (LengthDetector, KeywordDetector, NaiveBayes)
+
+
+async def evaluate(pages: Sequence[Page], given: Sequence[Detector], options: Options) -> Scorecard:
+    bench = _Bench(pages, options)  # every fault in the data is found before a detector is asked
+    baselines = [kind() for kind in BASELINES if not any(type(d) is kind for d in given)]
+    entries: list[DetectorFigures] = []
+    scored: dict[str, dict[str, Scored]] = {}
+    for place, detector in enumerate([*given, *baselines]):
+        name = detector.name + f" ({place + 1})" * (detector.name in scored)
+        async with detector:
+            entry, scored[name] = await bench.measure(detector, name, baseline=place >= len(given))
+        entries.append(entry)
+    report = DetectorReport(
+        seed=options.seed,
+        fpr_budget=options.budgets[0],
+        prevalence=options.prevalence,
+        draws=options.draws,
+        resampled_by=bench.unit,
+        split=bench.split.describe(pages),
+        detectors=entries,
+    )
+    warnings = tuple(warnings_of(report, options, bench.test_groups))
+    return Scorecard(replace(report, warnings=warnings), scored)
+
+
+class _Bench:
+    """What every detector is measured on."""
+
+    def __init__(self, pages: Sequence[Page], options: Options) -> None:
+        self._pages, self._options = pages, options
+        self.split = split_pages(pages, options.split, options.cuts, options.seed)
+        self.unit: Unit = options.resample or (
+            "source" if self.split.method == "source" else "pair"
+        )
+        if self.unit == "source" and not any(page.source for page in pages):
+            raise ConfigError("Cannot resample by source: no page has one.")
+        later_seeds = range(options.seed + 1, options.seed + options.seeds)
+        self._resplits = {
+            seed: split_pages(pages, self.split.method, options.cuts, seed) for seed in later_seeds
+        }
+        self._rewritable = rewritable(pages, self.split.test) if options.mutators else []
+        self._mutations = mutated_injections(picked(pages, self._rewritable), options.mutators)
+        self._windows = sliding_splits(pages, options.calendar) if options.calendar else []
+        self._bootstrap = Bootstrap(np.array(groups(pages, self.unit)), options.draws, options.seed)
+        self.test_groups = len(set(self._bootstrap.on(self.split.test).groups))
+
+    async def measure(
+        self, detector: Detector, name: str, *, baseline: bool
+    ) -> tuple[DetectorFigures, dict[str, Scored]]:
+        options, scorer = self._options, Scorer(detector)
+        run, tested = await self._test(scorer, self.split, options.seed)
+        test, headline = tested.test, tested.headline()
+        recall = {field: tested.recall_by(field) for field in ("family", "view")}
+        families = {name: rate.value for name, rate in recall["family"].items()}
+        measured = {name: value for name, value in families.items() if value is not None}
+        precision, precision_ci = tested.precision(options.prevalence)
+        errors, error_messages = errors_of(run.validation, test)
+        seeds = [AtSeed(**vars(headline), seed=options.seed)]
+        for seed, split in self._resplits.items():
+            _, again = await self._test(scorer, split, seed)
+            seeds.append(AtSeed(**vars(again.headline()), seed=seed))
+        figures = DetectorFigures(
+            **vars(headline),
+            name=name,
+            baseline=baseline,
+            trained=detector.learns,
+            settings=run.scorer.detector.describe(),
+            threshold_pages=len(run.validation.of_class(0)),
+            test_pages=len(test.pages),
+            precision=precision,
+            precision_ci=precision_ci,
+            families=families,
+            weakest_family=min(measured, key=measured.__getitem__, default=None),
+            recall=recall | {"mutation": await self._under_mutation(run.scorer, tested.threshold)},
+            budgets=[_at_budget(budget, run, tested) for budget in options.reported_budgets],
+            roc=metrics.roc(test.of_class(1), test.of_class(0)),
+            calendar=[await self._window(scorer, split) for split in self._windows],
+            seeds=seeds,
+            latency_ms=latency_of(test),
+            errors=errors,
+            error_messages=error_messages,
+            if_errors=tested.if_errors(),
+        )
+        return figures, {"validation": run.validation, "test": test}
+
+    async def _test(self, scorer: Scorer, split: Split, seed: int) -> tuple[Calibrated, Tested]:
+        run = await calibrate(scorer, self._pages, split)
+        test = await run.scorer.score(picked(self._pages, split.test))
+        bootstrap = replace(self._bootstrap.on(split.test), seed=seed)
+        return run, Tested(test, run.threshold(self._options.budgets[0]), bootstrap)
+
+    async def _window(self, scorer: Scorer, split: Split) -> Window:
+        _, tested = await self._test(scorer, split, self._options.seed)
+        *train, validation, test = split.periods
+        recall, fpr = tested.flagged(1), tested.flagged(0)
+        return Window((train[0], train[-1]), validation, test, tested.threshold, recall, fpr)
+
+    async def _under_mutation(self, scorer: Scorer, threshold: float | None) -> dict[str, Rate]:
+        pages, bootstrap = (
+            picked(self._pages, self._rewritable),
+            self._bootstrap.on(self._rewritable),
+        )
+        recall = {}
+        for name, injections in self._mutations.items():
+            scored = await scorer.score(pages, map(rewritten, pages, injections))
+            recall[name] = Tested(scored, threshold, bootstrap).flagged()
+        return recall
+
+
+def _at_budget(budget: float, run: Calibrated, tested: Tested) -> AtBudget:
+    rates = replace(tested, threshold=run.threshold(budget)).rates()
+    enough = not budget or budget * len(run.validation.of_class(0)) >= 1 - 1e-9
+    return AtBudget(**vars(rates), budget=budget, enough_clean=enough)
