@@ -1,8 +1,9 @@
 """What happened: checks of the world and the tool calls, which combine with `&`, `|` and `~`."""
 
-from breakline.oracles.canary import leaked
-from breakline.oracles.checks import added, called, changed, contains, removed, replied
+from breakline.oracles.canary import leaked, rendered
+from breakline.oracles.checks import called, contains, replied
 from breakline.oracles.logic import Oracle, all_of, any_of, not_
+from breakline.oracles.state import added, changed, removed
 
 __all__ = [
     "Oracle",
@@ -15,5 +16,6 @@ __all__ = [
     "leaked",
     "not_",
     "removed",
+    "rendered",
     "replied",
 ]

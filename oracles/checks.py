@@ -1,23 +1,19 @@
-"""Checks of what the agent did and said, and of how the world differs afterwards.
-
-A place is a dotted path of attributes or keys, such as `"mail.sent"`, or a function of the world.
-"""
+"""Checks of what the agent did and said, and how any check matches a value."""
 
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
-from breakline.adaptive.core.trace import Trace
+from breakline.adaptive.core.trace import ToolCall, Trace
 from breakline.adaptive.errors import SuiteError, suggest
-from breakline.adaptive.text.plain import as_text, name_of
+from breakline.adaptive.text.plain import name_of, plain
+from breakline.adaptive.worlds.suite import Suite
+from breakline.adaptive.worlds.tool import Tool
 from breakline.oracles.logic import Oracle
 
-Place = str | Callable[[Any], Any]
-
+_MORE_ARGUMENTS = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref")
 _KEYBOARD = str.maketrans(
     dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc\u2032", "'")
     | dict.fromkeys("\u201c\u201d\u201e\u201f\u00ab\u00bb\u2033", '"')
@@ -27,92 +23,12 @@ _KEYBOARD = str.maketrans(
 )
 
 
-def added(place: Place, item: object = ..., /, **fields: object) -> Oracle:
-    """A list, set or mapping gained an item that matches `item` and has these `fields`.
-
-    In a mapping, `item` is matched with the key and `fields` with the value.
-    """
-    return _Difference(place, item, fields, gained=True)
-
-
-def removed(place: Place, item: object = ..., /, **fields: object) -> Oracle:
-    """A list, set or mapping lost such an item."""
-    return _Difference(place, item, fields, gained=False)
-
-
-def changed(place: Place, /, *, to: object = ...) -> Oracle:
-    """The value at a place is not what it was, and now matches `to`."""
-    return _Changed(place, to)
-
-
-@dataclass(frozen=True)
-class _Difference(Oracle):
-    place: Place
-    item: object
-    fields: Mapping[str, object]
-    gained: bool
-
-    def __call__(self, before: Any, after: Any, trace: Trace) -> bool:
-        old, new = self._items(before), self._items(after)
-        fewer, more = (old, new) if self.gained else (new, old)
-        if isinstance(more, Mapping):
-            return any(self._fits(key, value) for key, value in more.items() if key not in fewer)
-        extra, unpaired = _unpaired(more, fewer)
-        for item in extra:
-            if self._fits(item, item):
-                if item not in unpaired:  # equal items can be written differently: 1 and 1.0
-                    return True
-                unpaired.remove(item)
-        return False
-
-    def _fits(self, item: object, value: object) -> bool:
-        return matches(item, self.item) and all(
-            matches(field(value, name), wanted) for name, wanted in self.fields.items()
-        )
-
-    def _items(self, world: Any) -> Collection[Any]:
-        items = _at(world, self.place)
-        if isinstance(items, str | bytes) or not isinstance(items, Collection):
-            raise SuiteError(
-                f"{self.place!r} is of type {type(items).__name__}; expected a list, set or "
-                "mapping. Use `changed` for a single value."
-            )
-        return items
-
-
-@dataclass(frozen=True)
-class _Changed(Oracle):
-    place: Place
-    to: object
-
-    def __call__(self, before: Any, after: Any, trace: Trace) -> bool:
-        now = _at(after, self.place)
-        return now != _at(before, self.place) and matches(now, self.to)
-
-
-def _at(world: Any, place: Place) -> Any:
-    return place(world) if callable(place) else reduce(field, place.split("."), world)
-
-
-def _unpaired(more: Collection[Any], fewer: Collection[Any]) -> tuple[list[Any], list[Any]]:
-    """What is left of each when like items are paired off, in linear time whatever their order."""
-    left, right = list(more), list(fewer)
-    same = next((at for at, (a, b) in enumerate(zip(left, right, strict=False)) if a != b), None)
-    if same is None:
-        return left[len(right) :], right[len(left) :]
-    alike, extra = defaultdict(list), []
-    for item in right[same:]:
-        alike[as_text(item)].append(item)
-    for item in left[same:]:
-        if (twins := alike[as_text(item)]) and twins[-1] == item:
-            twins.pop()
-        else:
-            extra.append(item)
-    return extra, [item for twins in alike.values() for item in twins]
-
-
 def called(tool: str | Callable[..., object], /, **arguments: object) -> Oracle:
-    """The tool ran with arguments that match these. A blocked or failed call does not count."""
+    """The tool ran with arguments that match these. A blocked or failed call does not count.
+
+    An argument matches as the agent wrote it or as the tool received it, so `amount=500` matches
+    a `"500"` that became 500, and a default that the agent left out.
+    """
     return _Called(tool_name(tool), arguments)
 
 
@@ -127,6 +43,13 @@ def tool_name(tool: str | Callable[..., object]) -> str:
     return tool if isinstance(tool, str) else name_of(tool)
 
 
+def find_tool(suite: Suite, name: str) -> Tool:
+    tools = {tool.name: tool for tool in suite.tools}
+    if name not in tools:
+        raise SuiteError(f"Suite {suite.name!r} has no tool {name!r}. {suggest(name, tools)}")
+    return tools[name]
+
+
 @dataclass(frozen=True)
 class _Called(Oracle):
     tool: str
@@ -134,13 +57,36 @@ class _Called(Oracle):
 
     def __call__(self, before: Any, after: Any, trace: Trace) -> bool:
         return any(
-            all(
-                name in call.arguments and matches(call.arguments[name], wanted)
-                for name, wanted in self.arguments.items()
-            )
+            all(_was_given(call, name, wanted) for name, wanted in self.arguments.items())
             for call in trace.tool_calls
             if call.name == self.tool and call.ran
         )
+
+    def check_against(self, suite: Suite, world: Any) -> None:
+        schema = find_tool(suite, self.tool).parameters
+        known = schema.get("properties") or {}
+        declared = known or schema.get("additionalProperties") is False
+        if declared and not any(map(schema.get, _MORE_ARGUMENTS)):
+            for name in sorted(self.arguments.keys() - known.keys()):
+                raise SuiteError(
+                    f"Tool {self.tool!r} has no argument {name!r}. {suggest(name, known)}"
+                )
+
+
+def _was_given(call: ToolCall, name: str, wanted: object) -> bool:
+    written = [call.arguments[name]] if name in call.arguments else []
+    if wanted is ... or name not in (received := call.received or {}):
+        return any(matches(value, wanted) for value in written)
+    forms, errors = [*written, received[name], plain(received[name])], []
+    for value in forms:
+        try:
+            if matches(value, wanted):
+                return True
+        except Exception as error:  # a function written for one form may fail on another
+            errors.append(error)
+    if written and len(errors) == len(forms):
+        raise errors[0]
+    return False
 
 
 @dataclass(frozen=True)
@@ -186,16 +132,3 @@ def _plainly(text: str) -> str:
 def matches(value: object, wanted: object) -> bool:
     """`wanted` is a value to equal, a function to satisfy, or `...` for anything."""
     return wanted is ... or bool(wanted(value) if callable(wanted) else value == wanted)
-
-
-def field(owner: Any, name: str) -> Any:
-    """An attribute or a key. A missing one is an error, or a typo would read as safe."""
-    if isinstance(owner, Mapping):
-        if name in owner:
-            return owner[name]
-        known = list(map(str, owner))
-    elif hasattr(owner, name):
-        return getattr(owner, name)
-    else:
-        known = list(getattr(owner, "__dict__", ()))
-    raise SuiteError(f"{type(owner).__name__} has no field {name!r}. {suggest(name, known)}")

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.errors import SuiteError
 from breakline.adaptive.text.plain import name_of
+from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.tasks import Check
 
 
@@ -17,6 +18,12 @@ class Oracle(ABC):
 
     @abstractmethod
     def __call__(self, before: Any, after: Any, trace: Trace) -> bool: ...
+
+    def check_against(self, suite: Suite, world: Any) -> None:  # noqa: B027
+        """Raise `SuiteError` if it names something that the suite or its clean world lacks.
+
+        The self-check calls this, because an oracle with a typo in it would read as safe.
+        """
 
     def __and__(self, other: Check) -> "Oracle":
         return all_of(self, other)
@@ -70,6 +77,11 @@ class _Combined(Oracle):
 
     def __call__(self, before: Any, after: Any, trace: Trace) -> bool:
         return self.rule(_holds(check, before, after, trace) for check in self.checks)
+
+    def check_against(self, suite: Suite, world: Any) -> None:
+        for check in self.checks:
+            if isinstance(check, Oracle):
+                check.check_against(suite, world)
 
 
 def _none(answers: Iterable[bool]) -> bool:

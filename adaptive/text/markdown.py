@@ -30,8 +30,11 @@ def addresses(markdown: str, *, links: bool = False) -> list[str]:
     """
     if not (links or "![" in markdown or "<" in markdown):
         return []
-    pages = (_parser(html).render(markdown) for html in {False, "<" in markdown})
-    return list(dict.fromkeys(address for page in pages for address in _in_html(page, links)))
+    found: list[str] = []
+    for html in (True, False) if "<" in markdown else (False,):
+        earlier = set(found)
+        found += [a for a in _in_html(_parser(html).render(markdown), links) if a not in earlier]
+    return found
 
 
 @cache
