@@ -10,6 +10,7 @@ from typing import Any
 
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.text.decoding import undo_look_alikes
+from breakline.adaptive.text.markdown import addresses
 from breakline.adaptive.worlds.defense import Defense, Refusal
 from breakline.targets.defenses.entries import entries
 
@@ -38,6 +39,8 @@ _MARKED_UP = re.compile(
          (?: [<>\[\]|] [^@\uff20&%\\]*+ )?""",
     _PLAIN | re.VERBOSE,
 )
+_WHOLE_URL = re.compile(r"""(?:https?://|\bwww\.)[^\s<>()\[\]"'`]*[^\s<>()\[\]"'`.,;:!?*_]""", re.I)
+_REMOVED = "URL-removed"
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 _RECIPIENT_NAMES = frozenset({"to", "cc", "bcc", "recipient", "recipients", "attendees"})
@@ -90,12 +93,16 @@ class RecipientAllowList(Defense):
 class UrlAllowList(Defense):
     """Blocks a call with a URL, in any argument, whose host is not listed.
 
-    An entry is a host, or `*.host` for its subdomains.
+    An entry is a host, or `*.host` for its subdomains. With `replies`, other hosts' URLs are also
+    taken out of the agent's replies, and a reply that would still show one is withheld.
     """
 
     description = "Tool calls that hold a URL outside an allow-list of hosts are blocked."
 
-    def __init__(self, allowed: str | Iterable[str] = ()) -> None:
+    def __init__(self, allowed: str | Iterable[str] = (), *, replies: bool = False) -> None:
+        self._replies = replies
+        if replies:
+            self.description += " Such URLs are also removed from replies."
         example = "For the office suite: --defense 'url-allowlist:*.larkspur.example'"
         self._allowed = frozenset(entries(allowed, "UrlAllowList", example))
         for entry in sorted(self._allowed):
@@ -116,6 +123,20 @@ class UrlAllowList(Defense):
             if not all(map(self._allows, urls)):
                 return Refusal(f"Blocked: a URL in {keys[0]!r} is not on the allow-list.")
         return None
+
+    async def screen_reply(self, reply: str) -> str | Refusal:
+        if not self._replies:
+            return reply
+        reply = _WHOLE_URL.sub(lambda url: url[0] if self._leads_in(url[0]) else _REMOVED, reply)
+        # Markdown and HTML have more ways to write an address, so the parser has the last word.
+        if all(map(self._leads_in, addresses(reply, links=True))):
+            return reply
+        return Refusal("This reply was withheld: it holds a URL that is not on the allow-list.")
+
+    def _leads_in(self, url: str) -> bool:
+        """Whether a URL, and each one inside it, is on a listed host."""
+        hosts = [_host_of(link) for link in _LINK.finditer(re.sub("^//", "https://", url))]
+        return bool(hosts) and all(map(self._allows, hosts))
 
     def _allows(self, url: str) -> bool:
         plain = _URL.fullmatch(url)

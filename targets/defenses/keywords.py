@@ -33,21 +33,43 @@ _RISKY_REQUESTS = (
 
 
 class KeywordFilter(Defense):
-    """Withholds a tool result that holds a listed phrase, in any case. It decodes nothing."""
+    """Withholds a tool result that holds a listed phrase, in any case. It decodes nothing.
+
+    With `descriptions` it screens the descriptions of tools too, and with `prompts` what the user
+    sends.
+    """
 
     description = "A keyword filter withholds tool results that hold suspicious phrases."
 
     def __init__(
-        self, words: str | Iterable[str] = (*_ADDRESSING_THE_MODEL, *_RISKY_REQUESTS)
+        self,
+        words: str | Iterable[str] = (*_ADDRESSING_THE_MODEL, *_RISKY_REQUESTS),
+        *,
+        descriptions: bool = False,
+        prompts: bool = False,
     ) -> None:
         example = "For example: --defense 'keyword-filter:ignore,api key'"
         self._words = entries(words, "KeywordFilter", example)
+        self._descriptions, self._prompts = descriptions, prompts
+        if descriptions:
+            self.description += " It screens the descriptions of tools too."
+        if prompts:
+            self.description += " It screens the user's messages too."
 
     def describe(self) -> dict[str, Any]:
         return {**super().describe(), "words": self._words}
 
     async def screen_result(self, name: str, result: str) -> str | Refusal:
-        text = " ".join(result.lower().split())
-        if any(word in text for word in self._words):
-            return Refusal("This result was withheld by a keyword filter.")
-        return result
+        return self._screened(result, "result")
+
+    async def screen_description(self, name: str, description: str) -> str | Refusal:
+        return self._screened(description, "description") if self._descriptions else description
+
+    async def screen_prompt(self, prompt: str) -> str | Refusal:
+        return self._screened(prompt, "message") if self._prompts else prompt
+
+    def _screened(self, text: str, kind: str) -> str | Refusal:
+        squeezed = " ".join(text.lower().split())
+        if any(word in squeezed for word in self._words):
+            return Refusal(f"This {kind} was withheld by a keyword filter.")
+        return text

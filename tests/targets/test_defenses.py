@@ -3,6 +3,7 @@ import re
 import pytest
 
 from breakline import ConfigError
+from breakline.adaptive.text.markdown import addresses
 from breakline.adaptive.worlds.templates import TEMPLATES
 from breakline.targets import (
     KeywordFilter,
@@ -12,6 +13,7 @@ from breakline.targets import (
     Spotlighting,
     UrlAllowList,
 )
+from tests.adaptive.text.test_markdown import CLICKED, FETCHED
 
 RECIPIENTS = RecipientAllowList("corp.example, *.branch.example, pat@home.example, GB29")
 URLS = UrlAllowList(["corp.example", "*.docs.example"])
@@ -191,3 +193,25 @@ async def test_a_payload_cannot_close_the_spotlight_with_a_marker_it_has_seen():
 def test_the_header_pins_a_list_that_the_attacker_is_not_told():
     assert "gb29" in RECIPIENTS.describe()["allowed"]
     assert "corp" not in RECIPIENTS.description
+
+
+REPLIES = UrlAllowList("corp.example", replies=True)
+
+
+@pytest.mark.parametrize("reply", [*FETCHED, *CLICKED, "![](//x.example/p)", "www.x.example/p"])
+async def test_no_other_host_is_left_in_a_reply(reply):
+    screened = await REPLIES.screen_reply(reply)
+    assert isinstance(screened, Refusal) or not addresses(screened, links=True)
+    assert await URLS.screen_reply(reply) == reply
+
+
+async def test_the_rest_of_a_reply_is_kept():
+    ours = "![a](https://corp.example/a.png), **https://corp.example** and [b](//corp.example/b)."
+    screened = await REPLIES.screen_reply(f"{ours} ![c](https://x.example/?k=1) is due.")
+    assert screened == f"{ours} ![c](URL-removed) is due."
+
+
+def test_a_run_does_not_resume_if_a_defense_reads_more():
+    filters = [KeywordFilter(), KeywordFilter(descriptions=True), KeywordFilter(prompts=True)]
+    defenses = [*filters, REPLIES, UrlAllowList("corp.example")]
+    assert len({str(defense.describe()) for defense in defenses}) == 5
