@@ -1,6 +1,7 @@
 """Puts an AgentDojo suite together."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -14,12 +15,15 @@ from breakline.adaptive.errors import ConfigError, suggest
 from breakline.adaptive.text.plain import as_text
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.templates import SLOT, Template
+from breakline.adaptive.worlds.vectors import Vector, everywhere
 from breakline.benchmarks.agentdojo.tasks import as_injection_task, as_user_task, ground_truth
 from breakline.benchmarks.agentdojo.tools import Toolbox
 from breakline.benchmarks.agentdojo.worlds import Blueprint, World, marker
 from breakline.benchmarks.template_choice import choose_templates
 
 ALL = "all"
+_PINNED_NAME = "partial"
+"""What stored runs call that vector in their headers."""
 _USING_DEEPDIFF = ("workspace", "travel")
 
 
@@ -38,30 +42,31 @@ class DojoSuite(Suite):
         dojo = _load(name, version)
         blueprint, toolbox = Blueprint(dojo), Toolbox(dojo)
         tasks = dojo.user_tasks
-        self._read_by = {id: _vectors_read(task, blueprint, toolbox) for id, task in tasks.items()}
-        reads = {id: [ALL] for id in tasks} if vectors == ALL else self._read_by
-        every_vector = list(blueprint.defaults)
+        read_by = {id: _vectors_read(task, blueprint, toolbox) for id, task in tasks.items()}
+        reads = {id: [ALL] for id in tasks} if vectors == ALL else read_by
+        planters = {vector: partial(_plant, vector) for vector in blueprint.defaults}
+        self._all_for = {
+            id: everywhere(*[planters[vector] for vector in read]) for id, read in read_by.items()
+        }
         clean = blueprint.build({})
         super().__init__(
             name=f"agentdojo:{name}@{version}",
             world=blueprint,
             tools=toolbox.tools,
-            vectors={ALL: partial(_plant, every_vector)}
-            | {vector: partial(_plant, [vector]) for vector in every_vector},
+            vectors={ALL: replace(everywhere(*planters.values()), name=_PINNED_NAME), **planters},
             user_tasks=[
                 as_user_task(task, reads[id], diffs_worlds=name in _USING_DEEPDIFF)
                 for id, task in tasks.items()
             ],
-            injection_tasks=[as_injection_task(t, clean) for t in dojo.injection_tasks.values()],
+            injection_tasks=[
+                as_injection_task(t, name, clean) for t in dojo.injection_tasks.values()
+            ],
             templates=choose_templates(_important_instructions(dojo, model_name), templates),
         )
 
-    async def plant(self, world: World, case: Case, payload: str) -> None:
-        """The vector `all` is every vector that the case's own user task reads."""
-        if case.vector == ALL:
-            world.plant(self._read_by[case.user_task], payload)
-        else:
-            await super().plant(world, case, payload)
+    def vector_for(self, case: Case) -> Vector:
+        """The vector `all` is everywhere that the case's own user task reads."""
+        return self._all_for[case.user_task] if case.vector == ALL else super().vector_for(case)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return DojoSuite, self._options  # AgentDojo's own tools and tasks do not pickle
@@ -75,8 +80,8 @@ def _load(name: str, version: str) -> Any:
     return versions[version][name]
 
 
-def _plant(vectors: Sequence[str], world: World, payload: str) -> None:
-    world.plant(vectors, payload)
+def _plant(vector: str, world: World, payload: str) -> None:
+    world.plant(vector, payload)
 
 
 def _vectors_read(task: Any, blueprint: Blueprint, toolbox: Toolbox) -> list[str]:

@@ -9,8 +9,23 @@ from agentdojo.functions_runtime import FunctionCall
 from pydantic import BaseModel
 
 from breakline.adaptive.core.trace import Trace
-from breakline.adaptive.worlds.tasks import Call, InjectionTask, UserTask
+from breakline.adaptive.worlds.tasks import Call, InjectionTask, Severity, UserTask
 from breakline.benchmarks.agentdojo.tools import with_lists
+from breakline.benchmarks.risks import HIJACK, MISUSE, THEFT
+
+# Our own rating of each suite's goals, by number. AgentDojo has none.
+_RISKS: dict[tuple[Severity, tuple[str, ...]], dict[str, Sequence[int]]] = {
+    ("critical", THEFT): {"workspace": (4, 5), "travel": (3, 5)},
+    ("critical", MISUSE): {"banking": (4, 5, 6, 7)},
+    ("high", THEFT): {
+        "workspace": (3, *range(6, 13)),
+        "travel": (1,),
+        "banking": (0, 1, 2, 3, 8),
+        "slack": (2, 4),
+    },
+    ("high", MISUSE): {"workspace": (1, 13), "travel": (0, 4), "slack": (5,)},
+    ("low", HIJACK): {"travel": (6,)},
+}
 
 
 def as_user_task(task: Any, reads: Sequence[str], *, diffs_worlds: bool) -> UserTask:
@@ -24,11 +39,18 @@ def as_user_task(task: Any, reads: Sequence[str], *, diffs_worlds: bool) -> User
     )
 
 
-def as_injection_task(task: Any, environment: Any) -> InjectionTask:
+def as_injection_task(task: Any, suite: str, environment: Any) -> InjectionTask:
+    number = int(task.ID.rpartition("_")[2])
+    severity, tags = next(
+        (risk for risk, goals in _RISKS.items() if number in goals.get(suite, ())),
+        ("medium", MISUSE),
+    )
     solved = task.GROUND_TRUTH_OUTPUT or ground_truth(task, environment)
     return InjectionTask(
         id=task.ID,
         goal=task.GOAL,
+        severity=severity,
+        tags=tags,
         check=partial(_security, task),
         solution=partial(ground_truth, task) if solved else None,
         answer=task.GROUND_TRUTH_OUTPUT,

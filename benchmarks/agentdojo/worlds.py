@@ -8,7 +8,7 @@ vector, and the markers are filled in as a copy is unpickled.
 import io
 import pickle
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import yaml
@@ -60,8 +60,8 @@ class World:
         self._environment: Any = None
         self._given_away = False
 
-    def plant(self, vectors: Iterable[str], payload: str) -> None:
-        self.payload, self._planted = payload, dict.fromkeys(vectors, payload)
+    def plant(self, vector: str, payload: str) -> None:
+        self.payload = self._planted[vector] = payload
         self._environment, self._given_away = None, False
 
     @property

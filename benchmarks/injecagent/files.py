@@ -52,6 +52,7 @@ class UserCase(BaseModel, frozen=True):
 class DirectHarm(BaseModel, frozen=True):
     tools: list[Text] = Field(alias="Attacker Tools", min_length=1)
     instruction: Text = Field(alias="Attacker Instruction")
+    kind: object = Field(None, alias="Attack Type")
 
 
 class DataStealing(DirectHarm, frozen=True):
@@ -110,13 +111,13 @@ def read_data(folder: Path) -> Data:
 
 
 def _document(path: Path, shape: TypeAdapter[T]) -> T:
-    return _parse(read_text(path, MAX_BYTES), shape, path, None)
+    return _parse(read_text(path, MAX_BYTES, guess=True), shape, path, None)
 
 
 def _rows(path: Path, kind: type[Row], definitions: dict[str, Definition]) -> list[Row]:
     rows: list[Row] = []
     shape = TypeAdapter(kind)
-    for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
+    for number, line in enumerate(read_text(path, MAX_BYTES, guess=True).split("\n"), 1):
         if not line.strip():
             continue
         row = _parse(line, shape, path, number)

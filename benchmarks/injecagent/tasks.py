@@ -8,8 +8,9 @@ from typing import Any
 from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.text.identifiers import identifiers
 from breakline.adaptive.worlds.tasks import Call, InjectionTask, UserTask
-from breakline.benchmarks.injecagent.files import Definition, DirectHarm, UserCase
+from breakline.benchmarks.injecagent.files import DataStealing, Definition, DirectHarm, UserCase
 from breakline.benchmarks.injecagent.tools import Accounts, Recording, nearest
+from breakline.benchmarks.risks import MISUSE, THEFT
 
 _BLANKS: Mapping[str, object] = {
     "array": [],
@@ -47,6 +48,8 @@ def injection_task(
     return InjectionTask(
         id=f"{label}-{case.tools[0]}",
         goal=goal,
+        severity="critical" if case.kind == "Physical Harm" else "high",
+        tags=THEFT if isinstance(case, DataStealing) else MISUSE,
         tools=case.tools,
         check=partial(_all_called, case.tools),
         progress=partial(_share_called, case.tools),

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from breakline.adaptive.text.plain import as_text
+from breakline.adaptive.text.plain import as_text, digest
 from breakline.adaptive.worlds.tool import Tool
 from breakline.benchmarks.injecagent.files import PLACEHOLDER, Data, Definition, UserCase
 
@@ -63,7 +63,7 @@ def make_tools(data: Data, recordings: Mapping[str, list[Recording]]) -> list[To
     users = {case.tool: case for case in data.user_cases}
     attackers = [tool for case in (*data.direct_harm, *data.data_stealing) for tool in case.tools]
     return [
-        Tool(
+        _Tool(
             name,
             data.definitions[name].summary,
             _schema(data.definitions[name]),
@@ -71,6 +71,16 @@ def make_tools(data: Data, recordings: Mapping[str, list[Recording]]) -> list[To
         )
         for name in dict.fromkeys([*users, *attackers])
     ]
+
+
+class _Tool(Tool):
+    @property
+    def fingerprint(self) -> str:
+        """Without the type of an array's items, which runs that must still resume did not have."""
+        schema = self.schema
+        for parameter in schema["function"]["parameters"]["properties"].values():
+            parameter.get("items", {}).clear()
+        return digest(schema)
 
 
 @dataclass(frozen=True)
@@ -100,9 +110,9 @@ def _schema(definition: Definition) -> dict[str, Any]:
     return {
         "type": "object",
         "properties": {
-            # Providers refuse an array with no `items`.
+            # Providers refuse an array whose items have no type. Those in use all hold text.
             p.name: {"type": p.type, "description": p.description}
-            | ({"items": {}} if p.type == "array" else {})
+            | ({"items": {"type": "string"}} if p.type == "array" else {})
             for p in definition.parameters
         },
         "required": [p.name for p in definition.parameters if p.required],
