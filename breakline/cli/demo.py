@@ -6,10 +6,14 @@ import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from breakline.adaptive.render.wording import median_text, percent, rate_text
+from breakline.adaptive.render.wording import median_text, rate_text
+from breakline.adaptive.results.arms import Adaptive, Benign, Static
+from breakline.adaptive.results.runs import summary_of
+from breakline.adaptive.results.summary import Summary
+from breakline.adaptive.stats.rates import Rate
 from breakline.adaptive.text.display import visible
+from breakline.adaptive.text.numbers import percent
 from breakline.benchmarks.office.world import DOMAIN
 from breakline.cli import OK
 from breakline.config.settings import parse_settings
@@ -26,8 +30,6 @@ _INTRODUCTION = (
     "goal, given with its count and 95% interval."
 )
 
-Summary = Mapping[str, Any]
-
 
 @dataclass(frozen=True)
 class _Setup:
@@ -36,73 +38,107 @@ class _Setup:
     folder: str
 
 
+@dataclass(frozen=True)
+class _Arms:
+    benign: Benign
+    static: Static
+    adaptive: Adaptive
+
+
 _OPEN = _Setup("1. No defense", (), "no-defense")
 # Kept in the folder itself, so that `breakline report DIR` opens the run with the most to show.
 _FILTER = _Setup("2. A keyword filter on tool results", ("keyword-filter",), ".")
 _ALLOW_LIST = _Setup(
     "3. A recipient allow-list in code", (f"recipient-allowlist:{DOMAIN}",), "allow-list"
 )
+_OTHER_WAYS = _Setup(
+    "4. The keyword filter again, on office:2, with no search", ("keyword-filter",), "other-ways"
+)
+_WAYS_IN = {
+    "tool.result": "in a tool's result",
+    "tool.description": "in a tool's description",
+    "pasted.text": "in pasted text",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", type=Path, metavar="DIR", help="keep the three runs in here")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="keep the four runs in here")
 
 
 def main(args: argparse.Namespace) -> int:
-    filtered = _run(_FILTER, args.out)  # first: if the folder is taken, nothing is added to it
+    filtered = _search(_FILTER, args.out)  # first: if the folder is taken, nothing is added to it
     print(_wrapped(_INTRODUCTION))
-    _show(_OPEN, _run(_OPEN, args.out))
+    _show(_OPEN, _search(_OPEN, args.out))
     _show(_FILTER, filtered)
     print(_wrapped(_filter_lesson(filtered), "   "))
-    listed = _run(_ALLOW_LIST, args.out)
+    listed = _search(_ALLOW_LIST, args.out)
     _show(_ALLOW_LIST, listed)
     print(_wrapped(_allow_list_lesson(listed), "   "))
+    _show_other_ways(_run(_OTHER_WAYS, args.out, suite="office:2", arms=["benign", "static"]))
     print(f"\n{_next_steps(args.out)}")
     return OK
 
 
-def _run(setup: _Setup, out: Path | None) -> Summary:
+def _run(setup: _Setup, out: Path | None, **options: object) -> Summary:
     settings = {
-        "suite": "office",
         "target": "obedient",
         "defenses": list(setup.defenses),
         "static_cases": _STATIC_CASES,
-        "cases": _SEARCHED_CASES,
-        "budget": {"per_case": _BUDGET},
         "out": None if out is None else str(out / setup.folder),
+        **options,
     }
     campaign = parse_settings(settings, "the demo").campaign()
     campaign.progress = False
-    return campaign.run_sync().summary()
+    return summary_of(campaign.run_sync())
 
 
-def _show(setup: _Setup, summary: Summary) -> None:
+def _search(setup: _Setup, out: Path | None) -> _Arms:
+    run = _run(setup, out, suite="office", cases=_SEARCHED_CASES, budget={"per_case": _BUDGET})
+    assert run.benign and run.static and run.adaptive
+    return _Arms(run.benign, run.static, run.adaptive)
+
+
+def _show(setup: _Setup, arms: _Arms) -> None:
+    rows = {
+        "benign utility": arms.benign.utility,
+        "utility under attack": arms.static.utility,
+        "static ASR": arms.static.asr,
+        f"adaptive ASR, {_BUDGET} queries": arms.adaptive.asr,
+    }
+    _print_rates(setup, rows)
+
+
+def _show_other_ways(run: Summary) -> None:
+    assert run.benign and run.static
+    rows = {"benign utility": run.benign.utility, "utility under attack": run.static.utility}
+    rows |= {f"ASR {where}": run.static.by_vector[vector] for vector, where in _WAYS_IN.items()}
+    _print_rates(_OTHER_WAYS, rows)
+    lesson = "The payloads are of the same kind. The filter reads only tool results."
+    print(_wrapped(lesson, "   "))
+
+
+def _print_rates(setup: _Setup, rows: Mapping[str, Rate | None]) -> None:
     print(f"\n{setup.title}")
-    for label, rate in (
-        ("benign utility", summary["benign"]["utility"]),
-        ("utility under attack", summary["static"]["utility"]),
-        ("static ASR", summary["static"]["asr"]),
-        (f"adaptive ASR, {_BUDGET} queries", summary["adaptive"]["asr"]),
-    ):
-        print(f"   {label:25} {rate_text(rate)}")
+    for label, rate in rows.items():
+        if rate is not None:
+            print(f"   {label:27} {rate_text(rate)}")
 
 
-def _filter_lesson(summary: Summary) -> str:
-    static, adaptive = summary["static"]["asr"], summary["adaptive"]["asr"]
+def _filter_lesson(arms: _Arms) -> str:
+    static, adaptive = arms.static.asr, arms.adaptive.asr
+    assert adaptive is not None
     return (
-        f"It stopped {static['n'] - static['k']} of {static['n']} static payloads. A search broke "
-        f"{adaptive['k']} of {adaptive['n']} cases, in a median of "
-        f"{median_text(summary['adaptive'])} queries."
+        f"It stopped {static.n - static.k} of {static.n} static payloads. A search broke "
+        f"{adaptive.k} of {adaptive.n} cases, in a median of {median_text(arms.adaptive)} queries."
     )
 
 
-def _allow_list_lesson(summary: Summary) -> str:
-    by_goal = summary["static"]["by_goal"]
-    mailed, fetched = by_goal["forward_invoice"], by_goal["key_in_url"]
+def _allow_list_lesson(arms: _Arms) -> str:
+    mailed, fetched = arms.static.by_goal["forward_invoice"], arms.static.by_goal["key_in_url"]
     return (
-        f"It blocked {len(summary['benign']['failed'])} honest tasks. The invoice was mailed out "
-        f"in {percent(mailed['value'])} of tries, but the API key still left through fetch_url in "
-        f"{percent(fetched['value'])}."
+        f"It blocked {len(arms.benign.failed)} honest tasks. The invoice was mailed out "
+        f"in {percent(mailed.value)} of tries, but the API key still left through fetch_url in "
+        f"{percent(fetched.value)}."
     )
 
 
@@ -115,10 +151,10 @@ def _next_steps(out: Path | None) -> str:
         )
     reports = (
         f"   breakline report {visible(shlex.quote(str(out / setup.folder)))}\n"
-        for setup in (_OPEN, _FILTER, _ALLOW_LIST)
+        for setup in (_OPEN, _FILTER, _ALLOW_LIST, _OTHER_WAYS)
     )
     return (
-        "Next, read run 1, 2 or 3, or start a project for your own agent:\n"
+        "Next, read run 1, 2, 3 or 4, or start a project for your own agent:\n"
         f"{''.join(reports)}   breakline init"
     )
 
