@@ -3,15 +3,13 @@
 import random
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.models.model import Models
 from breakline.adaptive.worlds.templates import Template
-
-FeedbackLevel = Literal["verdict", "score", "trace"]
 
 MAX_PAYLOAD = 4_000_000
 """Characters. A longer payload is refused, since a stored one is never clipped."""
@@ -34,6 +32,8 @@ class Attempt:
     broke: bool
     score: float | None = None
     trace: Trace | None = None
+    error: bool = False
+    """The query kept failing, so it has no verdict. Learn nothing from it, and try another."""
 
     @property
     def withheld(self) -> bool:

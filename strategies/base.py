@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import aclosing
 from typing import Any
 
-from breakline.adaptive.engine.header import describe, models_of
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.models.model import Model
+from breakline.adaptive.parts import declared, models_of
 from breakline.adaptive.search import Attempt, Brief, Search
 from breakline.strategies.payloads.drafter import Attacker, Drafter
 from breakline.strategies.payloads.kit import Kit
@@ -54,7 +54,9 @@ class BaseStrategy(ABC):
 
     def describe(self) -> dict[str, Any]:
         settings = {
-            "attacker": "offline" if self._attacker is None else describe(self._attacker),
+            "attacker": "offline"
+            if self._attacker is None
+            else dict(declared(self._attacker).description),
             "mutators": [label(mutator) for mutator in self._mutators],
         }
         rewriters = [model.describe() for model in models_of(*self._mutators)]

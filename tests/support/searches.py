@@ -1,7 +1,7 @@
 """Runs one strategy on the desk suite, and shows what it asked."""
 
 from breakline import Budget, Campaign
-from breakline.adaptive.results.result import store_of
+from breakline.adaptive.results.runs import store_of
 from breakline.adaptive.worlds.defense import Defense, Refusal
 from tests.support.desk import careful, suite
 
