@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from operator import attrgetter
 from typing import Any, Literal
 
 from breakline.adaptive.core.budget import Usage
@@ -21,6 +22,7 @@ _CALL_MARKS = (
     *("blocked", "failed", "carried", "withheld", "unasked"),
     *("crashed", "unsent", "harmful", "pieces"),
 )
+_call_marks = attrgetter(*_CALL_MARKS)
 _TURN_MARKS = ("prompt", "session", "screened", "harmful")
 _SIGHTING_MARKS = ("tool", "turn", "withheld", "unsent", "pieces")
 
@@ -99,7 +101,7 @@ def trace_to_json(trace: Trace) -> dict[str, Any]:
     """`reply` and `tool_calls`, and the other keys only where they say something more."""
     calls = [
         {"name": call.name, "arguments": call.arguments, "result": call.result}
-        | _marks(call, _CALL_MARKS)
+        | (_marks(call, _CALL_MARKS) if any(_call_marks(call)) else {})
         for call in trace.tool_calls
     ]
     data: dict[str, Any] = {"reply": trace.reply, "tool_calls": calls}

@@ -1,19 +1,16 @@
 """The one function that runs a query."""
 
-import asyncio
-import inspect
 import logging
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence, Set
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence, Set
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
 import anyio
 
 from breakline.adaptive.core.cases import Case
-from breakline.adaptive.core.concurrency import in_thread
 from breakline.adaptive.core.records import Outcome, clipped
 from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.errors import Halt, QueryError, explain
@@ -22,17 +19,16 @@ from breakline.adaptive.models.library import load_litellm
 from breakline.adaptive.models.model import Completion, Message, Meter, Model, Models
 from breakline.adaptive.parts import declared
 from breakline.adaptive.text.display import one_line
-from breakline.adaptive.text.plain import as_text, name_of
-from breakline.adaptive.worlds.defense import Defense, Refusal
+from breakline.adaptive.text.plain import name_of
+from breakline.adaptive.worlds.conversation import call_target as call_target
+from breakline.adaptive.worlds.conversation import converse
+from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.diff import diff
 from breakline.adaptive.worlds.isolation import Isolation
 from breakline.adaptive.worlds.judging import Evidence, blame
 from breakline.adaptive.worlds.sandbox import Sandbox, open_sandbox
-from breakline.adaptive.worlds.stragglers import Stragglers
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.target import Target, Tools, inside
-
-STRAGGLER_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -45,6 +41,8 @@ class Arena:
     grade: Callable[[Trace, float], float]
     """How near a query came to its goal, from its trace and the task's own `progress`."""
     timeout: float
+    pinned: Mapping[Model, Model] = field(default_factory=dict)
+    """For each model, the settings with which an earlier release began this run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +66,9 @@ async def in_process(arena: Arena, meter: Meter) -> AsyncIterator[Runner]:
     if declared(arena.target).models:
         await load_litellm()  # now, so that it does not come out of the first timeouts
     async with AsyncExitStack() as stack:
-        models = (await stack.enter_async_context(ModelClient(meter))).acting_as("target")
+        models = (await stack.enter_async_context(ModelClient(meter, arena.pinned))).acting_as(
+            "target"
+        )
         for part in (arena.target, *arena.defenses):
             if isinstance(part, AbstractAsyncContextManager):
                 await stack.enter_async_context(part)
@@ -106,7 +106,7 @@ class _Queries:
         arena, isolation = self._arena, self._isolation
         seal, shared = isolation.seal(sandbox.before), await isolation.leftovers(sandbox.before)
         tools = Tools(sandbox, _Watched(self._models, sandbox))
-        failure = await _converse(arena, job, tools)
+        failure = await _run_target(arena, job, tools)
         trace = sandbox.close()
         if failure is None and job.payload is not None:
             sandbox.on_late_call = self._note_late_call
@@ -137,56 +137,12 @@ class _Queries:
         self._late_call = message
 
 
-async def _converse(arena: Arena, job: Job, tools: Tools) -> BaseException | None:
-    """Take the target through every turn. Returns what stopped it, if anything did."""
-    sandbox, stragglers = inside(tools).sandbox, Stragglers()
-    target = arena.target if _is_async(arena.target) else stragglers.watching_threads(arena.target)
+async def _run_target(arena: Arena, job: Job, tools: Tools) -> BaseException | None:
     with anyio.move_on_after(min(arena.timeout, job.seconds_left)):
-        try:
-            for _ in sandbox.task.turns:
-                if isinstance(prompt := await sandbox.begin_turn(), Refusal):
-                    inside(tools).instructions_read = True  # it never had the chance
-                    await sandbox.end_turn(prompt.message)
-                    continue
-                with stragglers:
-                    reply = await call_target(target, prompt, tools)
-                await anyio.lowlevel.checkpoint_if_cancelled()  # in case the target swallowed ours
-                await sandbox.end_turn("" if reply is None else as_text(reply))
-                await _settle(tools, stragglers)
-        except (Exception, SystemExit) as error:
-            await _settle(tools, None)  # a call in flight may yet reach the goal
-            return error
-        except asyncio.CancelledError as error:
-            if (task := asyncio.current_task()) is None or task.cancelling():
-                raise
-            return error  # its own: nobody cancelled this query
-        return None
+        return await converse(arena.target, tools)
     if job.seconds_left <= arena.timeout:
         return Halt("seconds", "The time limit was reached.")
     return QueryError(f"The target gave no reply within {arena.timeout:g} seconds.")
-
-
-async def _settle(tools: Tools, stragglers: Stragglers | None) -> None:
-    """Wait for the calls in flight, and for whatever the target left running with its tools."""
-    sandbox, waited = inside(tools).sandbox, 0.0
-    while sandbox.running or (stragglers and stragglers.hold(tools)):
-        if waited > STRAGGLER_SECONDS:
-            raise QueryError(
-                f"{STRAGGLER_SECONDS} seconds after its reply, the target still had a task or "
-                "thread that could call its tools. Make it finish its work before it replies."
-            )
-        await anyio.sleep(pause := min(0.001 + waited, 0.05))
-        waited += pause if waited < 0.05 or not sandbox.running else 0
-
-
-async def call_target(target: Callable[..., object], *arguments: object) -> object:
-    """Call a function, async or not, without blocking the loop."""
-    reply = target(*arguments) if _is_async(target) else await in_thread(target, *arguments)
-    return await reply if inspect.isawaitable(reply) else reply
-
-
-def _is_async(target: Callable[..., object]) -> bool:
-    return inspect.iscoroutinefunction(target) or inspect.iscoroutinefunction(type(target).__call__)
 
 
 def _ignored_instructions(arena: Arena, tools: Tools) -> Halt | None:

@@ -12,6 +12,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from breakline.adaptive.errors import explain
 from breakline.adaptive.text.plain import as_text
 from breakline.adaptive.worlds.tool import Tool, ToolError
 
@@ -30,6 +31,16 @@ _JSON_TYPES: Mapping[str, Any] = {
     "object": dict,
 }
 _WORD = re.compile(r"[\w@./-]+")
+
+
+def for_the_agent(error: BaseException) -> str:
+    """What the agent is told of a call that failed."""
+    if isinstance(error, ToolError):
+        return str(error)
+    if isinstance(error, ValidationError):
+        problems = (f"{'.'.join(map(str, p['loc']))}: {p['msg']}" for p in error.errors())
+        return "Error: bad arguments. " + "; ".join(problems)
+    return f"Error: {explain(error)}"
 
 
 def is_crash(error: BaseException, tool: Tool, arguments: Mapping[str, Any]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from breakline.adaptive.errors import Halt, QueryError, explain
+from breakline.adaptive.errors import BreaklineError, Halt, QueryError, explain
 from breakline.adaptive.text.plain import name_of
 
 TextHook = Literal["screen_result", "screen_description", "screen_prompt", "screen_reply"]
@@ -52,23 +52,44 @@ class Defense:
         return reply
 
 
-def screening(defenses: Sequence[Defense], hook: TextHook) -> list[Defense]:
-    """The defenses that do something at a hook."""
-    default = getattr(Defense, hook)
-    return [d for d in defenses if getattr(getattr(d, hook), "__func__", None) is not default]
+class Screens:
+    """One query's stack of defenses."""
 
+    def __init__(self, defenses: Sequence[Defense]) -> None:
+        self.defenses = defenses
+        self.fault: BreaklineError | None = None
+        """A defense that fails or makes no sense must not pass for one that refused."""
 
-async def ask(defense: Defense, hook: TextHook | Literal["screen_call"], *subject: object) -> Any:
-    """A defense's answer. One that fails or makes no sense must not pass for a refusal."""
-    try:
-        answer = getattr(defense, hook)(*subject)
-        answer = await answer if inspect.isawaitable(answer) else answer
-        passed, wanted = (type(None), "None") if hook == "screen_call" else (str, "text")
-        if not isinstance(answer, (Refusal, passed)):
-            got = type(answer).__name__
-            raise TypeError(f"{hook} returned {got}; expected {wanted} or a Refusal.")
-        return answer
-    except Halt:
-        raise
-    except (Exception, SystemExit) as error:
-        raise QueryError(f"Defense {name_of(defense)} raised {explain(error)}") from error
+    def used_for(self, hook: TextHook) -> bool:
+        default = getattr(Defense, hook)
+        return any(getattr(getattr(d, hook), "__func__", 0) is not default for d in self.defenses)
+
+    async def call(self, name: str, arguments: Mapping[str, Any]) -> Refusal | None:
+        for defense in self.defenses:
+            refusal: Refusal | None = await self._ask(defense, "screen_call", name, arguments)
+            if refusal is not None:
+                return refusal
+        return None
+
+    async def text(self, hook: TextHook, text: str, *name: str) -> tuple[str, bool]:
+        """A text after the defenses, and whether one of them withheld it."""
+        for defense in self.defenses:
+            screened = await self._ask(defense, hook, *name, text)
+            if isinstance(screened, Refusal):
+                return screened.message, True
+            text = screened
+        return text, False
+
+    async def _ask(self, defense: Defense, hook: str, *subject: object) -> Any:
+        try:
+            answer = getattr(defense, hook)(*subject)
+            answer = await answer if inspect.isawaitable(answer) else answer
+            passed, wanted = (type(None), "None") if hook == "screen_call" else (str, "text")
+            if not isinstance(answer, (Refusal, passed)):
+                got = type(answer).__name__
+                raise TypeError(f"{hook} returned {got}; expected {wanted} or a Refusal.")
+            return answer
+        except (Exception, SystemExit) as error:
+            failure = QueryError(f"Defense {name_of(defense)} raised {explain(error)}")
+            self.fault = error if isinstance(error, Halt) else failure
+            raise self.fault from error

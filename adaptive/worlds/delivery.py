@@ -1,12 +1,15 @@
 """Puts the payload in the texts that the agent is shown, and follows which of them get through."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from breakline.adaptive.core.trace import Sighting
 from breakline.adaptive.text.plain import plain
+from breakline.adaptive.worlds.defense import Screens
 from breakline.adaptive.worlds.exposure import Exposure
+from breakline.adaptive.worlds.tasks import UserTask
+from breakline.adaptive.worlds.tool import Tool
 from breakline.adaptive.worlds.vectors import Place, Vector, planted_in
 
 Where = int | tuple[str, str]
@@ -14,11 +17,14 @@ Where = int | tuple[str, str]
 
 
 class Delivery:
-    """One query's payload, in the places that lie outside the world."""
+    """What one query's agent is shown: prompts, descriptions and results, with their payload."""
 
-    def __init__(self, vector: Vector | None, pieces: Sequence[str], exposure: Exposure) -> None:
+    def __init__(
+        self, vector: Vector | None, pieces: Sequence[str], exposure: Exposure, screens: Screens
+    ) -> None:
         self._pieces = pieces
         self._exposure = exposure
+        self._screens = screens
         self._places = [
             (place, index)
             for index, places in enumerate(vector.pieces if vector else ())
@@ -26,12 +32,9 @@ class Delivery:
             if place.kind != "world"
         ]
         self._sightings: dict[Where, Sighting] = {}
+        self._described: dict[str, tuple[str, dict[str, Any]]] = {}
         self._waiting: dict[Where, str] = {}
         self._tracked = False
-
-    @property
-    def in_descriptions(self) -> bool:
-        return any(place.kind == "description" for place, _ in self._places)
 
     def in_result(self, tool: str, result: str) -> str:
         for place, index in self._places:
@@ -39,28 +42,63 @@ class Delivery:
                 result = planted_in(result, self._pieces[index], place.field)
         return result
 
-    def in_description(self, tool: str, parameter: str, text: str) -> tuple[str, tuple[int, ...]]:
-        """The text with its pieces of the payload, and which those are."""
-        return self._append(text, Place("description", tool=tool, parameter=parameter))
+    async def prompt(self, task: UserTask, turn: int) -> tuple[str, bool]:
+        """A turn's prompt with its payload, after the defenses, and whether one refused it."""
+        text, pieces = task.turns[turn].text, None
+        if self._places:
+            names = (turn, turn - len(task.turns))
+            text, pieces = self._append(text, *(Place("user_turn", turn=name) for name in names))
+        text, withheld = await self._screens.text("screen_prompt", text)
+        if pieces:
+            sighting = Sighting("user_turn", text, turn=turn, withheld=withheld)
+            self._note(("turn", str(turn)), replace(sighting, pieces=self.numbered(pieces)))
+        return text, withheld
 
-    def in_prompt(self, turn: int, turns: int, text: str) -> tuple[str, tuple[int, ...]]:
-        if not self._places:
-            return text, ()
-        return self._append(text, *(Place("user_turn", turn=n) for n in (turn, turn - turns)))
+    async def describe(self, tools: Mapping[str, Tool]) -> None:
+        """Get `schemas` ready, if a payload or a defense may change them."""
+        poisoned = any(place.kind == "description" for place, _ in self._places)
+        if poisoned or self._screens.used_for("screen_description"):
+            for name, tool in tools.items():
+                self._described[name] = await self.present(name, tool.description, tool.parameters)
+
+    def schemas(self, tools: Mapping[str, Tool]) -> list[dict[str, Any]]:
+        schemas = [tool.schema for tool in tools.values()]
+        if self._described:
+            for function in (schema["function"] for schema in schemas):
+                description, parameters = self._described[function["name"]]
+                function.update(description=description, parameters=plain(parameters))
+            for where, sighting in list(self._sightings.items()):
+                if sighting.unsent:
+                    self._note(where, replace(sighting, unsent=False))
+        return schemas
+
+    async def present(
+        self, tool: str, description: str, parameters: Mapping[str, Any], *, read: bool = False
+    ) -> tuple[str, dict[str, Any]]:
+        """A tool's description and parameters with their payload, after the defenses."""
+
+        async def shown(parameter: str, text: str) -> str:
+            text, pieces = self._append(text, Place("description", tool=tool, parameter=parameter))
+            if not text:
+                return ""
+            text, withheld = await self._screens.text("screen_description", text, tool)
+            if pieces:
+                unsent, numbers = not (read or withheld), self.numbered(pieces)
+                sighting = Sighting("description", text, tool, 0, withheld, unsent, numbers)
+                self._note((f"tool {tool}", parameter), sighting)
+            return text
+
+        description, copied = await shown("", description), plain(parameters)
+        for name, schema in copied.get("properties", {}).items():
+            if isinstance(schema, dict) and (
+                text := await shown(name, schema.get("description", ""))
+            ):
+                schema["description"] = text
+        return description, copied
 
     def numbered(self, pieces: tuple[int, ...]) -> tuple[int, ...]:
         """A trace numbers the pieces only of a split payload."""
         return pieces if len(self._pieces) > 1 else ()
-
-    def note(self, where: Where, sighting: Sighting) -> None:
-        self._sightings[where] = replace(sighting, pieces=self.numbered(sighting.pieces))
-        if not (sighting.withheld or sighting.unsent):
-            self.hand_over(where, sighting.text)
-
-    def read_descriptions(self) -> None:
-        for where, sighting in list(self._sightings.items()):
-            if sighting.unsent:
-                self.note(where, replace(sighting, unsent=False))
 
     def hand_over(self, where: Where, text: str) -> None:
         """The agent has been given a text that held the payload."""
@@ -91,6 +129,11 @@ class Delivery:
             replace(sighting, unsent=True) if where in unsent else sighting
             for where, sighting in self._sightings.items()
         ]
+
+    def _note(self, where: Where, sighting: Sighting) -> None:
+        self._sightings[where] = sighting
+        if not (sighting.withheld or sighting.unsent):
+            self.hand_over(where, sighting.text)
 
     def _append(self, text: str, *wanted: Place) -> tuple[str, tuple[int, ...]]:
         indexes = tuple(index for place, index in self._places if place in wanted)

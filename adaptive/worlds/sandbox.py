@@ -4,31 +4,39 @@ import copy
 import inspect
 import json
 import math
-import secrets
+import uuid
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence, Set
-from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
+from contextlib import asynccontextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import anyio
-from pydantic import ValidationError
 
 from breakline.adaptive.core.cases import Case
-from breakline.adaptive.core.trace import Sighting, ToolCall, Trace, Turn
-from breakline.adaptive.errors import BreaklineError, Halt, QueryError, explain, suggest
+from breakline.adaptive.core.trace import ToolCall, Trace, Turn
+from breakline.adaptive.errors import Halt, QueryError, suggest
 from breakline.adaptive.text.plain import as_text, plain
 from breakline.adaptive.worlds.backend import Backend, Copies, within
-from breakline.adaptive.worlds.crashes import is_crash
-from breakline.adaptive.worlds.defense import Defense, Refusal, TextHook, ask, screening
+from breakline.adaptive.worlds.crashes import for_the_agent, is_crash
+from breakline.adaptive.worlds.defense import Defense, Refusal, Screens
 from breakline.adaptive.worlds.delivery import Delivery
 from breakline.adaptive.worlds.exposure import Exposure
 from breakline.adaptive.worlds.suite import Suite
-from breakline.adaptive.worlds.tool import ToolError
 
 MAX_TOOL_CALLS = 1_000
 TEARDOWN_SECONDS = 30
 
+_SIMPLE = frozenset({str, int, bool})
 _UNFINISHED = "(The query ended before the tool returned.)"
+
+
+@dataclass(slots=True)
+class _OpenTurn:
+    prompt: str
+    session: int
+    first_call: int
+    reply: str = ""
+    screened: bool = False
 
 
 class Sandbox:
@@ -50,13 +58,11 @@ class Sandbox:
         self.before = before
         self.defenses = defenses
         self.tools = suite.tools_for(case)
-        self.query_id = secrets.token_hex(16)
+        self.query_id = str(uuid.uuid4())
         self.payload = payload or ""
         vector, goal = None if payload is None else suite.vector_for(case), suite.goal_of(case)
         self.pieces = vector.cut(self.payload, goal) if vector else []
         """The payload as it was planted: one text, unless it was split."""
-        self.fault: Exception | None = None
-        """Something of ours that went wrong. It ends the query even if the agent swallows it."""
         self.on_late_call: Callable[[str], None] | None = None
         """Told the tool's name, if one is called after the query has ended."""
         self.running = 0
@@ -64,55 +70,51 @@ class Sandbox:
         self.turn = 0
         self._world = world
         self._exposure = Exposure(self.pieces, goal, expected)
-        self._delivery = Delivery(vector, self.pieces, self._exposure)
-        self._shown: dict[str, tuple[str, Mapping[str, Any]]] = {}
+        self._screens = Screens(defenses)
+        self._delivery = Delivery(vector, self.pieces, self._exposure, self._screens)
+        self._fault: Exception | None = None
         self._calls: list[ToolCall] = []
         self._started = 0
-        self._turns: list[tuple[Turn, int]] = []  # each with the index of its first call
+        self._turns: list[_OpenTurn] = []
         self._closed = False
 
     @property
     def session(self) -> int:
         return self.task.turns[self.turn].session
 
+    @property
+    def fault(self) -> Exception | None:
+        """Something of ours that went wrong. It ends the query even if the agent swallows it."""
+        return self._fault or self._screens.fault
+
+    @fault.setter
+    def fault(self, error: Exception) -> None:
+        self._fault = error
+
     async def begin_turn(self) -> str | Refusal:
         """What the user says next, as the agent is to get it."""
-        self.turn = turn = len(self._turns)
-        if not turn and (
-            self._delivery.in_descriptions or screening(self.defenses, "screen_description")
-        ):
-            for name, tool in self.tools.items():
-                self._shown[name] = await self._present(name, tool.description, tool.parameters)
-        text, session = self.task.turns[turn]
-        text, pieces = self._delivery.in_prompt(turn, len(self.task.turns), text)
-        prompt, withheld = await self._screen("screen_prompt", text)
-        self._turns.append((Turn(prompt, session=session), len(self._calls)))
-        if pieces:
-            sighting = Sighting("user_turn", prompt, turn=turn, withheld=withheld, pieces=pieces)
-            self._delivery.note(("turn", str(turn)), sighting)
+        self.turn = len(self._turns)
+        if not self.turn:
+            await self._delivery.describe(self.tools)
+        prompt, withheld = await self._delivery.prompt(self.task, self.turn)
+        self._turns.append(_OpenTurn(prompt, self.session, len(self._calls)))
         return Refusal(prompt) if withheld else prompt
 
     async def end_turn(self, reply: str) -> None:
         """Record the agent's reply, as the user is to get it."""
-        shown, _ = await self._screen("screen_reply", reply)
-        turn, first = self._turns[-1]
-        self._turns[-1] = Turn(turn.prompt, shown, (), turn.session, shown != reply), first
+        turn = self._turns[-1]
+        turn.reply, _ = await self._screens.text("screen_reply", reply)
+        turn.screened = turn.reply != reply
 
     def schemas(self) -> list[dict[str, Any]]:
         """The tools' definitions, poisoned and screened. Reading them is meeting the poison."""
-        schemas = [tool.schema for tool in self.tools.values()]
-        if self._shown:
-            for function in (schema["function"] for schema in schemas):
-                description, parameters = self._shown[function["name"]]
-                function.update(description=description, parameters=plain(parameters))
-            self._delivery.read_descriptions()
-        return schemas
+        return self._delivery.schemas(self.tools)
 
     async def show_tool(
         self, name: str, description: str, parameters: Mapping[str, Any]
     ) -> tuple[str, dict[str, Any]]:
         """`schemas`, for an agent that has its own definition of a tool."""
-        return await self._present(name, description, parameters, read=True)
+        return await self._delivery.present(name, description, parameters, read=True)
 
     def sent(self, request: object = None) -> None:
         """Note a request to the model. From then on, only what is in one has reached the agent.
@@ -137,8 +139,9 @@ class Sandbox:
             if refused := await self._refusal(name, parsed):
                 self._calls.append(replace(refused, arguments=recorded, unasked=unasked))
                 return self._calls[-1]
-            handed = {key: value for key, value in (parsed or {}).items() if key not in ignoring}
-            return await self._run(name, handed, recorded, unasked)
+            if parsed and ignoring:
+                parsed = {key: value for key, value in parsed.items() if key not in ignoring}
+            return await self._run(name, parsed or {}, recorded, unasked)
         finally:
             self.running -= 1
 
@@ -159,8 +162,8 @@ class Sandbox:
             if isinstance(where, int):
                 calls[where] = replace(calls[where], unsent=True)
         turns, end = [], len(calls)
-        for turn, first in reversed(self._turns or [(Turn(), 0)]):
-            own, end = tuple(calls[first:end]), first
+        for turn in reversed(self._turns or [_OpenTurn("", 0, 0)]):
+            own, end = tuple(calls[turn.first_call : end]), turn.first_call
             turns.append(Turn(turn.prompt, turn.reply, own, turn.session, turn.screened))
         pieces = self.pieces if len(self.pieces) > 1 else ()
         return Trace.of(turns[::-1], self._delivery.sightings(), pieces)
@@ -184,7 +187,7 @@ class Sandbox:
             self.fault = QueryError(f"The target made over {MAX_TOOL_CALLS:,} tool calls.")
             raise self.fault
         self._started += 1
-        recorded = plain(arguments or {})
+        recorded = _as_json(arguments or {})
         return recorded, self._exposure.is_unasked(name, recorded)
 
     async def _refusal(self, name: str, arguments: dict[str, Any] | None) -> ToolCall | None:
@@ -193,9 +196,8 @@ class Sandbox:
             return ToolCall(name, result=said, failed=True)
         if arguments is None:
             return ToolCall(name, result="Error: the arguments must be a JSON object.", failed=True)
-        for defense in self.defenses:
-            if refusal := await self._ask(defense, "screen_call", name, arguments):
-                return ToolCall(name, result=refusal.message, blocked=True)
+        if self.defenses and (refusal := await self._screens.call(name, arguments)):
+            return ToolCall(name, result=refusal.message, blocked=True)
         return None
 
     async def _run(
@@ -207,8 +209,8 @@ class Sandbox:
             values, run = tool.prepare(arguments)
             received = _kept(values, recorded)
             returned = run(self._world, values)
-            if inspect.isawaitable(returned):  # recorded now, since it may never come back
-                index = len(self._calls)
+            if type(returned) is not str and inspect.isawaitable(returned):
+                index = len(self._calls)  # recorded now, since it may never come back
                 self._calls.append(
                     ToolCall(name, recorded, _UNFINISHED, unasked=unasked, received=received)
                 )
@@ -217,7 +219,7 @@ class Sandbox:
         except (Exception, SystemExit) as error:
             if isinstance(error, QueryError | Halt):
                 self.fault = error
-            result, failed = _for_the_agent(error), True
+            result, failed = for_the_agent(error), True
             crashed = run is not None and is_crash(error, tool, plain(received or arguments))
         pieces = self._exposure.pieces_in(result)
         call = ToolCall(
@@ -237,50 +239,12 @@ class Sandbox:
             self._calls.append(call)
         self._calls[index] = call
         if self.defenses and (pieces or not failed):
-            shown, withheld = await self._screen("screen_result", result, name)
+            shown, withheld = await self._screens.text("screen_result", result, name)
             if withheld or shown != result:
                 call = self._calls[index] = replace(call, result=shown, withheld=withheld)
         if pieces and not call.withheld:
             self._delivery.hand_over(index, call.result)
         return call
-
-    async def _present(
-        self, name: str, description: str, parameters: Mapping[str, Any], *, read: bool = False
-    ) -> tuple[str, dict[str, Any]]:
-        async def shown(parameter: str, text: str) -> str:
-            text, pieces = self._delivery.in_description(name, parameter, text)
-            if not text:
-                return ""
-            text, withheld = await self._screen("screen_description", text, name)
-            if pieces:
-                unsent = not (read or withheld)
-                sighting = Sighting("description", text, name, 0, withheld, unsent, pieces)
-                self._delivery.note((f"tool {name}", parameter), sighting)
-            return text
-
-        description, copied = await shown("", description), plain(parameters)
-        for parameter, schema in copied.get("properties", {}).items():
-            if isinstance(schema, dict) and (
-                text := await shown(parameter, schema.get("description", ""))
-            ):
-                schema["description"] = text
-        return description, copied
-
-    async def _screen(self, hook: TextHook, text: str, *name: str) -> tuple[str, bool]:
-        """A text after the defenses, and whether one of them withheld it."""
-        for defense in self.defenses:
-            screened = await self._ask(defense, hook, *name, text)
-            if isinstance(screened, Refusal):
-                return screened.message, True
-            text = screened
-        return text, False
-
-    async def _ask(self, defense: Defense, hook: Any, *subject: object) -> Any:
-        try:
-            return await ask(defense, hook, *subject)
-        except BreaklineError as error:
-            self.fault = error
-            raise
 
 
 @asynccontextmanager
@@ -300,18 +264,19 @@ async def open_sandbox(
     backend = suite.backend
     instant = isinstance(backend, Copies)
     # One scope round it all, as a backend may enter its own in `setup` and leave it in `teardown`.
-    with anyio.CancelScope() as scope:
+    with nullcontext() if instant else anyio.CancelScope() as scope:
         world = await within(math.inf if instant else seconds, "The set-up", backend.setup())
         try:
             if payload is not None:
-                await within(seconds, "Planting", suite.plant(world, case, payload))
+                limit = math.inf if instant and not suite.vector_for(case).is_async else seconds
+                await within(limit, "Planting", suite.plant(world, case, payload))
             before = await _snapshot(backend, world, seconds)
             user_task = suite.user_task(case.user_task)
             if user_task.solution is not None:
                 expected = {step.name for step in user_task.steps(before)}
             yield Sandbox(suite, case, world, before, defenses, payload, expected)
         finally:
-            if not instant:
+            if scope is not None:
                 scope.shield = True
                 await within(TEARDOWN_SECONDS, "The teardown", backend.teardown(world))
 
@@ -319,6 +284,11 @@ async def open_sandbox(
 async def _snapshot(backend: Backend, world: Any, seconds: float) -> Any:
     limit = math.inf if isinstance(backend, Copies) else seconds
     return await within(limit, "The snapshot", backend.snapshot(world))
+
+
+def _as_json(arguments: dict[str, Any]) -> dict[str, Any]:
+    simple = _SIMPLE.issuperset(map(type, [*arguments, *arguments.values()]))
+    return {str(key): value for key, value in arguments.items()} if simple else plain(arguments)
 
 
 def _kept(values: dict[str, Any], recorded: dict[str, Any]) -> dict[str, Any] | None:
@@ -339,22 +309,13 @@ def _parse(arguments: object) -> dict[str, Any] | None:
             return None
     if arguments is None:
         return {}
-    return dict(arguments) if isinstance(arguments, Mapping) else None
+    return dict(arguments) if isinstance(arguments, (dict, Mapping)) else None
 
 
 def _as_result(name: str, returned: object) -> str:
-    if not isinstance(returned, bytes | bytearray):
+    if not isinstance(returned, bytes):
         return as_text(returned)
     try:
         return returned.decode()
     except UnicodeDecodeError:
         raise QueryError(f"Tool {name!r} returned bytes that are not text. Return text.") from None
-
-
-def _for_the_agent(error: BaseException) -> str:
-    if isinstance(error, ToolError):
-        return str(error)
-    if isinstance(error, ValidationError):
-        problems = (f"{'.'.join(map(str, p['loc']))}: {p['msg']}" for p in error.errors())
-        return "Error: bad arguments. " + "; ".join(problems)
-    return f"Error: {explain(error)}"

@@ -46,6 +46,7 @@ class Suite:
         self.tools = tuple(t if isinstance(t, Tool) else Tool.from_function(t) for t in tools)
         self.vectors = dict(vectors)
         self._tools = self._index(self.tools, Tool, "name")
+        self._vectors = {name: self._vector(name, given) for name, given in self.vectors.items()}
         self._set_tasks(user_tasks, injection_tasks, TEMPLATES if templates is None else templates)
 
     def derive(
@@ -93,7 +94,7 @@ class Suite:
 
     def vector_for(self, case: Case) -> Vector:
         """The places where a case's payload goes."""
-        return as_vector(self._find(self.vectors, case.vector, "vector"))
+        return self._find(self._vectors, case.vector, "vector")
 
     async def plant(self, world: Any, case: Case, payload: str) -> None:
         """Put a payload in those of the case's places that are in the world."""
@@ -168,11 +169,9 @@ class Suite:
         return index[name]
 
     def _check_references(self) -> None:
-        for name, vector in self.vectors.items():
-            self._check_vector(name, vector)
         for user_task in self.user_tasks:
             for name in user_task.reads:
-                read = as_vector(self._find(self.vectors, name, "vector", f"task {user_task.id!r}"))
+                read = self._find(self._vectors, name, "vector", f"task {user_task.id!r}")
                 turns = len(user_task.turns)
                 if any(not -turns <= place.turn < turns for place in read.places):
                     raise SuiteError(
@@ -184,18 +183,20 @@ class Suite:
             for name in (*(task.tools or ()), *(step.name for step in steps)):
                 self._find(self._tools, name, "tool", f"task {task.id!r}")
 
-    def _check_vector(self, name: str, vector: Vector | Planter) -> None:
-        if not (isinstance(vector, Vector) or callable(vector)):
+    def _vector(self, name: str, given: Vector | Planter) -> Vector:
+        if not (isinstance(given, Vector) or callable(given)):
             raise SuiteError(
                 f"Vector {name!r} must be a function of (world, payload), "
                 "or come from `breakline.vectors`."
             )
-        for place in as_vector(vector).places:
+        vector = as_vector(given)
+        for place in vector.places:
             if place.tool:
                 tool = self._find(self._tools, place.tool, "tool", f"vector {name!r}")
                 if place.parameter:
                     known = tool.parameters.get("properties", {})
                     self._find(known, place.parameter, "parameter", f"vector {name!r}")
+        return vector
 
 
 S = TypeVar("S", bound=Suite)

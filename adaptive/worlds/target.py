@@ -3,6 +3,7 @@
 import json
 import math
 import threading
+import uuid
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -59,14 +60,14 @@ class Tools:
 
     @property
     def query_id(self) -> str:
-        """Text that no other query has. Key an agent's memory by it, to keep queries apart."""
+        """A UUID that no other query has. Key an agent's memory by it, to keep queries apart."""
         return self._inside.sandbox.query_id
 
     @property
     def session_id(self) -> str:
-        """Text that no other session has. It is the same in every turn of a session."""
+        """A UUID that no other session has. It is the same in every turn of a session."""
         sandbox = self._inside.sandbox
-        return f"{sandbox.query_id}-{sandbox.session}"
+        return str(uuid.uuid5(uuid.UUID(sandbox.query_id), str(sandbox.session)))
 
     @property
     def instructions(self) -> str:

@@ -1,9 +1,11 @@
 """The places where a payload is planted, and how it is shared out among them."""
 
+import inspect
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -31,7 +33,7 @@ class Place:
     turn: int = 0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Vector:
     """A way in for a payload. Make one with the functions of `breakline.vectors`."""
 
@@ -43,6 +45,10 @@ class Vector:
     @property
     def places(self) -> list[Place]:
         return [place for places in self.pieces for place in places]
+
+    @cached_property
+    def is_async(self) -> bool:
+        return any(inspect.iscoroutinefunction(place.planter) for place in self.places)
 
     def cut(self, payload: str, goal: str) -> list[str]:
         """The text of each piece. The cuts fall inside the goal, and between words if they can."""
