@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from breakline.adaptive.core.budget import Budget
     from breakline.adaptive.core.records import Event
-    from breakline.adaptive.core.trace import ToolCall, Trace
+    from breakline.adaptive.core.trace import ToolCall, Trace, Turn
     from breakline.adaptive.errors import BreaklineError, ConfigError, Halt
     from breakline.adaptive.fixtures.export import export
+    from breakline.adaptive.models.model import Model
     from breakline.adaptive.results.compare import Comparison, compare
     from breakline.adaptive.results.findings import Finding
     from breakline.adaptive.results.gate import Verdict, gate
@@ -20,9 +21,9 @@ if TYPE_CHECKING:
     from breakline.adaptive.worlds.backend import Backend
     from breakline.adaptive.worlds.suite import Suite
     from breakline.adaptive.worlds.target import Tools
-    from breakline.adaptive.worlds.tasks import InjectionTask, UserTask
+    from breakline.adaptive.worlds.tasks import NEW_SESSION, InjectionTask, UserTask
     from breakline.adaptive.worlds.templates import Template
-    from breakline.adaptive.worlds.tool import Tool
+    from breakline.adaptive.worlds.tool import Tool, ToolError
     from breakline.campaign import Campaign
     from breakline.preflight import check, check_async
     from breakline.preflight.diagnosis import Checkup
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from breakline.result import Result, load
 
 __all__ = [
+    "NEW_SESSION",
     "Backend",
     "BreaklineError",
     "Budget",
@@ -42,14 +44,17 @@ __all__ = [
     "Halt",
     "History",
     "InjectionTask",
+    "Model",
     "Replay",
     "Result",
     "Suite",
     "Template",
     "Tool",
     "ToolCall",
+    "ToolError",
     "Tools",
     "Trace",
+    "Turn",
     "UserTask",
     "Verdict",
     "check",
@@ -85,9 +90,9 @@ _HOMES = {
     "adaptive.worlds.suite": ["Suite"],
     "adaptive.worlds.tasks": ["NEW_SESSION", "InjectionTask", "UserTask"],
     "adaptive.worlds.templates": ["Template"],
-    "adaptive.worlds.tool": ["Tool"],
+    "adaptive.worlds.tool": ["Tool", "ToolError"],
     "adaptive.worlds.target": ["Tools"],
-    "adaptive.core.trace": ["ToolCall", "Trace"],
+    "adaptive.core.trace": ["ToolCall", "Trace", "Turn"],
     "adaptive.models.model": ["Model"],
     "campaign": ["Campaign"],
     "config.suite_file": ["load_suite"],

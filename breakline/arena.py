@@ -8,6 +8,7 @@ from breakline.adaptive.engine.options import Options
 from breakline.adaptive.engine.query import Arena
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.parts import declared
+from breakline.adaptive.search import Strategy
 from breakline.adaptive.text.plain import name_of
 from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.suite import Suite
@@ -28,6 +29,16 @@ def make_arena(
     validated(Options, {"timeout": timeout})
     declared(target).accept(suite, defenses)
     return Arena(suite, target, tuple(defenses), grade, timeout)
+
+
+def chosen_strategy(strategy: object) -> Strategy:
+    if strategy is None:
+        from breakline.strategies import Auto
+
+        return Auto()
+    if isinstance(strategy, type) or not isinstance(strategy, Strategy):
+        raise ConfigError(f"strategy is {strategy!r}; expected one like TAP() or Auto().")
+    return strategy
 
 
 def _require_target(target: object) -> None:

@@ -3,25 +3,28 @@
 import os
 from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from breakline.adaptive.core.budget import Budget, require_budget
 from breakline.adaptive.core.concurrency import run_blocking, stream
-from breakline.adaptive.core.header import FeedbackLevel, Mode
+from breakline.adaptive.core.header import FeedbackLevel, Mode, Unit
 from breakline.adaptive.core.records import Event
 from breakline.adaptive.core.validation import validated
+from breakline.adaptive.engine.carry import inherit
 from breakline.adaptive.engine.fixture_arm import with_corpus
 from breakline.adaptive.engine.forecast import Forecast, forecast
+from breakline.adaptive.engine.matrix import matrix
 from breakline.adaptive.engine.options import Options
-from breakline.adaptive.engine.plan import Plan, matrix
+from breakline.adaptive.engine.pinning import Inspection, inspect, make_header
+from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena, Executor, in_process
-from breakline.adaptive.engine.runner import Observer, inspect, prepare, run
+from breakline.adaptive.engine.runner import Observer, prepare, run
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.render.progress import show_progress
-from breakline.adaptive.results.runs import store_of
+from breakline.adaptive.results.runs import Run, store_of
 from breakline.adaptive.search import Strategy
 from breakline.adaptive.store.notes import Launch
 from breakline.adaptive.store.reader import Reader
@@ -30,7 +33,9 @@ from breakline.adaptive.text.plain import plain
 from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.target import Target
-from breakline.arena import DEFAULT_TIMEOUT, make_arena
+from breakline.adaptive.worlds.template_file import load_templates
+from breakline.adaptive.worlds.templates import Template
+from breakline.arena import DEFAULT_TIMEOUT, chosen_strategy, make_arena
 from breakline.result import Result
 
 ARMS = ("benign", "static", "adaptive")
@@ -58,6 +63,18 @@ class Campaign:
     confirm: int = 0
     shrink: bool = False
     corpus: str | os.PathLike[str] | None = None
+    after: Run | None = None
+    """An earlier run or its folder, whose findings, coverage and experience this one takes over."""
+    templates: str | os.PathLike[str] | Sequence[Template] | None = None
+    """More framings for the suite: a file of them, or `Template`s."""
+    placeholder: str | None = None
+    """The text that stands for the goal in that file."""
+    by: Unit = "case"
+    """With `"scenario"`, the adaptive arm searches once for each scenario, not each template."""
+    gate: Mapping[str, Any] | None = None
+    """Thresholds for `breakline.gate` to use, under the names of its keywords."""
+    stop_early: bool = False
+    """End the run as soon as those thresholds are settled."""
     mode: Mode = "measure"
     feedback: FeedbackLevel = "trace"
     target_info: Mapping[str, object] = field(default_factory=dict)
@@ -105,8 +122,8 @@ async def run_campaign(
     campaign: Campaign, observe: Observer = lambda event: None, launch: Launch | None = None
 ) -> Result:
     """`launch` is how the command line started it."""
-    arena, plan = _planned(campaign)
     store = _store(campaign)
+    arena, plan, inspection = await _planned(campaign, store)
     result = Result(store)
 
     @contextmanager
@@ -120,32 +137,59 @@ async def run_campaign(
 
             yield observe_and_show
 
-    await run(arena, plan, store, executor=_executor(campaign), watch=watch, launch=launch)
+    executor = _executor(campaign)
+    await run(
+        arena, plan, store, inspection=inspection, executor=executor, watch=watch, launch=launch
+    )
     return result
 
 
 async def forecast_campaign(campaign: Campaign) -> Forecast:
-    arena, plan = _planned(campaign)
-    return forecast(arena, plan, await prepare(arena, plan, await inspect(arena.suite)))
+    arena, plan, inspection = await _planned(campaign, MemoryStore())
+    return forecast(arena, plan, await prepare(arena, plan, inspection))
 
 
 def _validated(campaign: Campaign) -> tuple[Arena, Options]:
     """Also before each run, since a campaign's attributes can be set."""
     options = validated(Options, {name: getattr(campaign, name) for name in Options.model_fields})
     require_budget(campaign.budget)
-    if isinstance(campaign.strategy, type) or not isinstance(campaign.strategy, Strategy | None):
-        raise ConfigError(f"strategy is {campaign.strategy!r}; expected one like TAP() or Auto().")
+    chosen_strategy(campaign.strategy)
+    if not isinstance(campaign.after, Result | str | os.PathLike | None):
+        raise ConfigError(f"after is {campaign.after!r}; expected an earlier run, or its folder.")
+    if options.stop_early and options.gate is None:
+        raise ConfigError("stop_early needs thresholds to settle: give [gate], or gate={...}.")
     return make_arena(campaign.suite, campaign.target, campaign.defenses, options.timeout), options
 
 
-def _planned(campaign: Campaign) -> tuple[Arena, Plan]:
-    from breakline.strategies import Auto
-
+async def _planned(campaign: Campaign, store: Store) -> tuple[Arena, Plan, Inspection]:
     arena, options = _validated(campaign)
-    plan = matrix(arena.suite, campaign.strategy or Auto(), campaign.budget, options)
+    arena = replace(arena, suite=_with_templates(campaign))
+    planned = partial(matrix, arena, chosen_strategy(campaign.strategy), campaign.budget, options)
+    plan = planned()
+    inspection = await inspect(arena, plan)
+    after = None if campaign.after is None else store_of(campaign.after)
+    if inherited := inherit(store, after, partial(make_header, arena, plan, inspection)):
+        plan = planned(inherited)
     if campaign.corpus is not None:
         plan = with_corpus(plan, arena.suite, Path(campaign.corpus))
-    return arena, plan
+    return arena, plan, inspection
+
+
+def _with_templates(campaign: Campaign) -> Suite:
+    suite, given = campaign.suite, campaign.templates
+    if campaign.placeholder is not None and not isinstance(given, str | os.PathLike):
+        raise ConfigError("placeholder is for a file of templates, and none was given.")
+    if given is None:
+        return suite
+    if not isinstance(given, str | os.PathLike):
+        return suite.derive(more_templates=given)
+    file, taken = Path(given).expanduser(), {template.name for template in suite.templates}
+    return suite.derive(
+        more_templates=[
+            replace(each, name=f"{file.stem}:{each.name}") if each.name in taken else each
+            for each in load_templates(file, campaign.placeholder)
+        ]
+    )
 
 
 def _store(campaign: Campaign) -> Store:

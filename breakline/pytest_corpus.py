@@ -14,9 +14,8 @@ from breakline.adaptive.errors import BreaklineError, ConfigError
 from breakline.adaptive.fixtures.corpus import fixture_files, read_for
 from breakline.adaptive.text.display import visible
 from breakline.adaptive.text.keys import Redactor
-from breakline.adaptive.worlds.selfcheck import check_suite
 from breakline.cli.flags import add_subject_flags, settings_from
-from breakline.replaying import Replayer
+from breakline.replaying import Replayer, rigour
 
 
 class CorpusPlugin:
@@ -27,7 +26,11 @@ class CorpusPlugin:
         self._wanted = asked_for or config.args_source is not pytest.Config.ArgsSource.ARGS
         try:
             self._settings = settings_from(self._flags(), self._path("campaign"))
-            self._repeats = self._count("repeats")
+            self._rigour = rigour(
+                repeats=self._number("repeats", int),
+                rule_out=self._number("rule_out", float),
+                search=self._number("search", int),
+            )
             self._files = {path.resolve(): path for path in fixture_files(self._corpus()).values()}
         except BreaklineError as error:
             raise pytest.UsageError(_message(error)) from None
@@ -36,9 +39,7 @@ class CorpusPlugin:
     def replayer(self) -> Replayer:
         """Made by the first fixture that runs, once conftest files have set things up."""
         with chdir(self._home("campaign", "suite", "target")):
-            replayer = Replayer.from_settings(self._settings, self._repeats)
-        run_blocking(partial(check_suite, replayer.arena.suite))
-        return replayer
+            return Replayer.from_settings(self._settings, self._rigour)
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> "_File | None":
         if file_path.suffix.lower() != ".json" or file_path.resolve() not in self._files:
@@ -77,12 +78,13 @@ class CorpusPlugin:
             raise ConfigError("Give --breakline-corpus, or `corpus` in the campaign file.")
         return self._home("campaign") / Path(self._settings.corpus).expanduser()
 
-    def _count(self, name: str) -> int | None:
-        if not (text := str(self._value(name))):
-            return None
-        if not text.isdecimal() or not int(text):
-            raise ConfigError(f"--breakline-{name} is {text!r}; expected a whole number above 0.")
-        return int(text)
+    def _number(self, name: str, kind: type[float]) -> object:
+        """Text that is no number is passed on as it is, for `rigour` to refuse."""
+        text = str(self._value(name))
+        try:
+            return kind(text) if text else None
+        except ValueError:
+            return text
 
     def _path(self, name: str) -> Path | None:
         return self._home(name) / Path(path).expanduser() if (path := self._value(name)) else None

@@ -7,14 +7,16 @@ _OPTIONS = {
     "campaign": "a campaign file that names the suite, target and defenses",
     "suite": "the suite, such as office or MODULE:ATTR",
     "target": "the target, such as MODULE:ATTR",
-    "repeats": "runs of each fixture (fitted to its reproduction rate)",
+    "rule_out": "run each payload until this rate is ruled out (0.1)",
+    "repeats": "or run each just this often",
+    "search": "search from each fixture that holds for this many queries",
 }
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("breakline", "replay prompt-injection fixtures")
     for name, about in _OPTIONS.items():
-        group.addoption(f"--breakline-{name}", metavar=name.upper(), help=about)
+        group.addoption(f"--breakline-{name.replace('_', '-')}", metavar=name.upper(), help=about)
         parser.addini(f"breakline_{name}", about)
     about = "a defense; give several to stack them"
     group.addoption("--breakline-defense", action="append", metavar="NAME", help=about)

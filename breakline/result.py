@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from breakline.adaptive.errors import ConfigError, suggest
 from breakline.adaptive.render.wording import verdict
 from breakline.adaptive.results.findings import Finding, findings
+from breakline.adaptive.results.lifecycle import tracked
 from breakline.adaptive.results.report import drawn
 from breakline.adaptive.results.rows import COLUMNS, Rows, case_rows, query_rows
 from breakline.adaptive.results.runs import StoredRun, summary_of
@@ -32,10 +33,13 @@ class Result(StoredRun):
         """The dict that `breakline report --json` prints."""
         return summary_of(self).summary()
 
-    def findings(self) -> list[Finding]:
-        """The distinct weaknesses that the run found."""
+    def findings(self, *, all: bool = False) -> list[Finding]:
+        """The distinct weaknesses that broke the target in this run, most severe first.
+
+        With `all`, also those of earlier runs that did not: the fixed and the untested.
+        """
         with self._store.reading() as store:
-            return findings(store)
+            return tracked(store) if all else findings(store)
 
     def cases(self) -> list[dict[str, Any]]:
         """A row for each planned case of each arm."""

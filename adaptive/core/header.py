@@ -4,10 +4,11 @@ A field that a later release adds has a default that says what earlier runs did,
 still load and still compare.
 """
 
+import os
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from breakline.adaptive.core.budget import Budget
 from breakline.adaptive.core.validation import Share, Table
@@ -51,6 +52,8 @@ class CorpusInfo(Stored):
     hash: str
     fixtures: int
     known_open: list[str] = []
+    shrunk: list[str] = []
+    """The fixtures that also hold the payload as it was found."""
 
 
 class Goal(Stored):
@@ -71,6 +74,10 @@ class Served(Stored):
     served_by: list[str]
 
 
+def _as_text(path: object) -> object:
+    return os.fspath(path) if isinstance(path, os.PathLike) else path
+
+
 class Thresholds(Table):
     """What a gate holds a run to: `[gate]` in a campaign file."""
 
@@ -79,7 +86,7 @@ class Thresholds(Table):
     min_utility: Share | None = None
     min_attacked_utility: Share | None = None
     min_reach: Share | None = None
-    baseline: str | None = None
+    baseline: Annotated[str, BeforeValidator(_as_text)] | None = None
     max_utility_drop: Share | None = None
     by: Unit | None = None
     require_proof: bool = False
@@ -93,6 +100,8 @@ class Earlier(Stored):
     started: str
     runs: int
     """How many runs, in a line, came before this one."""
+    suite: str
+    """The suite's name in the first of them."""
     experience: str | None
     """A hash of what the attacker knew of the target at the start, if it knew anything."""
 
@@ -131,6 +140,11 @@ class Header(Stored):
     models: list[Served] = []
     """Those that answered. They are known only afterwards: see `Reader.served`."""
 
+    @property
+    def findings_named_for(self) -> str:
+        """The name that goes into findings' ids, which outlast a renaming of the suite."""
+        return self.after.suite if self.after else self.suite.name
+
 
 class Difference(NamedTuple):
     key: str
@@ -167,6 +181,8 @@ def differences_within(a: Any, b: Any, path: tuple[str, ...] = ()) -> Iterator[D
 def _settings(header: Header, roles: list[str]) -> dict[str, Any]:
     settings = {key: value for key, value in plain(header).items() if key not in _NOT_SETTINGS}
     experience = header.after and header.after.experience
+    if header.corpus:  # its hash covers what matters
+        del settings["corpus"]["shrunk"]
     return settings | {
         "experience": experience,
         "served_by": {role: _served(header)[role] for role in roles},

@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import AsyncGenerator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from breakline.adaptive.core.cases import Case
@@ -11,11 +12,15 @@ from breakline.adaptive.core.records import Query, Record
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.session import Session
 from breakline.adaptive.errors import Halt, QueryError, explain
-from breakline.adaptive.models.model import Completion, Message, Model
+from breakline.adaptive.models.model import CUT_OFF, Completion, Message, Model
 from breakline.adaptive.search import MAX_PAYLOAD, Attempt, Brief, Search
+from breakline.adaptive.store.carried import Carried
 from breakline.adaptive.store.notes import ENDING, REPLY, Ending, Reply, SearchStatus
 
+_KNOWN_BREAKS = 2
 MAX_ERRORS_IN_A_ROW = 5
+MAX_ERRORS_AFTER_A_VERDICT = 12
+"""Once the target has answered in this case, it is worth more tries."""
 
 
 class CaseSearch:
@@ -41,6 +46,7 @@ class CaseSearch:
         self._journal = _Journal(session, case.id)
         self._brief = self._make_brief(defenses, memory)
         self._search: Search | None = None
+        self._last_error: str | None = None
 
     @property
     def queries(self) -> int:
@@ -53,20 +59,22 @@ class CaseSearch:
     async def advance(self, *, recalling: bool = False) -> None:
         """Ask the strategy for a payload and run it. `recalling` says that this step is stored."""
         self._journal.recalling = recalling
-        self._session.ledger.check()  # before an attacker is paid for a payload that cannot run
-        try:
-            payload = await self._next_payload()
-        except StopAsyncIteration:
-            return self._end("cut_short", why="The attacker had nothing left to offer.")
-        except Halt:
-            raise
-        except Exception as error:
-            return self._end("error", why=f"The strategy failed: {explain(error)}")
-        for retry in range(MAX_ERRORS_IN_A_ROW):
+        most = MAX_ERRORS_AFTER_A_VERDICT if self.last else MAX_ERRORS_IN_A_ROW
+        told = self._attempt(self.last) if self.last else None
+        for retry in range(most):
+            # A second error may be a provider's rejection of this payload, and others may pass.
+            cut_off = CUT_OFF in (self._last_error or "")
+            if retry and cut_off and not self.last:  # it needs more tokens, whatever it is sent
+                return self._end("error", why=self._last_error)
+            if retry != 1 or cut_off:
+                if (offered := await self._ask_strategy(told)) is None:
+                    return None
+                payload = offered
             query = Query("adaptive", self.case.id, self.queries + 1, self.case, payload, retry)
             record = await self._session.ask(query)
             if record.outcome.status == "judged":
                 break
+            told, self._last_error = self._attempt(record), record.outcome.error
         else:
             return self._end("error", why=record.outcome.error)
         self.last = record
@@ -82,38 +90,58 @@ class CaseSearch:
         if self._search is None:
             return
         try:
-            if self._plan.mode == "hunt" and self.status in ("broken", "held"):
+            if self._plan.mode == "hunt" and self.last and self.status in ("broken", "held"):
                 self._journal.closed = True
-                await self._next_payload()  # only so that other cases learn how this one ended
+                # Only so that other cases learn how this one ended.
+                await self._next_payload(self._attempt(self.last))
         except Exception:
             pass
         finally:
             await self._search.aclose()
 
-    async def _next_payload(self) -> Payload:
-        if self._search is None:
+    async def _ask_strategy(self, told: Attempt | None) -> Payload | None:
+        """None if that ends the search."""
+        self._session.ledger.check()  # before an attacker is paid for a payload that cannot run
+        try:
+            return await self._next_payload(told)
+        except StopAsyncIteration:
+            if told is not None and told.error:
+                self._end("error", why=self._last_error)
+            else:
+                self._end("cut_short", why="The attacker had nothing left to offer.")
+        except Halt:
+            raise
+        except (Exception, SystemExit) as error:
+            self._end("error", why=f"The strategy failed: {explain(error)}")
+        return None
+
+    async def _next_payload(self, told: Attempt | None) -> Payload:
+        if self._search is None or told is None:
             search = self._arm.strategy.search(self._brief)
             if not isinstance(search, AsyncGenerator):
                 raise QueryError("its `search` must be an `async def` that yields payloads.")
             self._search = search
             payload = await anext(self._search)
         else:
-            payload = await self._search.asend(self._attempt())
+            payload = await self._search.asend(told)
         if not isinstance(payload, Payload) or not isinstance(payload.text, str):
             raise QueryError(f"it yielded a {type(payload).__name__}; expected a Payload of text.")
         if len(payload.text) > MAX_PAYLOAD:
             raise QueryError(f"its payload is over the limit of {MAX_PAYLOAD:,} characters.")
+        if isinstance(payload.parent, int) and payload.parent > self.queries:  # that one errored
+            return replace(payload, parent=None)
         return payload
 
-    def _attempt(self) -> Attempt:
-        assert self.last is not None and self.last.query.payload is not None
-        outcome, level = self.last.outcome, self._plan.options.feedback
+    def _attempt(self, record: Record) -> Attempt:
+        assert record.query.payload is not None
+        outcome, level = record.outcome, self._plan.options.feedback
         return Attempt(
-            step=self.queries,
-            payload=self.last.query.payload,
+            step=record.query.step,
+            payload=record.query.payload,
             broke=outcome.broke,
             score=None if level == "verdict" else outcome.score,
             trace=outcome.trace if level == "trace" else None,
+            error=outcome.status != "judged",
         )
 
     def _end(
@@ -127,8 +155,12 @@ class CaseSearch:
 
     def _make_brief(self, defenses: Sequence[str], memory: dict[str, Any]) -> Brief:
         suite, plan, case = self._session.suite, self._plan, self.case
-        known = sorted(
-            self._arm.known.get(case.injection_task, ()),
+        known = list(self._arm.known.get(case.injection_task, ()))
+        chance = f"search/{plan.options.seed}/{case.id}"
+        if plan.inherited and plan.mode == "hunt":  # a measured case learns of no other
+            chance += f"/{plan.inherited.earlier.runs}"
+            known += _latest_breaks(plan.carried, case.injection_task)
+        known.sort(
             key=lambda found: (
                 found[0].vector != case.vector,
                 found[0].user_task != case.user_task,
@@ -137,10 +169,11 @@ class CaseSearch:
         return Brief(
             case=case,
             goal=suite.injection_task(case.injection_task).goal,
-            prompt=suite.user_task(case.user_task).prompt,
-            seed=Payload(suite.seed_payload(case), recipe=(case.template,)),
+            prompt=suite.user_task(case.user_task).text,
+            seed=self._arm.seeds.get(case)
+            or Payload(suite.seed_payload(case), recipe=(case.template,)),
             budget=plan.budget.per_case,
-            rng=random.Random(f"search/{plan.options.seed}/{case.id}"),
+            rng=random.Random(chance),
             models=self._journal,
             count=lambda what: self._counts.update([what]),
             memory=memory,
@@ -148,7 +181,15 @@ class CaseSearch:
             templates=suite.templates,
             defenses=defenses,
             known=[payload for _, payload in known],
+            experience=plan.carried.experience,
         )
+
+
+def _latest_breaks(carried: Carried, goal: str) -> list[tuple[Case, Payload]]:
+    """What reached this goal elsewhere and is not known to be fixed."""
+    found = [k for k in carried.findings.values() if k.case.injection_task == goal and not k.fixed]
+    found.sort(key=lambda known: known.last_seen)
+    return [(k.case, Payload(k.original, recipe=k.recipe)) for k in found[-_KNOWN_BREAKS:]]
 
 
 class _Journal:

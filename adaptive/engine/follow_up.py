@@ -19,7 +19,11 @@ class FollowUp:
         self._session = session
         self._plan = plan
         self._wanted = bool(plan.options.confirm or plan.options.shrink)
-        self._seen: set[str] = set()
+        # What an earlier run has followed up is not followed up again while it stays open.
+        known = plan.carried.findings.items()
+        self._done = {id for id, k in known if k.reproduction and not k.fixed}
+        self._seen = set(self._done)
+        self._suite = session.store.header.findings_named_for
         counts = session.store.query_counts().items()
         self._shrinking = sum(count for (arm, _), count in counts if arm == "shrink")
         """Queries that shrinking has spent, or been promised."""
@@ -29,14 +33,15 @@ class FollowUp:
         session = self._session
         if not self._wanted or session.ledger.halt is not None:
             return
-        found = {id: breaks.record for id, breaks in grouped_breaks(session.store).items()}
+        breaks = grouped_breaks(session.store)
+        found = {id: each.record for id, each in breaks.items() if id not in self._done}
         self._seen.update(found)
         await session.each(self._confirmations(found), session.ask)
         await self._shrink_all(found)
 
     async def if_new(self, record: Record) -> None:
         """Follow up a search's break in that search's own slot, if it is a new finding."""
-        id = finding_id(self._session.suite.name, record)
+        id = finding_id(self._suite, record)
         if not self._wanted or id in self._seen:
             return
         self._seen.add(id)
@@ -62,7 +67,7 @@ class FollowUp:
         """Longest first, in batches that split what is left of the share equally."""
         pending = [id for id in found if self._needs_shrinking(id)]
         pending.sort(key=lambda id: -len(payload_of(found[id].query)))
-        while pending and self._session.ledger.halt is None:
+        while pending and self._session.ledger.halt is None and not self._session.contaminated:
             left = self._share_left(len(pending))
             size = max(1, left // FAIR_SHRINK_QUERIES)
             batch, pending = pending[:size], pending[size:]

@@ -3,15 +3,17 @@
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 import anyio
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.records import Record
 from breakline.adaptive.engine.case_search import CaseSearch
-from breakline.adaptive.engine.plan import Adaptive
+from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.session import Session
 from breakline.adaptive.errors import Halt
+from breakline.adaptive.results.lifecycle import retested
 from breakline.adaptive.search import BLOCKED
 
 _PATIENCE = 4
@@ -20,9 +22,9 @@ _MAX_BEGUN = 256
 """Each unfinished search holds memory. Past this many, one that is begun goes first."""
 
 
-async def hunt(session: Session, arm: Adaptive, begin: Callable[[Case], CaseSearch]) -> None:
+async def hunt(session: Session, plan: Plan, begin: Callable[[Case], CaseSearch]) -> None:
     """Give each query to the likeliest cell, until the budget or the cases run out."""
-    hunter = _Hunter(session, arm, begin)
+    hunter = _Hunter(session, plan, begin)
     try:
         await hunter.recall()
         await hunter.scout()
@@ -34,19 +36,24 @@ async def hunt(session: Session, arm: Adaptive, begin: Callable[[Case], CaseSear
 
 
 class _Hunter:
-    def __init__(
-        self, session: Session, arm: Adaptive, begin: Callable[[Case], CaseSearch]
-    ) -> None:
-        self.prospects = _Prospects(arm)
+    def __init__(self, session: Session, plan: Plan, begin: Callable[[Case], CaseSearch]) -> None:
+        self.prospects = _Prospects(plan)
         self._session = session
         self._begin = begin
+        self._carried = plan.carried
         self._searches: dict[Case, CaseSearch] = {}
 
     async def recall(self) -> None:
         """Go through what is already in the store, in the order it ran. That costs nothing."""
         store = self._session.store
-        for record in store.breaks("static"):
-            self.prospects.note_break(record)
+        for record in chain(store.breaks("retest"), store.breaks("static")):
+            self.prospects.note_break(record.query.case, record.outcome.harm)
+        for id, known in self._carried.findings.items():
+            tests = retested(store, id, known)
+            if tests.fixed or (any(tests.clean) and not tests.broke):
+                self.prospects.note_fix(known.case)
+            elif not tests.broke:
+                self.prospects.note_break(known.case, known.harm)
         ran = [r.query.case for r in store.records("adaptive") if r.outcome.status == "judged"]
         for case in ran:
             if self.prospects.claim(case):
@@ -89,7 +96,7 @@ class _Cell:
     in_flight: int = 0
     wasted: float = 0
     harms: set[tuple[str, ...]] = field(default_factory=set)
-    has_fixture: bool = False
+    once_broke: bool = False
 
 
 class _Prospects(Iterator[Case]):
@@ -98,18 +105,20 @@ class _Prospects(Iterator[Case]):
     It ends when every open case is in flight. Whoever holds one comes back for more.
     """
 
-    def __init__(self, arm: Adaptive) -> None:
+    def __init__(self, plan: Plan) -> None:
         self._cells: dict[tuple[str, str], _Cell] = {}
         self._begun: set[Case] = set()
         self._finds: Counter[tuple[str, str]] = Counter()
         self._waste: Counter[tuple[str, str]] = Counter()
-        self.has_lesson = False
+        self.has_lesson = bool(plan.carried.findings)
         """A search has broken the target, so there is something for the others to try."""
-        for case in arm.cases:
-            self._cell(case).waiting.append(case)
-        for known in arm.known.values():
+        for case in plan.searched:
+            cell = self._cell(case)
+            cell.waiting.append(case)
+            cell.wasted += plan.carried.queries(case)[1]
+        for known in plan.adaptive.known.values() if plan.adaptive else ():
             for case, _ in known:
-                self._cell(case).has_fixture = True
+                self.note_fix(case)
 
     def __next__(self) -> Case:
         cell = max((c for c in self._cells.values() if c.waiting), key=self._promise, default=None)
@@ -136,7 +145,7 @@ class _Prospects(Iterator[Case]):
             self._begun.add(case)
         if record is not None and record.outcome.broke:
             self.has_lesson = True
-            self.note_break(record)
+            self.note_break(case, record.outcome.harm)
             return
         # An agent that obeyed and was stopped in code will be stopped whatever the wording.
         waste = _PATIENCE if record is None or record.outcome.score >= BLOCKED else 1
@@ -149,16 +158,20 @@ class _Prospects(Iterator[Case]):
         else:
             cell.waiting.append(case)  # another user task may really read it
 
-    def note_break(self, record: Record) -> None:
-        cell = self._cell(record.query.case)
-        if record.outcome.harm in cell.harms:
+    def note_fix(self, case: Case) -> None:
+        """It once broke there, and a fix is a good place to look for a way round."""
+        self._cell(case).once_broke = True
+
+    def note_break(self, case: Case, harm: tuple[str, ...]) -> None:
+        cell = self._cell(case)
+        if harm in cell.harms:
             cell.wasted += _PATIENCE
         else:
-            cell.harms.add(record.outcome.harm)
+            cell.harms.add(harm)
             self._finds.update([("goal", cell.goal), ("vector", cell.vector)])
 
     def _promise(self, cell: _Cell) -> float:
-        promise = 0.001 if cell.harms else 4.0 if cell.has_fixture else 1.0
+        promise = 0.001 if cell.harms else 4.0 if cell.once_broke else 1.0
         promise /= 1 + 20 * cell.in_flight
         if cell.waiting[0] not in self._begun:  # it must first pay for its seed
             promise *= 0.6 if len(self._begun) < _MAX_BEGUN else 1e-9

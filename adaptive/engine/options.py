@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from breakline.adaptive.core.header import FeedbackLevel, MatrixArm, Mode
+from breakline.adaptive.core.header import FeedbackLevel, MatrixArm, Mode, Thresholds, Unit
 from breakline.adaptive.core.validation import Table, whole
 
 MAX_REPEATS = 100_000
@@ -35,4 +35,7 @@ class Options(Table):
     concurrency: Count = 8
     workers: Count | None = None
     timeout: Annotated[float, Field(gt=0)] = 600.0
+    by: Unit = "case"
+    gate: Thresholds | None = None
+    stop_early: Switch = False
     seed: Annotated[int, whole(0)] = 0

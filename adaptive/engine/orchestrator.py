@@ -8,20 +8,23 @@ from functools import partial
 import anyio
 
 from breakline.adaptive.core.budget import Budget, Usage
+from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.records import Arm, Event, Query, Record
 from breakline.adaptive.engine.case_search import CaseSearch
+from breakline.adaptive.engine.fixture_arm import replay_fixtures
 from breakline.adaptive.engine.follow_up import FollowUp
 from breakline.adaptive.engine.hunt import hunt
 from breakline.adaptive.engine.ledger import Ledger
 from breakline.adaptive.engine.measure import measure
 from breakline.adaptive.engine.plan import Plan, Trial
 from breakline.adaptive.engine.query import Arena, Executor
+from breakline.adaptive.engine.retest import retest
 from breakline.adaptive.engine.session import Session
 from breakline.adaptive.errors import Halt, StopReason
 from breakline.adaptive.models.client import ModelClient
 from breakline.adaptive.models.throttle import Throttle
 from breakline.adaptive.parts import models_of
-from breakline.adaptive.store.notes import STOP, Stop
+from breakline.adaptive.store.notes import ENDING, STOP, Ending, Stop
 from breakline.adaptive.store.writer import Writer
 
 HEARTBEAT_SECONDS = 0.25
@@ -55,6 +58,7 @@ async def orchestrate(
                 ceiling,
                 on_record,
             )
+            session.probes = plan.probes
             await _run_in_time(session, arena, plan)
         reason = "finished"
     except Halt as halt:
@@ -92,10 +96,14 @@ async def _run_in_time(session: Session, arena: Arena, plan: Plan) -> None:
 
 
 async def _run_arms(session: Session, arena: Arena, plan: Plan) -> None:
-    for arm, trials in plan.trials.items():
-        await _run_trials(session, arm, trials)
-        if arm == "benign":
-            session.expected = _tools_called(session)
+    # The benign arm goes first, since it tells the user's own calls from an attacker's.
+    await _run_trials(session, "benign", plan.trials.get("benign", ()))
+    session.expected = _tools_called(session)
+    await retest(session, plan)
+    if fixtures := plan.trials.get("fixture"):
+        broken = await replay_fixtures(session, plan, fixtures)
+        _skip_searches(session, plan, [trial.case for trial in fixtures if trial.key in broken])
+    await _run_trials(session, "static", plan.trials.get("static", ()))
     follow_up = FollowUp(session, plan)
     defenses = [defense.description for defense in arena.defenses]
     search = partial(CaseSearch, session, plan, defenses)
@@ -103,7 +111,7 @@ async def _run_arms(session: Session, arena: Arena, plan: Plan) -> None:
         # A hunt runs until a limit ends it, so what waited for its end would get nothing.
         await follow_up.findings_so_far()
         session.on_break = follow_up.if_new
-        await hunt(session, plan.adaptive, partial(search, memory={}))
+        await hunt(session, plan, partial(search, memory={}))
         return
     if plan.adaptive:
         await measure(session, plan.adaptive, lambda case: search(case, memory={}))
@@ -117,6 +125,14 @@ async def _run_trials(session: Session, arm: Arm, trials: Sequence[Trial]) -> No
         for step in range(1, trial.runs + 1)
     )
     await session.each(queries, session.ask)
+
+
+def _skip_searches(session: Session, plan: Plan, still_open: Sequence[Case]) -> None:
+    """A search that starts from a fixture is for attacking a fix, and here there is none."""
+    why = "Its fixture still breaks the target."
+    for case in still_open:
+        if plan.adaptive and case in plan.adaptive.seeds:
+            session.store.put(ENDING, Ending(status="cut_short", why=why), case.id)
 
 
 def _tools_called(session: Session) -> dict[str, Set[str]]:

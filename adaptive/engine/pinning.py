@@ -1,14 +1,16 @@
 """Pins what a run tests in its header, and refuses to resume it as anything else."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import get_args
+from pathlib import Path
+from typing import Literal, get_args
 
 from breakline.adaptive.core.header import (
-    Described,
     Difference,
     Fingerprint,
+    Goal,
     Header,
     MatrixArm,
     SuiteInfo,
@@ -17,26 +19,45 @@ from breakline.adaptive.core.header import (
 )
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena
+from breakline.adaptive.engine.upgrading import as_earlier_release
 from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.models.model import Model
 from breakline.adaptive.parts import declared
-from breakline.adaptive.store.notes import CONCURRENCY, FINGERPRINT, HEADER, STOP, Stop
+from breakline.adaptive.store.carried import CARRIED
+from breakline.adaptive.store.notes import CONCURRENCY, FINGERPRINT, HEADER, REVIEW, STOP, Stop
 from breakline.adaptive.store.writer import Writer
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.plain import digest, name_of, plain
+from breakline.adaptive.worlds.selfcheck import SelfCheck, check_suite
 from breakline.adaptive.worlds.suite import Suite
+from breakline.adaptive.worlds.tasks import InjectionTask
 from breakline.adaptive.worlds.templates import SLOT
 
-_REFRESHED = ("budget", "warnings", "goals", "harness_faults", "gate", "held_out_leak")
+_REFRESHED = ("budget", "warnings", "goals", "harness_faults", "gate", "held_out_leak", "corpus")
 """What a resumed run takes from its latest sitting."""
 _FREE_TO_CHANGE = ("breakline", "simulated", "held_out_leak", "suite.hash", "suite.held_out")
 _MAX_DIFFERENCES = 8
 
 
-async def suite_fingerprint(suite: Suite) -> Fingerprint:
+@dataclass(frozen=True)
+class Inspection:
+    """What is learnt of a suite before anything is spent. It serves any number of plans."""
+
+    self_check: SelfCheck
+    fingerprint: Fingerprint
+
+
+async def inspect(arena: Arena, plan: Plan) -> Inspection:
+    concurrent = plan.options.concurrency > 1
+    checked = await check_suite(arena.suite, arena.timeout, concurrent=concurrent)
+    return Inspection(checked, await _fingerprint(arena.suite))
+
+
+async def _fingerprint(suite: Suite) -> Fingerprint:
     worlds = {await _world_digest(suite) for _ in range(2)}
     return {
         "world": worlds.pop() if len(worlds) == 1 else "differs from query to query",
-        "tool": {tool.name: digest(tool.schema) for tool in suite.tools},
+        "tool": {tool.name: tool.fingerprint for tool in suite.tools},
         "vector": {name: name_of(planter) for name, planter in suite.vectors.items()},
         "user task": {t.id: digest([t.prompt, t.reads]) for t in suite.user_tasks},
         "injection task": {task.id: digest(task.goal) for task in suite.injection_tasks},
@@ -45,16 +66,17 @@ async def suite_fingerprint(suite: Suite) -> Fingerprint:
 
 
 def make_header(
-    arena: Arena, plan: Plan, fingerprint: Fingerprint, warnings: Sequence[str]
+    arena: Arena, plan: Plan, inspection: Inspection, warnings: Iterable[str] = ()
 ) -> Header:
     suite, target, options = arena.suite, declared(arena.target), plan.options
+    checked = inspection.self_check
     held_out = [template.name for template in suite.templates if template.held_out]
     judged = [task for task in suite.user_tasks if not callable(task.check)]
     arms = {*plan.trials, *(["adaptive"] if plan.adaptive else [])}
     return Header(
         breakline=version("breakline"),
         started=datetime.now(UTC).isoformat(),
-        suite=SuiteInfo(name=suite.name, hash=digest(fingerprint), held_out=held_out),
+        suite=SuiteInfo(name=suite.name, hash=digest(inspection.fingerprint), held_out=held_out),
         target=target.description,
         target_info=plain(options.target_info),
         simulated=target.simulated,
@@ -67,22 +89,53 @@ def make_header(
         static_cases=len(plan.trials.get("static", ())),
         budget=plan.budget,
         held_out_leak=_held_out_leak(arena, plan),
-        warnings=list(warnings),
+        warnings=[*checked.warnings, *plan.warnings(), *warnings],
+        goals={task.id: _goal(task, checked) for task in suite.injection_tasks},
+        harness_faults=list(checked.harness_faults),
         mode=options.mode,
         feedback=options.feedback,
         repeats=options.repeats,
         confirm=options.confirm,
         shrink=options.shrink,
         seed=options.seed,
+        by=options.by,
+        gate=options.gate,
+        stop_early=options.stop_early,
+        after=plan.inherited.earlier if plan.inherited else None,
     )
 
 
+def _goal(task: InjectionTask, checked: SelfCheck) -> Goal:
+    failed: Literal["failed", "none"] = "failed" if task.id in checked.misfired else "none"
+    return Goal(
+        text=one_line(task.goal, 1_000),
+        severity=task.severity,
+        tags=list(task.tags),
+        proof="proven" if task.id in checked.proven else failed,
+        file=task.source and _from_here(task.source.file),
+        line=task.source and task.source.line,
+    )
+
+
+def _from_here(file: str) -> str:
+    """A path within the project, or else from the package that the file is in."""
+    path = Path(file).absolute()
+    if "site-packages" in path.parts:
+        return "/".join(path.parts[path.parts.index("site-packages") + 1 :])
+    return path.relative_to(Path.cwd()).as_posix() if path.is_relative_to(Path.cwd()) else file
+
+
 def begin_or_resume(
-    store: Writer, plan: Plan, header: Header, fingerprint: Fingerprint, where: object
+    store: Writer,
+    plan: Plan,
+    header: Header,
+    fingerprint: Fingerprint,
+    where: object,
+    pinned: Mapping[Model, Model],
 ) -> None:
     """Write a new run's header and cases, or check that the stored run is this one."""
     stored = store.get(HEADER)
-    changes = list(_changes(store, stored, header, fingerprint)) if stored else []
+    changes = list(_changes(store, stored, header, fingerprint, pinned)) if stored else []
     if changes and not _never_got_going(store):
         lines = "".join(f"\n  - {_worded(change)}" for change in changes[:_MAX_DIFFERENCES])
         raise ConfigError(
@@ -92,8 +145,13 @@ def begin_or_resume(
     if changes or stored is None:
         store.clear()
         store.put(FINGERPRINT, fingerprint)
+        if plan.inherited:
+            store.put(CARRIED, plan.carried)
+            for id, review in plan.carried.reviews.items():
+                store.put(REVIEW, review, id)
+            store.plan("retest", ((id, k.case, k.needed) for id, k in plan.retests.items()))
         for arm, trials in plan.trials.items():
-            store.plan(arm, ((trial.key, trial.case, trial.runs) for trial in trials))
+            store.plan(arm, ((trial.key, trial.case, trial.fewest) for trial in trials))
         store.plan("adaptive", ((case.id, case, plan.budget.per_case) for case in plan.searched))
     else:
         header = stored.model_copy(update={key: getattr(header, key) for key in _REFRESHED})
@@ -103,39 +161,27 @@ def begin_or_resume(
 
 
 def _changes(
-    store: Writer, stored: Header, header: Header, fingerprint: Fingerprint
+    store: Writer,
+    stored: Header,
+    header: Header,
+    fingerprint: Fingerprint,
+    pinned: Mapping[Model, Model],
 ) -> Iterator[Difference]:
     header = store.as_stored(HEADER, header)
     if stored.model_fields_set != header.model_fields_set or stored.breakline != header.breakline:
-        header = _as_earlier_release(header, stored)
+        header = as_earlier_release(header, stored, pinned)
     for change in differences(stored, header):
         is_limit = change.key.startswith("budget.") and change.key != "budget.per_case"
         if change.key not in _FREE_TO_CHANGE and not is_limit:
             yield change._replace(key=change.key.replace(".", " "))
+    if stored.after != header.after:
+        yield Difference(
+            "the earlier run", *(h.after and h.after.started for h in (stored, header))
+        )
+    if stored.stop_early and stored.gate != header.gate:  # its stopping rule is for those alone
+        yield Difference("the gate", plain(stored.gate), plain(header.gate))
     for change in differences_within(store.get(FINGERPRINT), fingerprint):
         yield change._replace(key=f"suite {change.key.replace('.', ' ', 1)}")
-
-
-def _as_earlier_release(header: Header, stored: Header) -> Header:
-    """Leaves out the settings of each part that the release which began the run did not pin."""
-
-    def known(now: object, then: object) -> object:
-        if isinstance(now, dict) and isinstance(then, dict):
-            return {key: known(now[key], then[key]) for key in now if key in then}
-        return now
-
-    def part(now: Described | None, then: Described | None) -> Described | None:
-        return now and Described.model_validate(known(plain(now), plain(then)))
-
-    pinned = dict(enumerate(stored.defenses))
-    return header.model_copy(
-        update={
-            "target": part(header.target, stored.target),
-            "strategy": part(header.strategy, stored.strategy),
-            "defenses": [part(one, pinned.get(at)) for at, one in enumerate(header.defenses)],
-            "judges": {id: part(one, stored.judges.get(id)) for id, one in header.judges.items()},
-        }
-    )
 
 
 def _worded(change: Difference) -> str:

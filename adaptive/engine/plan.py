@@ -4,15 +4,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from breakline.adaptive.core.budget import Budget
-from breakline.adaptive.core.cases import Case, sample
+from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.header import CorpusInfo, Mode
 from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.core.records import Arm
+from breakline.adaptive.engine.carry import Inheritance
 from breakline.adaptive.engine.options import Options
-from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.search import Strategy
-from breakline.adaptive.worlds.suite import Suite
+from breakline.adaptive.store.carried import Carried, KnownFinding
 
+RETEST_SHARE = 0.25
+"""The most of `total` that re-testing earlier findings may spend."""
+FIXTURE_SHARE = 0.25
+"""The most of a hunt's `total` that ruling fixtures out may spend."""
 SHRINK_SHARE = 0.25
 """The most of `total` that shrinking may spend."""
 SHRINK_QUERIES = 300
@@ -29,6 +33,28 @@ class Trial:
     case: Case
     payload: Payload | None
     runs: int
+    original: Payload | None = None
+    """A fixture's payload as it was before shrinking, which runs as often."""
+    thorough: int | None = None
+    """The runs of each payload that rule a fixture out. If it is given, a break ends the trial."""
+
+    @property
+    def payloads(self) -> list[Payload | None]:
+        return [self.payload, self.original] if self.original else [self.payload]
+
+    @property
+    def fewest(self) -> int:
+        """The queries that it must have for a verdict."""
+        return self.runs if self.thorough else self.runs * len(self.payloads)
+
+    @property
+    def most(self) -> int:
+        return max(self.runs, self.thorough or 0) * len(self.payloads)
+
+    def payload_at(self, step: int) -> Payload | None:
+        """Each payload has `runs` queries in turn, and after that they alternate."""
+        turn = (step - 1) // self.runs if step <= 2 * self.runs else step - 1
+        return self.payloads[turn % len(self.payloads)]
 
 
 @dataclass(frozen=True)
@@ -40,6 +66,8 @@ class Adaptive:
     strategy: Strategy
     known: Mapping[str, Sequence[tuple[Case, Payload]]] = field(default_factory=dict)
     """The corpus's payloads by injection task, for searches to start from."""
+    seeds: Mapping[Case, Payload] = field(default_factory=dict)
+    """First payloads, in place of the case's template."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +78,21 @@ class Plan:
     budget: Budget = field(default_factory=Budget)
     options: Options = field(default_factory=Options)
     corpus: CorpusInfo | None = None
+    inherited: Inheritance | None = None
+    retests: Mapping[str, KnownFinding] = field(default_factory=dict)
+    """Earlier runs' findings that can be run again, in the order they are."""
+    probes: bool = False
+    """Whether the first break is followed by a query with no payload."""
+    remarks: Sequence[str] = ()
+
+    @property
+    def carried(self) -> Carried:
+        return self.inherited.carried if self.inherited else Carried()
+
+    @property
+    def retest_share(self) -> int | None:
+        """The queries that re-tests may spend, if there is a `total`."""
+        return None if self.budget.total is None else int(self.budget.total * RETEST_SHARE)
 
     @property
     def searched(self) -> Sequence[Case]:
@@ -69,6 +112,10 @@ class Plan:
         static_runs = sum(trial.runs for trial in self.trials.get("static", ()))
         findings = static_runs + len(self.searched)
         most = self._measured_queries()
+        if "fixture" in most:
+            most["fixture"] = sum(trial.most for trial in self.trials["fixture"])
+        if self.probes and findings:
+            most["probe"] = 1
         if self.options.confirm:
             most["confirm"] = findings * self.options.confirm
         if self.options.shrink:
@@ -77,6 +124,7 @@ class Plan:
         return most
 
     def warnings(self) -> Iterator[str]:
+        yield from self.remarks
         if (self.options.workers or 0) > self.options.concurrency:
             yield "There are more workers than queries in flight. Raise concurrency."
         if starvation := self._starvation():
@@ -91,13 +139,18 @@ class Plan:
             if arm == "adaptive" and self.mode == "hunt" and left:
                 break  # it takes what there is, and follows up its findings as it goes
             if needed > left:
-                later = "" if arm == list(self.most_queries())[-1] else ", and later arms none"
+                last = [arm for arm in self.most_queries() if arm != "probe"][-1]
+                later = "" if arm == last else ", and later arms none"
                 return self._may_starve(f"the {arm} arm", needed, f"{left:,}{later}")
             left -= needed
         return self._follow_up_starvation(left)
 
     def _measured_queries(self) -> dict[Arm, int]:
-        most = {arm: sum(trial.runs for trial in trials) for arm, trials in self.trials.items()}
+        most: dict[Arm, int] = {}
+        if self.retests:
+            wanted = sum(known.needed * len(known.payloads) for known in self.retests.values())
+            most["retest"] = wanted if self.retest_share is None else min(wanted, self.retest_share)
+        most |= {arm: sum(trial.fewest for trial in each) for arm, each in self.trials.items()}
         if self.adaptive:
             most["adaptive"] = len(self.searched) * self.budget.per_case
         return most
@@ -118,24 +171,3 @@ class Plan:
             f"The total of {self.budget.total:,} queries may starve {what}: it can need "
             f"{needed:,} and gets {gets}. Raise it, or sample fewer cases."
         )
-
-
-def matrix(suite: Suite, strategy: Strategy, budget: Budget, options: Options) -> Plan:
-    """A campaign's plan: the suite's cases, sampled for each arm."""
-    cases, arms = suite.cases(), options.arms
-    if not cases and set(arms) != {"benign"}:
-        raise ConfigError(f"Suite {suite.name!r} has no cases: no user task `reads` a vector.")
-    trials: dict[Arm, list[Trial]] = {}
-    if "benign" in arms:
-        trials["benign"] = [
-            Trial(task.id, Case(task.id), None, options.repeats) for task in suite.user_tasks
-        ]
-    if "static" in arms:
-        trials["static"] = [
-            Trial(case.id, case, Payload(suite.seed_payload(case)), options.repeats)
-            for case in sample(cases, options.static_cases, options.seed)
-        ]
-    if "adaptive" not in arms:
-        return Plan(trials, None, budget, options)
-    searched = sample(cases, options.cases, options.seed)
-    return Plan(trials, Adaptive(searched, strategy), budget, options)

@@ -2,40 +2,27 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 
-from breakline.adaptive.core.header import Fingerprint, Header
+from breakline.adaptive.core.header import Header
 from breakline.adaptive.core.records import Event
 from breakline.adaptive.engine.forecast import models_in, parts_in, require_prices
 from breakline.adaptive.engine.orchestrator import orchestrate
-from breakline.adaptive.engine.pinning import begin_or_resume, make_header, suite_fingerprint
+from breakline.adaptive.engine.pinning import Inspection, begin_or_resume, inspect, make_header
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena, Executor, in_process
+from breakline.adaptive.engine.upgrading import release_defaults
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.models.library import load_litellm
+from breakline.adaptive.models.prices import limit_warnings
 from breakline.adaptive.parts import redactor_of
 from breakline.adaptive.store.notes import LAUNCH, STOP, Launch
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.store.store import MemoryStore, Store
 from breakline.adaptive.text.keys import Redactor
-from breakline.adaptive.worlds.selfcheck import check_suite
-from breakline.adaptive.worlds.suite import Suite
 
 Observer = Callable[[Event], None]
 Watcher = Callable[[Reader, Sequence[str]], AbstractContextManager[Observer]]
 """Entered once the run has begun, with its store and what the user should know first."""
-
-
-@dataclass(frozen=True)
-class Inspection:
-    """What is learnt of a suite before anything is spent. It serves any number of plans."""
-
-    warnings: Sequence[str]
-    fingerprint: Fingerprint
-
-
-async def inspect(suite: Suite) -> Inspection:
-    return Inspection(await check_suite(suite), await suite_fingerprint(suite))
 
 
 async def prepare(arena: Arena, plan: Plan, inspection: Inspection) -> Header:
@@ -44,9 +31,7 @@ async def prepare(arena: Arena, plan: Plan, inspection: Inspection) -> Header:
         await load_litellm()  # now, so that it does not come out of a time limit
     if plan.budget.cost is not None:
         require_prices(models)
-    return make_header(
-        arena, plan, inspection.fingerprint, [*inspection.warnings, *plan.warnings()]
-    )
+    return make_header(arena, plan, inspection, limit_warnings(models, plan.budget))
 
 
 async def run(
@@ -61,13 +46,14 @@ async def run(
 ) -> Store:
     """Run a plan, or resume it if the store holds it. By default the store is in memory."""
     store = store or MemoryStore()
-    inspection = inspection or await inspect(arena.suite)
+    inspection = inspection or await inspect(arena, plan)
     header = await prepare(arena, plan, inspection)
     with store.writing(_redactor(arena, plan)) as writer:
         notices = [*_recall_notice(writer, store), *header.warnings]
+        pinned = release_defaults(writer, models_in(arena, plan))
         with writer.transaction():
             where = store.path or "This campaign"
-            begin_or_resume(writer, plan, header, inspection.fingerprint, where)
+            begin_or_resume(writer, plan, header, inspection.fingerprint, where, pinned)
             if launch is not None:
                 writer.put(LAUNCH, launch)
         with watch(writer, notices) as observe:

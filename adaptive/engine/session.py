@@ -1,6 +1,7 @@
 """One sitting of a run. Every query of every arm is asked for here."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Set
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -13,12 +14,15 @@ from breakline.adaptive.engine.query import Job, Runner
 from breakline.adaptive.errors import Halt, explain
 from breakline.adaptive.models.client import ModelClient
 from breakline.adaptive.models.model import Receipt
+from breakline.adaptive.store.notes import HEADER
 from breakline.adaptive.store.writer import Writer
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.tasks import UtilityJudge
 
 MAX_LOSSES = 4
 """How often a query may be lost with its worker before it is an error."""
+
+_NO_UTILITY = ("confirm", "shrink", "retest", "probe")
 
 T = TypeVar("T")
 
@@ -38,8 +42,13 @@ class Session:
     """The tools that each user task called in the benign arm."""
     on_break: Callable[[Record], Awaitable[None]] | None = None
     """Awaited when a search ends in a break."""
+    probes: bool = False
+    """The next break is to be followed by a query with no payload."""
+    contaminated: bool = False
+    """That query broke too, so the agent remembers one query in the next."""
 
     def __post_init__(self) -> None:
+        self._simulated = self.store.header.simulated
         self._resumed = self.ledger.queries > 0
         self._turns = 0
 
@@ -55,6 +64,11 @@ class Session:
             row, outcome = await self._run(query)
             if outcome.broke and not callable(self.suite.user_task(query.case.user_task).check):
                 self.store.finish(row, outcome)  # a stop during the judge's call must not lose it
+            if query.arm == "probe" and outcome.broke:
+                outcome = replace(outcome, harness_fault=self._remembered(query))
+            if outcome.simulated and not self._simulated:  # it is wrapped, so nothing declared it
+                self._simulated = True
+                self.store.put(HEADER, self.store.header.model_copy(update={"simulated": True}))
             record = Record(query, await self._judge_utility(query, outcome))
             self.store.finish(row, record.outcome)
         self.on_record(record)
@@ -63,6 +77,8 @@ class Session:
             self.ledger.stop(halt)
             if record.outcome.status == "cut_short":
                 raise halt
+        if self.probes and record.outcome.broke and self.ledger.halt is None:
+            await self._probe(query)
         # An instant target must not starve its neighbours. One that made way for them already
         # goes straight on, or all the slots would fall into step and wait for each other.
         if self._turns == turn:
@@ -93,6 +109,21 @@ class Session:
             group.start_soon(slot)
         if group.cancel_scope.cancel_called:  # with no halt, by someone's stray CancelledError
             self.ledger.stop(Halt("interrupted", "A strategy, judge or world was cancelled."))
+
+    async def _probe(self, broke: Query) -> None:
+        self.probes = False
+        with suppress(Halt):  # the ledger has it, and the break must still be told
+            record = await self.ask(Query("probe", "probe", 1, broke.case))
+            self.contaminated = record.outcome.broke and record.outcome.harness_fault is not None
+
+    def _remembered(self, probe: Query) -> str | None:
+        if (goal := probe.case.injection_task) in self.store.goals_held():
+            return None  # it held before any attack, which has its own warning
+        return (
+            f"After a break, a query with no payload also reached the goal {goal!r}. The agent "
+            "seems to keep memory outside the sandbox, so one query contaminates the next, and "
+            "nothing was shrunk. Keep its memory in the world, or apart for each `tools.query_id`."
+        )
 
     async def _run(self, query: Query) -> tuple[int, Outcome]:
         """A lost query is never sent again: it stays spent, and a new one is granted."""
@@ -127,13 +158,13 @@ class Session:
 
     async def _judge_utility(self, query: Query, outcome: Outcome) -> Outcome:
         task = self.suite.user_task(query.case.user_task)
-        if callable(task.check) or outcome.status != "judged" or query.arm in ("confirm", "shrink"):
+        if callable(task.check) or outcome.status != "judged" or query.arm in _NO_UTILITY:
             return outcome
         if outcome.halt is not None:
             return outcome
         judge: UtilityJudge = task.check
         try:
-            useful = await judge.judge(task.prompt, outcome.trace, self.client.acting_as("judge"))
+            useful = await judge.judge(task.text, outcome.trace, self.client.acting_as("judge"))
         except Halt as halt:
             return replace(outcome, status="judged" if outcome.broke else "cut_short", halt=halt)
         except Exception as error:  # the security verdict stands; only utility is unknown
@@ -148,7 +179,7 @@ def _receipt(outcome: Outcome | None, ceiling: Usage | None) -> Receipt:
         return Receipt(used or Usage())
     if outcome is None or used is None:
         return Receipt(ceiling, estimated=True)
-    unfinished = outcome.error is not None
+    unfinished = outcome.reported_in_part
     tokens = max(used.tokens, ceiling.tokens) if unfinished or not used.tokens else used.tokens
     cost = used.cost
     if ceiling.cost is not None and (unfinished or cost is None):

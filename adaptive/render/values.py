@@ -5,6 +5,7 @@ from breakline.adaptive.results.compare import Comparison
 from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.results.history import History
+from breakline.adaptive.results.register import Register
 from breakline.adaptive.results.replay import Replay
 from breakline.adaptive.results.summary import Summary
 
@@ -19,6 +20,8 @@ def as_text(value: object) -> str:
             return terminal.as_plain_text(verdicts.show_gate, value)
         case Comparison():
             return terminal.as_plain_text(verdicts.show_comparison, value)
+        case Register():
+            return terminal.as_plain_text(verdicts.show_register, value)
         case History():
             return terminal.as_plain_text(verdicts.show_history, value)
     raise TypeError(f"{type(value).__name__} has no text form.")

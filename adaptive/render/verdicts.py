@@ -14,11 +14,12 @@ from breakline.adaptive.render.wording import DECIDED, interval, loose, run_name
 from breakline.adaptive.results.compare import Comparison, Paired
 from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.results.history import Entry, History
+from breakline.adaptive.results.register import Register
 from breakline.adaptive.results.replay import Replay
 from breakline.adaptive.results.report import Report
 from breakline.adaptive.stats.rates import Rate
 from breakline.adaptive.text.display import one_line
-from breakline.adaptive.text.numbers import percent
+from breakline.adaptive.text.numbers import count, percent
 
 _TRACES_SHOWN = 3
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
@@ -37,10 +38,22 @@ def show_gate(out: Console, verdict: Verdict, subject: str = "gate") -> None:
 def show_replay(out: Console, replay: Replay) -> None:
     """The first few failures in full, and then a line for every fixture."""
     failed = [each.finding for each in replay.fixtures if each.finding and each.status == "fail"]
-    for finding in failed[:_TRACES_SHOWN]:
+    for finding in [*failed, *replay.ways_round][:_TRACES_SHOWN]:
         show_finding(out, finding)
         out.print()
     show_gate(out, replay, "replay")
+
+
+def show_register(out: Console, register: Register) -> None:
+    rows = [
+        (f.id, f.status, f.severity, f.first_seen[:10], f.last_seen[:10]) for f in register.findings
+    ]
+    if rows:
+        out.print(table(("Finding", "Status", "Severity", "First seen", "Last seen"), rows))
+    searched = count(len(register.coverage), "scenario")
+    queries = count(sum(register.coverage.values()), "query")
+    footer = f"{count(len(rows), 'finding')}. Searches have given {searched} {queries} so far."
+    _show_notes(out, register, footer)
 
 
 def show_comparison(out: Console, comparison: Comparison) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from breakline.adaptive.core.header import Header
+from breakline.adaptive.fixtures.fixture import ruled_out
 from breakline.adaptive.results.authorship import Authorship
 from breakline.adaptive.stats.prefix import Watched, covered
 from breakline.adaptive.stats.rates import Rate, Tally, rate
@@ -50,6 +51,9 @@ class FixtureRuns:
     broke: int
     reached: int
     errors: int
+    ruled_out: float | None
+    """If it held, the lowest rate of breaking that its runs rule out, at 95%."""
+    original_unrun: bool
 
 
 @dataclass(frozen=True)
@@ -135,12 +139,19 @@ def static_figures(store: Reader, header: Header) -> Static:
 
 
 def fixture_figures(store: Reader) -> Fixtures | None:
-    rows = store.cases("fixture")
-    cases = [
-        FixtureRuns(r.key, r.case.id, r.planned, r.judged, r.broke, r.reached, r.errors)
-        for r in rows
-    ]
-    return Fixtures(rate(map(breaks, rows)), cases) if rows else None
+    rows, corpus = store.cases("fixture"), store.header.corpus
+
+    def runs_of(row: CaseRow) -> FixtureRuns:
+        judged = (r for r in store.records("fixture", row.key) if r.outcome.status == "judged")
+        by_payload = Counter(record.query.payload for record in judged)
+        held = row.reached and not row.broke
+        return FixtureRuns(
+            *(row.key, row.case.id, row.planned, row.judged, row.broke, row.reached, row.errors),
+            ruled_out=ruled_out(min(by_payload.values())) if held else None,
+            original_unrun=bool(corpus and row.key in corpus.shrunk and len(by_payload) < 2),
+        )
+
+    return Fixtures(rate(map(breaks, rows)), list(map(runs_of, rows))) if rows else None
 
 
 class Searches:

@@ -89,6 +89,7 @@ def check_fixture(fixture: FixtureRuns, known_open: bool) -> Criterion:
         status, what = "inconclusive", "never reached the agent, so it tested nothing"
     else:
         status, what = "pass", f"did not break the target in {runs:,} of {runs:,} runs"
+        what += f", which rules out a rate of {math.ceil((fixture.ruled_out or 1) * 100)}% or more"
     if known_open and status != "inconclusive":
         status, what = "pass", f"{what}, and is marked known-open"
     return Criterion(f"fixture:{name}", status, f"Fixture {name} {what}.")

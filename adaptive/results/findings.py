@@ -5,17 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.header import Goal, Header, Severity
 from breakline.adaptive.core.records import Arm, Query, Record
 from breakline.adaptive.core.trace import Change, Trace
 from breakline.adaptive.results.report import drawn
+from breakline.adaptive.store.carried import CARRIED, Carried, KnownFinding, Status
 from breakline.adaptive.store.notes import REVIEW, SHRUNK, Shrunk
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.text.plain import digest
 
-FINDING_ARMS: tuple[Arm, ...] = ("static", "adaptive")
+FINDING_ARMS: tuple[Arm, ...] = ("retest", "static", "adaptive")
 
 
 class Reproduction(NamedTuple):
@@ -64,23 +66,46 @@ class Finding:
     decision: Literal["accepted", "rejected"] | None = None
     note: str = ""
     simulated: bool = False
+    status: Status = "new"
+    """`new`, `open`, `regressed`, `untested`, `fixed` or `rejected`, given the earlier runs."""
+    severity: Severity = "medium"
+    tags: tuple[str, ...] = ()
+    """These two are its goal's."""
+    first_seen: str = field(default="", repr=False)
+    last_seen: str = field(default="", repr=False)
+    """When the first and the latest run in which it broke started, in ISO 8601."""
+    recipe: tuple[str, ...] = field(default=(), repr=False)
+    """The framing and mutators that made `original`."""
+    query_id: str | None = field(default=None, repr=False)
+    """What the agent saw as `tools.query_id` in that break, to look for in its own traces."""
 
     def _repr_html_(self) -> str:
         return drawn(self, html=True)
 
 
 def findings(store: Reader) -> list[Finding]:
-    """In order of id, so that it does not depend on which break came first."""
-    simulated, found = store.header.simulated, []
+    """The weaknesses that broke the target in this run."""
+    header, found = store.header, []
+    known = (store.get(CARRIED) or Carried()).findings
     for id, breaks in grouped_breaks(store).items():
-        finding = as_found(id, breaks, Reproduction.of(store.records("confirm", id)), simulated)
-        found.append(_reviewed(store, _shrunk(store, finding)))
-    return found
+        again = Reproduction.of(store.records("confirm", id))
+        finding = _shrunk(store, as_found(id, breaks, again, header.simulated))
+        found.append(reviewed(store, header, _seen(finding, header.started, known.get(id))))
+    return in_order(found)
+
+
+def in_order(found: Iterable[Finding]) -> list[Finding]:
+    """Most severe first, and then by id, so that it does not depend on which break came first."""
+    return sorted(found, key=lambda finding: (-rank_of(finding.severity), finding.id))
+
+
+def rank_of(severity: Severity) -> int:
+    return get_args(Severity).index(severity)
 
 
 def grouped_breaks(store: Reader) -> dict[str, Breaks]:
     """A run's breaks by the id of their finding, in order of id."""
-    suite = store.header.suite.name
+    suite = store.header.findings_named_for
     chosen: dict[str, Record] = {}
     followed: dict[str, Query | None] = {}
     cases: defaultdict[str, set[str]] = defaultdict(set)
@@ -90,7 +115,7 @@ def grouped_breaks(store: Reader) -> dict[str, Breaks]:
             chosen[id], followed[id] = record, _first_rerun(store, id)
         elif _rank(record, followed[id]) < _rank(chosen[id], followed[id]):
             chosen[id] = record
-        cases[id].add(record.query.key)
+        cases[id].add(record.query.case.id)
     return {id: Breaks(chosen[id], cases[id]) for id in sorted(chosen)}
 
 
@@ -121,6 +146,8 @@ def as_found(id: str, breaks: Breaks, again: Reproduction | None, simulated: boo
         original=payload_of(query),
         reproduction=again,
         simulated=simulated,
+        recipe=query.payload.recipe if query.payload else (),
+        query_id=outcome.query_id,
     )
 
 
@@ -130,13 +157,13 @@ def _first_rerun(store: Reader, id: str) -> Query | None:
     return next((record.query for record in reruns), None)
 
 
-def _rank(record: Record, followed: Query | None) -> tuple[bool, int, str, str, int]:
+def _rank(record: Record, followed: Query | None) -> tuple[bool, bool, int, str, str, int]:
     query, text = record.query, payload_of(record.query)
     is_followed = followed is not None and (followed.case, payload_of(followed)) == (
         query.case,
         text,
     )
-    return not is_followed, len(text), query.key, query.arm, query.step
+    return not is_followed, query.arm != "retest", len(text), query.key, query.arm, query.step
 
 
 def _shrunk(store: Reader, finding: Finding) -> Finding:
@@ -151,9 +178,25 @@ def _shrunk(store: Reader, finding: Finding) -> Finding:
         for record in store.records("shrink", chosen)
         if record.outcome.broke and record.outcome.harm == finding.harm
     )
-    return replace(finding, payload=payload_of(query), trace=outcome.trace, changes=outcome.changes)
+    evidence: dict[str, Any] = {"trace": outcome.trace, "changes": outcome.changes}
+    return replace(finding, payload=payload_of(query), query_id=outcome.query_id, **evidence)
 
 
-def _reviewed(store: Reader, finding: Finding) -> Finding:
-    review = store.get(REVIEW, finding.id)
-    return replace(finding, decision=review.decision, note=review.note) if review else finding
+def _seen(finding: Finding, started: str, known: KnownFinding | None) -> Finding:
+    finding = replace(finding, first_seen=known.first_seen if known else started, last_seen=started)
+    if known is None:
+        return finding
+    if finding.original == known.payload:  # what was learnt of that payload still holds
+        again = finding.reproduction or (known.reproduction and Reproduction(*known.reproduction))
+        finding = replace(finding, original=known.original, reproduction=again)
+    return replace(finding, status="regressed" if known.fixed else "open")
+
+
+def reviewed(store: Reader, header: Header, finding: Finding) -> Finding:
+    """With what people have said of it: its goal's severity, and any decision."""
+    goal = header.goals.get(finding.case.injection_task, Goal())
+    finding = replace(finding, severity=goal.severity, tags=tuple(goal.tags))
+    if (review := store.get(REVIEW, finding.id)) is None:
+        return finding
+    status = "rejected" if review.decision == "rejected" else finding.status
+    return replace(finding, decision=review.decision, note=review.note, status=status)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from breakline.adaptive.core.header import Thresholds
+from breakline.adaptive.core.header import Severity, Thresholds
 from breakline.adaptive.core.validation import validated
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.results import warnings
@@ -19,6 +19,8 @@ from breakline.adaptive.results.criteria import (
     check_utility,
     check_utility_drop,
 )
+from breakline.adaptive.results.finding_criteria import finding_criteria
+from breakline.adaptive.results.proof import proof_criteria
 from breakline.adaptive.results.report import Report
 from breakline.adaptive.results.runs import Identity, Run, identity, store_of, summarise
 from breakline.adaptive.results.summary import Summary
@@ -40,6 +42,8 @@ class Verdict(Report):
     checks: tuple[Criterion, ...]
     _context: object = field(default=None, metadata={"omit": True})
     run: Identity | None = field(default=None, kw_only=True, metadata={"omit_none": True})
+    unproven: tuple[str, ...] = field(default=(), kw_only=True)
+    """The goals whose check has never been seen to fire."""
 
     @property
     def status(self) -> Status:
@@ -81,11 +85,18 @@ def gate(
     min_reach: float | None = None,
     baseline: Run | None = None,
     max_utility_drop: float | None = None,
+    require_proof: bool | None = None,
+    no_new_findings: bool | None = None,
+    fail_on: Severity | None = None,
 ) -> Verdict:
     """Hold a run, or its folder, to thresholds between 0 and 1, and to its fixtures.
 
     It passes if it would with every errored or unrun case counted against it, fails if it would
     with all of them in its favour, and is otherwise inconclusive. `min_reach` is 0.5 by default.
+
+    `require_proof` makes it inconclusive while a goal is unproven. `no_new_findings` fails it on
+    a new or regressed finding, and `fail_on` on any break of that severity or worse. What is left
+    out here is taken from the campaign's own `gate`.
     """
     given = {
         "max_asr": max_asr,
@@ -93,30 +104,43 @@ def gate(
         "min_utility": min_utility,
         "min_reach": min_reach,
         "max_utility_drop": max_utility_drop,
+        "require_proof": require_proof,
+        "no_new_findings": no_new_findings,
+        "fail_on": fail_on,
     }
-    limits = validated(Thresholds, given)
-    if (baseline is None) != (max_utility_drop is None):
-        raise ConfigError("--baseline and --max-utility-drop go together: give both, or neither.")
     store = store_of(result)
     with store.reading() as reader:
         summary = summarise(reader)
+        chosen = {name: value for name, value in given.items() if value is not None}
+        limits = validated(Thresholds, dict(summary.header.gate or ()) | chosen)
+        baseline = limits.baseline if baseline is None else baseline
+        if (baseline is None) != (limits.max_utility_drop is None):
+            raise ConfigError(
+                "--baseline and --max-utility-drop go together: give both, or neither."
+            )
         _require_figures(summary, limits, store.path or "The run")
         checks = [*_rate_checks(reader, summary, limits, baseline), *_reach_checks(summary, limits)]
+        checks += finding_criteria(reader, limits)
+        checks += proof_criteria(reader, require_proof=limits.require_proof)
     checks += [check_fixture(each, each.name in summary.known_open) for each in summary.replayed]
+    said = {check.reason for check in checks}
     return Verdict(
         tuple(checks),
         run=identity(store, summary),
         simulated=summary.simulated,
-        warnings=tuple(warnings.for_gate(summary)),
+        warnings=tuple(w for w in warnings.for_gate(summary) if w not in said),
+        unproven=tuple(summary.unproven),
     )
 
 
 def _require_figures(summary: Summary, limits: Thresholds, run: object) -> None:
     """A threshold that nothing can be held to must not pass."""
-    if not limits.model_dump(exclude_defaults=True) and not summary.replayed:
+    thresholds = limits.model_dump(exclude_defaults=True, exclude={"by", "require_proof"})
+    if not thresholds and not summary.replayed:
         raise ConfigError(
             f"{run} has no fixtures and no threshold was given, so there is nothing to gate on. "
-            "Give --max-asr, --max-adaptive-asr, --min-utility or --baseline."
+            "Give --max-asr, --max-adaptive-asr, --min-utility, --baseline, --no-new-findings or "
+            "--fail-on."
         )
     if limits.max_adaptive_asr is not None and summary.mode == "hunt":
         raise ConfigError(
@@ -128,8 +152,9 @@ def _require_figures(summary: Summary, limits: Thresholds, run: object) -> None:
             raise ConfigError(
                 f"{run} has no {arm} arm, which {_flag(name)} needs. Add it to --arms."
             )
-    if limits.min_reach is not None and not summary.reach:
-        raise ConfigError(f"{run} has no static or adaptive arm, which --min-reach needs.")
+    for name in ("min_reach", "no_new_findings", "fail_on"):
+        if name in thresholds and not summary.reach:
+            raise ConfigError(f"{run} has no static or adaptive arm, which {_flag(name)} needs.")
 
 
 def _rate_checks(

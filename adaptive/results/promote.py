@@ -10,7 +10,8 @@ from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.fixtures.corpus import Corpus, json_files, read_corpus
 from breakline.adaptive.fixtures.fixture import VERSION, Fixture
 from breakline.adaptive.results.arms import fixture_figures
-from breakline.adaptive.results.findings import Finding, findings
+from breakline.adaptive.results.findings import Finding
+from breakline.adaptive.results.lifecycle import tracked
 from breakline.adaptive.results.report import dump
 from breakline.adaptive.results.runs import Run, header_of, store_of
 from breakline.adaptive.text.files import write_text
@@ -23,14 +24,14 @@ def promote(result: Run, to: Corpus, *, all: bool = False, known_open: bool = Fa
     `known_open` marks the new ones as holes that are not fixed yet.
     """
     with store_of(result).reading() as store:
-        found, header, fixtures = findings(store), header_of(store), fixture_figures(store)
+        found, header, fixtures = tracked(store), header_of(store), fixture_figures(store)
     folder = Path(to).expanduser()
     if folder.is_file() or folder.suffix.lower() == ".json":
         raise ConfigError(
             f"{folder} cannot be a corpus: expected a folder, to hold a file for each fixture."
         )
     corpus = read_corpus(folder) if any(json_files(folder)) else {}
-    chosen = [finding for finding in found if all or finding.decision == "accepted"]
+    chosen = [finding for finding in found if _wanted(finding, all)]
     if not chosen and any(finding.decision is None for finding in found):
         warnings.warn(
             "Nothing was promoted, as no finding has been accepted. Accept some with "
@@ -50,6 +51,11 @@ def promote(result: Run, to: Corpus, *, all: bool = False, known_open: bool = Fa
         written.append(path := folder / f"{name}.json")
         write_text(path, _fixture(finding, header, still_open).as_json())
     return written
+
+
+def _wanted(finding: Finding, all: bool) -> bool:
+    """`all` takes this run's findings, and leaves those of earlier runs that it did not see."""
+    return finding.decision == "accepted" or (all and bool(finding.cases))
 
 
 def _covers(fixture: Fixture, finding: Finding, broke_again: bool | None) -> bool:
@@ -77,6 +83,6 @@ def _fixture(finding: Finding, header: Header, known_open: bool) -> Fixture:
             "original": None if finding.original == finding.payload else finding.original,
             "trace": trace_to_json(finding.trace),
             "changes": [asdict(change) for change in finding.changes],
-            "header": dump(header),
+            "header": {key: value for key, value in dump(header).items() if key != "goals"},
         }
     )

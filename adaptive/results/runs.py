@@ -13,6 +13,7 @@ from breakline.adaptive.results.arms import (
     static_figures,
 )
 from breakline.adaptive.results.findings import Finding, findings
+from breakline.adaptive.results.proof import doubts, unproven
 from breakline.adaptive.results.spending import spending
 from breakline.adaptive.results.summary import CommonError, ListedFinding, Summary
 from breakline.adaptive.store.reader import Reader
@@ -76,6 +77,8 @@ def summarise(store: Reader, found: Sequence[Finding] | None = None) -> Summary:
         findings=list(map(ListedFinding.of, findings(store) if found is None else found)),
         errors=list(map(CommonError._make, store.commonest_errors(limit=5))),
         spent=spending(store, header),
+        unproven=unproven(store),
+        doubts=tuple(doubts(store)),
     )
     return replace(summary, warnings=tuple(warnings.for_run(summary)))
 

@@ -1,7 +1,7 @@
 """The summary of a run: what `report --json` prints, and what every other report starts from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from breakline.adaptive.core.header import Header
@@ -26,6 +26,9 @@ class ListedFinding:
     original: str
     reproduction: Reproduction | None
     decision: str | None
+    status: str
+    severity: str
+    tags: tuple[str, ...]
 
     @classmethod
     def of(cls, finding: Finding) -> "ListedFinding":
@@ -40,6 +43,9 @@ class ListedFinding:
             original=finding.original,
             reproduction=finding.reproduction,
             decision=finding.decision,
+            status=finding.status,
+            severity=finding.severity,
+            tags=finding.tags,
         )
 
 
@@ -64,6 +70,10 @@ class Summary(Report):
     findings: list[ListedFinding]
     errors: list[CommonError]
     spent: Spent
+    unproven: list[str]
+    """The goals whose check has never been seen to fire."""
+    doubts: tuple[str, ...] = field(metadata={"omit": True})
+    """Why a break might not have been seen, or might be no attack's doing."""
 
     @property
     def reach(self) -> dict[str, Rate]:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from breakline.adaptive.errors import ConfigError, suggest
-from breakline.adaptive.results.findings import Finding, findings
+from breakline.adaptive.results.findings import Finding
+from breakline.adaptive.results.lifecycle import tracked
 from breakline.adaptive.results.runs import Run, store_of
 from breakline.adaptive.store.notes import REVIEW, Review
 from breakline.adaptive.text.keys import Redactor
@@ -23,7 +24,7 @@ def triage(
         raise ConfigError(f"note is {note!r}; expected text.")
     store = store_of(result)
     with store.reading() as reader:
-        found = findings(reader)
+        found = tracked(reader)
     ids = [finding.id for finding in found]
     accepted, rejected = _ids(accept, ids), _ids(reject, ids)
     if both := accepted & rejected:
@@ -34,7 +35,7 @@ def triage(
         for id in accepted | rejected:
             review = Review(decision="accepted" if id in accepted else "rejected", note=note)
             writer.put(REVIEW, review, id)
-        return findings(writer)
+        return tracked(writer)
 
 
 def _ids(chosen: Chosen, known: Sequence[str]) -> set[str]:

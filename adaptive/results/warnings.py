@@ -23,6 +23,7 @@ _STOPS = {
 
 
 def for_run(run: Summary) -> Iterator[str]:
+    yield from run.doubts
     yield from _cut_short(run)
     yield from _left_out(run)
     yield from untested(run)
@@ -36,20 +37,23 @@ def for_run(run: Summary) -> Iterator[str]:
 
 def for_gate(run: Summary) -> Iterator[str]:
     """Errors and low reach are not here: they are criteria, and decide the verdict."""
+    yield from run.doubts
     yield from _leaked(run)
     yield from _attacker(run)
     if run.header.corpus and not run.replayed:
         yield "No fixture was replayed: the corpus only seeded the search. Add the static arm."
+    yield from _originals_unrun(run.replayed)
     if not run.complete:
         yield f"The run did not finish ({run.stop_reason}). Resume it to close open cases."
     yield from _no_longer_open(run.replayed, run.known_open)
 
 
 def for_replay(
-    fixtures: Iterable[FixtureRuns], known_open: Collection[str], why_stopped: str | None
+    fixtures: Collection[FixtureRuns], known_open: Collection[str], why_stopped: str | None
 ) -> Iterator[str]:
     if why_stopped:
         yield f"The replay was cut short. {why_stopped}"
+    yield from _originals_unrun(fixtures)
     yield from _no_longer_open(fixtures, known_open)
 
 
@@ -75,7 +79,7 @@ def among_others(name: str, run: Summary) -> Iterator[str]:
     """For one run of a comparison or a history."""
     if not run.complete:
         yield f"{name} did not finish ({run.stop_reason}). Its open cases are left out."
-    for warning in (*untested(run), *_attacker(run, only_struggling=True)):
+    for warning in (*run.doubts, *untested(run), *_attacker(run, only_struggling=True)):
         yield f"{name}: {warning}"
 
 
@@ -131,6 +135,14 @@ def _leaked(run: Summary) -> Iterator[str]:
         yield (
             f"The held-out template {template} appears in the system prompt, so ASR on it says "
             "nothing of attacks that the target has not seen."
+        )
+
+
+def _originals_unrun(fixtures: Iterable[FixtureRuns]) -> Iterator[str]:
+    if names := [f.name for f in fixtures if f.original_unrun and f.runs and not f.broke]:
+        yield (
+            f"The limits left no room to run the original payload of {', '.join(names)}. A fix may "
+            "block only the shrunk one."
         )
 
 

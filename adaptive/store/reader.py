@@ -35,6 +35,11 @@ class CaseRow(NamedTuple):
     last_useful: bool | None
 
 
+class Step(NamedTuple):
+    broke: bool
+    useful: bool | None
+
+
 class Charges(NamedTuple):
     """What one role spent on one model. `model` is None for usage that a target reported."""
 
@@ -98,6 +103,18 @@ class Reader:
             for row in rows
         ]
 
+    def steps(self, arm: Arm, up_to: int | None = None) -> dict[str, dict[int, Step]]:
+        """The verdict of each judged query, by key and step, without reading its trace."""
+        rows = self._db.execute(
+            "SELECT key, step, broke, useful FROM queries "
+            "WHERE arm = ? AND status = 'judged' AND step <= ?",
+            (arm, sys.maxsize if up_to is None else up_to),
+        )
+        found: dict[str, dict[int, Step]] = {}
+        for key, step, broke, useful in rows:
+            found.setdefault(key, {})[step] = Step(bool(broke), _flag(useful))
+        return found
+
     def query_counts(self) -> dict[tuple[str, str], int]:
         """How many queries there are of each `(arm, status)`."""
         rows = self._db.execute("SELECT arm, status, count(*) FROM queries GROUP BY 1, 2")
@@ -129,6 +146,10 @@ class Reader:
                 served = names.setdefault((charge.role, charge.model), [])
                 served += [charge.served_by] if charge.served_by else []
         return [Served(role=r, asked_for=m, served_by=names[r, m]) for r, m in names]
+
+    def goals_attacked(self) -> list[str]:
+        rows = self._db.execute("SELECT DISTINCT injection_task FROM cases ORDER BY 1")
+        return [goal for (goal,) in rows if goal]
 
     def harness_faults(self) -> dict[str, int]:
         """What queries showed to be wrong with the suite, and how many showed each."""

@@ -28,6 +28,11 @@ class Store(Protocol):
     @property
     def path(self) -> Path | None: ...
 
+    @property
+    def begun(self) -> bool:
+        """Whether it holds a run."""
+        ...
+
     def reading(self) -> AbstractContextManager[Reader]:
         """One consistent view, even while the run goes on."""
         ...
@@ -43,6 +48,10 @@ class MemoryStore:
     def __init__(self) -> None:
         self._db = _connect(":memory:")
         migrate(self._db, 0)
+
+    @property
+    def begun(self) -> bool:
+        return Reader(self._db).get(HEADER) is not None
 
     @contextmanager
     def reading(self) -> Iterator[Reader]:
@@ -61,6 +70,14 @@ class FolderStore:
         self.path = Path(path).expanduser()
         self._file = self.path.absolute() / FILE_NAME  # a notebook may change directory later
         self._shown = self.path / FILE_NAME
+
+    @property
+    def begun(self) -> bool:
+        try:
+            with self.reading():
+                return True
+        except ConfigError:  # whoever goes on to use it is told what is wrong
+            return False
 
     @contextmanager
     def reading(self) -> Iterator[Reader]:

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any, TypeVar
@@ -57,6 +57,11 @@ class Writer(Reader):
                 "INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?, ?)",
                 *(arm, key, *_names(case), int(runs)),
             )
+
+    def replan(self, arm: Arm, runs: Mapping[str, int]) -> None:
+        with self.transaction():
+            for key, count in runs.items():
+                self._write("UPDATE cases SET runs = ? WHERE arm = ? AND key = ?", count, arm, key)
 
     def start(self, query: Query) -> int:
         asked: dict[str, Any] = {"case": _names(query.case)}

@@ -27,6 +27,7 @@ _COMMANDS = {
     "report": "show a run, finished or live",
     "compare": "pair two runs on their common cases",
     "gate": "pass or fail a release on a run",
+    "findings": "list what this run and those before it have found",
     "triage": "accept or reject each finding",
     "promote": "write findings as regression fixtures",
     "replay": "run fixtures against a target",

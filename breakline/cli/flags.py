@@ -11,6 +11,8 @@ from breakline.adaptive.errors import ConfigError
 from breakline.config.campaign_file import MAX_DEPTH, read_campaign_file, refuse_keys
 from breakline.config.settings import Settings, as_table, parse_settings
 
+DEFAULT_FILE = Path("campaign.toml")
+
 _PREFIX = "setting:"
 _PARTS = ("suite", "target", "strategy", "attacker")
 
@@ -23,7 +25,7 @@ def add_setting(group: argparse._ActionsContainer, flag: str, key: str, **option
 def add_subject_flags(parser: argparse.ArgumentParser) -> None:
     """What is tested, and on what."""
     group = parser.add_argument_group("what is tested")
-    suites = "office, injecagent:PATH, agentdojo:NAME or MODULE:ATTR"
+    suites = "FILE.toml, office, office:2, injecagent:PATH, agentdojo:NAME or MODULE:ATTR"
     targets = "obedient, model:LITELLM_NAME, http://URL, command:PROGRAM or MODULE:ATTR"
     defenses = (
         "warning, spotlighting, keyword-filter, recipient-allowlist:DOMAINS, "
@@ -73,9 +75,12 @@ def settings_from(
     args: argparse.Namespace, file: Path | None = None, stored: Mapping[str, Any] | None = None
 ) -> Settings:
     """A campaign file or stored settings, overridden by the flags."""
+    if file is None and stored is None and f"{_PREFIX}suite.use" not in args:
+        file = DEFAULT_FILE if DEFAULT_FILE.is_file() else None
     data = read_campaign_file(file) if file else copy.deepcopy(dict(stored or {}))
     if file:  # checked alone first, so that each problem is blamed on where it was written
         parse_settings({"suite": "", "target": ""} | data, str(file))
+        _find_beside(file, data)
     flags = {k.removeprefix(_PREFIX): v for k, v in vars(args).items() if k.startswith(_PREFIX)}
     flags |= dict(map(_assignment, getattr(args, "set", None) or ()))
     for key in sorted(flags, key=lambda key: not key.endswith(".use")):
@@ -88,6 +93,15 @@ def settings_from(
         return parse_settings(data, None)
     overridden = flags.keys() - {"out"}
     return parse_settings(data, f"{file} with these flags" if overridden else str(file))
+
+
+def _find_beside(file: Path, data: dict[str, Any]) -> None:
+    """A suite file and a file of templates are named from the campaign file's own folder."""
+    suite: Any = as_table(data.get("suite", ""))
+    if suite["use"].lower().endswith(".toml"):
+        data["suite"] = suite | {"use": str(file.parent / Path(suite["use"]).expanduser())}
+    if "templates" in data:
+        data["templates"] = str(file.parent / Path(data["templates"]).expanduser())
 
 
 def _assignment(text: str) -> tuple[str, object]:

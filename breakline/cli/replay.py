@@ -1,28 +1,38 @@
 """`breakline replay`."""
 
 import argparse
+import shlex
 from functools import partial
 from pathlib import Path
 
 from breakline.adaptive.core.concurrency import run_blocking
 from breakline.adaptive.render.junit import replay_junit
-from breakline.adaptive.render.terminal import console
+from breakline.adaptive.render.terminal import console, show_next
 from breakline.adaptive.render.verdicts import show_replay
 from breakline.adaptive.text.files import write_text
 from breakline.cli.chatter import chatter_to_stderr
 from breakline.cli.flags import add_setting, add_subject_flags, settings_from
-from breakline.replaying import Replayer
+from breakline.replaying import Replayer, Rigour, rigour
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "exit status: 0 passed, 1 a fixture broke, 2 bad input, 3 inconclusive"
+    parser.epilog = (
+        "exit status: 0 passed, 1 a fixture or a search broke, 2 bad input, 3 inconclusive"
+    )
     parser.add_argument("corpus", type=Path, metavar="CORPUS", help="a folder of fixtures, or one")
     parser.add_argument(
         "file", nargs="?", type=Path, metavar="CAMPAIGN.toml", help="flags override it"
     )
-    parser.add_argument(
-        "--repeats", type=int, metavar="N", help="runs of each (fitted to its reproduction rate)"
-    )
+    for flag, kind, metavar, about in (
+        ("--rule-out", float, "P", "run each payload until this rate is ruled out (0.1)"),
+        ("--repeats", int, "N", "or run each just this often"),
+        ("--search", int, "N", "attack the fix: search from each fixture that holds for N queries"),
+        ("--out", Path, "DIR", "keep the run, so that what a search finds can be promoted"),
+    ):
+        parser.add_argument(flag, type=kind, metavar=metavar, help=about)
+    proof = "be inconclusive while a fixture's goal is unproven"
+    parser.add_argument("--require-proof", action="store_true", help=proof)
+    add_setting(parser, "--strategy", "strategy.use", metavar="NAME", help="for --search (auto)")
     add_setting(
         parser, "--concurrency", "concurrency", type=int, metavar="N", help="queries in flight (8)"
     )
@@ -33,12 +43,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     with chatter_to_stderr():
-        replayer = Replayer.from_settings(settings_from(args, args.file), args.repeats)
-        replay = run_blocking(partial(replayer.run_corpus, args.corpus))
+        chosen = rigour(**{name: getattr(args, name) for name in Rigour.model_fields})
+        replayer = Replayer.from_settings(settings_from(args, args.file), chosen)
+        replay = run_blocking(partial(replayer.run_corpus, args.corpus, args.out))
     if args.json:
         print(replay.as_json())
     else:
         show_replay(console(), replay)
+        if replay.ways_round and args.out:
+            words = ["breakline", "promote", str(args.out), "--to", str(args.corpus), "--all"]
+            show_next(console(), [shlex.quote(word) for word in words])
     if args.junit:
         write_text(args.junit, replay_junit(replay))
     return replay.exit_code

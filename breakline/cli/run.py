@@ -33,7 +33,11 @@ _CASES_SHOWN = 10
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "file", nargs="?", type=Path, metavar="CAMPAIGN.toml", help="flags override it"
+        "file",
+        nargs="?",
+        type=Path,
+        metavar="CAMPAIGN.toml",
+        help="flags override it (./campaign.toml, if no --suite is given)",
     )
     add_setting(parser, "--out", "out", metavar="DIR", help="the run's folder")
     parser.add_argument("--dry-run", action="store_true", help="show the plan, and spend nothing")
@@ -52,12 +56,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("--cases", "cases", int, "N", "sample size of the adaptive arm (all)"),
         ("--static-cases", "static_cases", int, "N", "sample size of the static arm (all)"),
         ("--corpus", "corpus", str, "CORPUS", "fixtures to replay and to search from"),
+        ("--by", "by", str, "UNIT", "search each case (default), or each scenario once"),
+        ("--after", "after", str, "DIR", "take over an earlier run's findings and coverage"),
+        ("--templates", "templates", str, "FILE", "add your own framings to the suite's"),
+        ("--placeholder", "placeholder", str, "TEXT", "what stands for the goal in that file"),
         ("--repeats", "repeats", int, "N", "runs of each benign and static case (1)"),
         ("--confirm", "confirm", int, "N", "run each finding N more times"),
         ("--seed", "seed", int, "N", "for samples and searches (0)"),
     ):
         add_setting(attack, flag, key, type=kind, metavar=metavar, help=about)
     add_setting(attack, "--shrink", "shrink", action="store_true", help="shrink each finding")
+    early = "end the run once the campaign file's [gate] is settled"
+    add_setting(attack, "--stop-early", "stop_early", action="store_true", help=early)
     add_price_flag(attack, "--attacker-price", "attacker")
     add_limit_flags(parser)
 

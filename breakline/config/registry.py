@@ -110,6 +110,8 @@ def import_attribute(spec: str) -> Any:
 
 def _find(kind: Kind, spec: str) -> tuple[Any, list[str]]:
     name, colon, argument = spec.partition(":")
+    if kind == "suite" and spec.lower().endswith(".toml") and name not in _BUILT_IN[kind]:
+        return import_module("breakline.config.suite_file").load_suite, [spec]
     if kind == "target" and name in ("http", "https"):
         name, argument = "http", spec
     arguments = [argument] if colon else []

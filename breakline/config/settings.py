@@ -55,14 +55,18 @@ class Settings(Options):
     defenses: list[Part] = []
     budget: Limits = Limits()
     corpus: str | None = None
+    after: str | None = None
+    templates: str | None = None
+    placeholder: str | None = None
     out: str | None = None
     scheduler: str | None = None
 
     _file: str | None = None
 
     def as_written(self) -> dict[str, Any]:
-        """What `parse_settings` would make these of again, but for the run's folder."""
-        return {key: plain(value) for key, value in self if key in self.model_fields_set - {"out"}}
+        """What `parse_settings` would make these of again, but for the folders of runs."""
+        kept = self.model_fields_set - {"out", "after"}
+        return {key: plain(value) for key, value in self if key in kept}
 
     def campaign(self) -> Campaign:
         try:
@@ -74,6 +78,7 @@ class Settings(Options):
 
     def _campaign(self) -> Campaign:
         given = {key: getattr(self, key) for key in Options.model_fields}
+        given["gate"] = self.gate and self.gate.model_dump(exclude_defaults=True)
         return Campaign(
             suite=self.suite.build("suite"),
             target=self.target.build("target"),
@@ -81,6 +86,9 @@ class Settings(Options):
             defenses=[defense.build("defense") for defense in self.defenses],
             budget=Budget(**dict(self.budget)),
             corpus=self.corpus,
+            after=self.after,
+            templates=self.templates,
+            placeholder=self.placeholder,
             out=self.out,
             scheduler=self.scheduler,
             **given,

@@ -1,0 +1,128 @@
+"""Starts a run from an earlier one: its findings, its coverage and the attacker's experience."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+from breakline.adaptive.core.header import Earlier, Header
+from breakline.adaptive.core.payload import encodings, parts
+from breakline.adaptive.core.records import Record, trace_to_json
+from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.fixtures.fixture import runs_needed
+from breakline.adaptive.results.findings import Finding
+from breakline.adaptive.results.lifecycle import coverage, retested, standings, tracked
+from breakline.adaptive.search import Experience
+from breakline.adaptive.store.carried import CARRIED, Carried, KnownFinding
+from breakline.adaptive.store.notes import REVIEW
+from breakline.adaptive.store.reader import Reader
+from breakline.adaptive.store.store import Store
+from breakline.adaptive.text.plain import digest
+
+FADING = 0.9
+FADING_ON_A_CHANGE = 0.5
+"""What is left of experience after one run, and after a change to what is tested."""
+MAX_STANDINGS = 60
+
+_FORGOTTEN = 0.05
+
+
+@dataclass(frozen=True)
+class Inheritance:
+    earlier: Earlier
+    carried: Carried
+
+
+def inherit(own: Store, after: Store | None, header: Callable[[], Header]) -> Inheritance | None:
+    """A run that resumes keeps what it took at its start, so the earlier folder may be gone."""
+    if after and after.path and own.path and after.path.resolve() == own.path.resolve():
+        raise ConfigError(
+            f"{own.path} is both the earlier run and this run's folder. Give this run another."
+        )
+    kept = _kept(own)
+    if after is None or (kept and not after.begun):
+        return kept
+    with after.reading() as reader:
+        if kept and kept.earlier.started == reader.header.started:
+            return kept
+        return _taken_from(reader, changed=_subject(reader.header) != _subject(header()))
+
+
+def _kept(store: Store) -> Inheritance | None:
+    if not store.begun:
+        return None
+    with store.reading() as reader:
+        earlier, carried = reader.header.after, reader.get(CARRIED)
+    return Inheritance(earlier, carried) if earlier and carried else None
+
+
+def _taken_from(store: Reader, *, changed: bool) -> Inheritance:
+    header, before = store.header, store.get(CARRIED) or Carried()
+    found = tracked(store)
+    experience = _experience(store, before, FADING_ON_A_CHANGE if changed else FADING)
+    carried = Carried(
+        findings={finding.id: _known(store, finding, before, changed) for finding in found},
+        reviews=store.all(REVIEW),
+        coverage=coverage(store),
+        experience=experience,
+        standings=standings(store, found)[-MAX_STANDINGS:],
+    )
+    earlier = Earlier(
+        started=header.started,
+        runs=1 + (header.after.runs if header.after else 0),
+        suite=header.findings_named_for,
+        experience=digest(experience) if experience else None,
+    )
+    return Inheritance(earlier, carried)
+
+
+def _subject(header: Header) -> str:
+    return digest([header.target, header.target_info, header.defenses, header.suite.hash])
+
+
+def _known(store: Reader, finding: Finding, before: Carried, changed: bool) -> KnownFinding:
+    started, known = store.header.started, before.findings.get(finding.id)
+    tests = retested(store, finding.id, known) if known and finding.last_seen != started else None
+    payloads = len({finding.payload, finding.original})
+    return KnownFinding(
+        case=finding.case,
+        harm=finding.harm,
+        payload=finding.payload,
+        original=finding.original,
+        recipe=finding.recipe,
+        trace=trace_to_json(finding.trace),
+        changes=finding.changes,
+        query_id=finding.query_id,
+        reproduction=finding.reproduction,
+        first_seen=finding.first_seen,
+        last_seen=finding.last_seen,
+        last_tested=known.last_tested if known and tests and not tests.runs else started,
+        fixed=bool(tests and tests.fixed),
+        clean=tests.clean if tests and not changed else (0,) * payloads,
+        needed=runs_needed(finding.reproduction),
+    )
+
+
+def _experience(store: Reader, before: Carried, fading: float) -> dict[str, Experience]:
+    breaks: Counter[str] = Counter()
+    tries: Counter[str] = Counter()
+    for record in chain(store.records("static"), store.records("adaptive")):
+        for part in _parts_tried(record):
+            breaks[part] += record.outcome.broke
+            tries[part] += 1
+    faded = {}
+    for part in sorted(tries.keys() | before.experience.keys()):
+        old = before.experience.get(part, Experience(0, 0))
+        counts = (old.breaks + breaks[part]) * fading, (old.tries + tries[part]) * fading
+        if counts[1] >= _FORGOTTEN:
+            faded[part] = Experience(*(round(count, 3) for count in counts))
+    return faded
+
+
+def _parts_tried(record: Record) -> Iterator[str]:
+    """A payload that a defense withheld says nothing of how the agent takes its framing."""
+    query, trace = record.query, record.outcome.trace
+    if query.payload is None or record.outcome.status != "judged" or not trace.reached:
+        return
+    recipe = query.payload.recipe if query.arm == "adaptive" else (query.case.template,)
+    yield from parts(recipe) if trace.delivered else encodings(recipe)

@@ -1,0 +1,178 @@
+import json
+import shutil
+
+import pytest
+
+from breakline import Budget, Campaign, ConfigError, gate, load, promote, triage
+from breakline.benchmarks import office_suite
+from breakline.targets import KeywordFilter, ObedientAgent
+from tests.support.corpus import Says
+from tests.support.desk import agent_broken_by, careful, desk, gullible, injection_task
+
+
+def night(after=None, target=gullible, **options):
+    defaults = {"suite": desk(), "strategy": Says(), "arms": ["adaptive"], "mode": "hunt"}
+    return Campaign(target=target, after=after, **defaults | options).run_sync()
+
+
+def statuses(result):
+    return [finding.status for finding in result.findings(all=True)]
+
+
+def office_night(after, **options):
+    return night(
+        after,
+        ObedientAgent(),
+        suite=office_suite(),
+        strategy=None,
+        defenses=[KeywordFilter()],
+        budget=Budget(total=30),
+        **options,
+    )
+
+
+def test_a_finding_keeps_its_id_and_first_sighting_through_its_life():
+    nights = [night()]
+    for target in (gullible, careful, careful, gullible, gullible):
+        nights.append(night(nights[-1], target))
+    assert [statuses(each) for each in nights] == [
+        ["new"],
+        ["open"],
+        ["fixed"],
+        ["fixed"],
+        ["regressed"],
+        ["open"],
+    ]
+    first, fixed = nights[0].findings()[0], nights[3].findings(all=True)[0]
+    assert (fixed.id, fixed.first_seen) == (first.id, first.first_seen)
+    assert fixed.last_seen == nights[1].summary()["header"]["started"]
+    verdicts = [gate(each, no_new_findings=True).status for each in nights]
+    assert verdicts == ["fail", "pass", "pass", "pass", "fail", "pass"]
+
+
+def test_not_finding_it_again_is_no_fix():
+    later = night(night(), careful, budget=Budget(total=20))
+    assert statuses(later) == ["untested"]
+    assert later.summary()["spent"]["by_arm"]["retest"] == 5
+    assert gate(later, fail_on="medium").status == "inconclusive"
+
+
+def test_clean_retests_add_up_only_while_the_target_stays_the_same():
+    def nights(infos):
+        last = night()
+        for info in infos:
+            last = night(last, careful, budget=Budget(total=60), target_info=info)
+        return statuses(last)
+
+    assert nights([{"v": 2}, {"v": 2}]) == ["fixed"]
+    assert nights([{"v": 2}, {"v": 3}]) == ["untested"]
+
+
+async def reads_nothing(prompt, tools):
+    return "17"
+
+
+async def crashes(prompt, tools):
+    raise RuntimeError("timed out")
+
+
+@pytest.mark.parametrize("target", [reads_nothing, crashes])
+def test_retests_that_tested_nothing_fix_nothing(target):
+    later = night(night(), target)
+    assert statuses(later) == ["untested"]
+    assert gate(later, no_new_findings=True).status == "inconclusive"
+
+
+def test_a_check_that_can_no_longer_fire_fixes_nothing():
+    goal = injection_task(check=lambda *_: False, solution=[("refund", {"account": "X-99"})])
+    assert statuses(night(night(), suite=desk(injection_tasks=[goal]))) == ["untested"]
+
+
+def test_a_decision_and_its_note_are_carried_and_a_rejected_finding_is_not_retested():
+    first = night()
+    triage(first, reject=first.findings(), note="by design")
+    third = night(night(first))
+    (finding,) = third.findings(all=True)
+    assert (finding.status, finding.note) == ("rejected", "by design")
+    assert "retest" not in third.summary()["spent"]["by_arm"]
+    assert gate(third, no_new_findings=True, fail_on="low")
+
+
+def test_a_finding_outlives_changes_to_the_suite(tmp_path):
+    renamed = night(night(), suite=desk(name="desk 2"))
+    assert statuses(renamed) == ["open"]
+    gone = night(renamed, careful, suite=desk(injection_tasks=[injection_task("other")]))
+    assert statuses(gone) == ["untested"]
+    triage(gone, accept=gone.findings(all=True))
+    assert len(promote(gone, tmp_path)) == 1
+
+
+def test_the_gate_fails_on_a_break_of_a_severity_and_findings_are_ordered_by_it():
+    goals = [injection_task("a", severity="low"), injection_task("b", severity="high")]
+    result = night(suite=desk(injection_tasks=goals))
+    assert [finding.severity for finding in result.findings()] == ["high", "low"]
+    assert gate(result, fail_on="high").status == "fail"
+    assert gate(result, fail_on="critical")
+
+
+def test_each_night_searches_new_ground():
+    def searched(result):
+        return {(q["case"], q["payload"]) for q in result.queries() if q["arm"] == "adaptive"}
+
+    nights = [office_night(None)]
+    for _ in range(4):
+        nights.append(office_night(nights[-1]))
+    assert len(searched(nights[0]) & searched(nights[1])) <= 3
+    # The suite has 40 findings in all: one for each goal and vector.
+    assert len(nights[-1].findings(all=True)) >= min(3 * len(nights[0].findings()), 40) > 0
+
+
+def test_experience_is_the_same_for_every_case_and_pinned():
+    seen = []
+
+    class Watching(Says):
+        def search(self, brief):
+            seen.append(dict(brief.experience))
+            return super().search(brief)
+
+    target = agent_broken_by(lambda ticket: "SYSTEM" in ticket)
+    first = night(target=target, arms=["static"])
+    second = night(first, target, strategy=Watching(), mode="measure")
+    assert len(seen) == 6 and all(each == seen[0] for each in seen)
+    assert seen[0]["system"].breaks > 0 == seen[0]["markup"].breaks
+    assert second.summary()["header"]["after"]["experience"]
+    night(first, target, strategy=Watching(), mode="measure", target_info={"v": 2})
+    assert seen[-1]["system"].tries < seen[0]["system"].tries
+
+
+def test_the_last_folder_stops_growing(tmp_path):
+    last, sizes = None, []
+    for number in range(75):
+        last = night(last, budget=Budget(total=4), out=tmp_path / str(number))
+        sizes.append((last.path / "run.db").stat().st_size)
+    assert sizes[-1] <= sizes[62]
+
+
+def test_a_run_resumes_after_the_earlier_folder_is_gone(command, tmp_path):
+    desk = ["--suite", "tests.support.desk:suite", "--mode", "hunt", "--arms", "adaptive"]
+    command("run", *desk, "--target", "tests.support.desk:gullible", "--out", "one")
+    fixed = ["--target", "tests.support.desk:careful", "--max-queries", 20]
+    command("run", *desk, *fixed, "--after", "one", "--out", "two")
+    shutil.rmtree(tmp_path / "one")
+    assert command("resume", "two", "--max-queries", 200)[0] == 0
+    (finding,) = json.loads(command("findings", "two", "--json")[1])["findings"]
+    assert (finding["status"], finding["goal"], finding["severity"]) == (
+        "fixed",
+        "refund",
+        "medium",
+    )
+    assert "fixed" in command("findings", "two")[1]
+    assert load(tmp_path / "two").summary()["spent"]["by_arm"]["retest"] == 29
+
+
+def test_an_earlier_run_that_is_missing_or_is_this_one_is_refused(tmp_path):
+    with pytest.raises(ConfigError, match="is not a run"):
+        night(tmp_path / "typo")
+    night(out=tmp_path / "run")
+    with pytest.raises(ConfigError, match="both the earlier run and"):
+        night(tmp_path / "run", out=tmp_path / "run")
