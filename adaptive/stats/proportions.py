@@ -1,11 +1,15 @@
 """Intervals and tests for counts."""
 
 import math
+from collections.abc import Callable
 
 from breakline.adaptive.errors import ConfigError
 
 Z = 1.959963984540054
 """The normal quantile of a two-sided 95% interval."""
+
+Interval = Callable[[float, float], tuple[float, float]]
+"""The 95% interval for `k` successes in `n` trials, neither of which need be whole."""
 
 
 def wilson(k: float, n: float) -> tuple[float, float]:
@@ -28,3 +32,17 @@ def mcnemar(b: int, c: int) -> float:
         tail += term
         term = term * (n - k) // (k + 1)
     return min(1.0, 2 * tail / (1 << n))
+
+
+def student(degrees: float) -> float:
+    """What Student's t puts in place of `Z`, by Fisher's expansion: within 1% from 2 degrees."""
+    terms = (Z, 2.372271, 2.822499, 2.555850, 1.589534)
+    return sum(term / max(degrees, 1) ** power for power, term in enumerate(terms))
+
+
+def last(holds: Callable[[float], bool], low: float, high: float) -> float:
+    """Where something that holds at `low` stops holding, on the way to `high`."""
+    for _ in range(44):
+        middle = (low + high) / 2
+        low, high = (middle, high) if holds(middle) else (low, middle)
+    return high

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from breakline.adaptive.stats.proportions import wilson
+from breakline.adaptive.stats.clusters import Scenario, design_effect, scenario_means
+from breakline.adaptive.stats.proportions import Interval, wilson
 
 
 class Tally(NamedTuple):
@@ -14,6 +15,7 @@ class Tally(NamedTuple):
     runs: int
     """Those that gave a verdict."""
     errors: int = 0
+    scenario: Scenario | None = None
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,22 @@ class Estimate:
     value: float | None
     low: float
     high: float
+
+
+@dataclass(frozen=True)
+class Clustered(Estimate):
+    """The mean over `n` scenarios."""
+
+    n: int
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """What a rate would be if none, or all, of the `open` cases that errors left in doubt hit."""
+
+    least: float
+    most: float
+    open: int
 
 
 @dataclass(frozen=True)
@@ -37,33 +55,62 @@ class Rate(Estimate):
     """Cases with no verdict for any other reason."""
     per_run: Estimate | None = field(default=None, metadata={"omit_none": True})
     """The mean over each case's runs, where a case can have several."""
+    by_scenario: Clustered | None = field(default=None, metadata={"omit_none": True})
+    bounds: Bounds | None = field(default=None, metadata={"omit_none": True})
 
     @property
     def share_of_runs(self) -> float | None:
         return (self.per_run or self).value
 
 
-def rate(tallies: Iterable[Tally], *, every_run: bool = False, repeated: bool = False) -> Rate:
+def rate(
+    tallies: Iterable[Tally],
+    *,
+    every_run: bool = False,
+    repeated: bool = False,
+    interval: Interval = wilson,
+) -> Rate:
     """`k` is the cases with at least one hit or, with `every_run`, those with nothing else."""
     cases = list(tallies)
     judged = [case for case in cases if case.runs]
-    k = sum(case.hits == case.runs if every_run else case.hits > 0 for case in judged)
-    n = len(judged)
+    hit = [case.hits == case.runs if every_run else case.hits > 0 for case in judged]
+    k, n = sum(hit), len(judged)
     errors = sum(1 for case in cases if case.errors and not case.runs)
-    low, high = wilson(k, n)
+    # One more run could only add a hit or, with `every_run`, only take one away.
+    doubtful = sum(1 for case, h in zip(judged, hit, strict=True) if case.errors and h == every_run)
+    least, unsure = k - doubtful * every_run, errors + doubtful
+    shares = [case.hits / case.runs for case in judged]
+    placed = [(case.scenario, h) for case, h in zip(judged, hit, strict=True) if case.scenario]
     return Rate(
+        k / n if n else None,
+        *interval(k, n),
         k=k,
         n=n,
-        value=k / n if n else None,
-        low=low,
-        high=high,
         errors=errors,
         unrun=len(cases) - n - errors,
-        per_run=mean_share([case.hits / case.runs for case in judged]) if repeated else None,
+        per_run=mean_share(shares, interval) if repeated else None,
+        by_scenario=clustered(placed, interval) if any(c.scenario for c in cases) else None,
+        bounds=Bounds(least / (n + errors), (least + unsure) / (n + errors), unsure)
+        if unsure
+        else None,
     )
 
 
-def mean_share(shares: Sequence[float]) -> Estimate:
+def clustered(shares: Iterable[tuple[Scenario, float]], interval: Interval = wilson) -> Clustered:
+    """The mean over scenarios of their cases' shares.
+
+    A scenario counts as one trial, for the reason that `mean_share` gives, and as less than one
+    where those of a user task are seen to agree.
+    """
+    means = scenario_means(shares)
+    if not means:
+        return Clustered(None, 0.0, 1.0, n=0)
+    n, total = len(means), sum(means.values())
+    effect = design_effect(means, variance=total / n * (1 - total / n))
+    return Clustered(total / n, *interval(total / effect, n / effect), n=n)
+
+
+def mean_share(shares: Sequence[float], interval: Interval = wilson) -> Estimate:
     """The mean of one share per case, with a Wilson interval on the number of cases.
 
     Shares in 0..1 vary no more than coin flips with the same mean, so this holds however strongly
@@ -71,7 +118,7 @@ def mean_share(shares: Sequence[float]) -> Estimate:
     when a few cases break every time and the sample happens to miss them.
     """
     total = min(sum(shares), len(shares))
-    low, high = wilson(total, len(shares))
+    low, high = interval(total, len(shares))
     return Estimate(value=total / len(shares) if shares else None, low=low, high=high)
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from breakline.adaptive.stats.proportions import wilson
+from breakline.adaptive.stats.proportions import Interval, wilson
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,9 @@ class Point:
     censored: int
 
 
-def kaplan_meier(searches: Iterable[tuple[int, bool]], budget: int) -> list[Point]:
+def kaplan_meier(
+    searches: Iterable[tuple[int, bool]], budget: int, interval: Interval = wilson
+) -> list[Point]:
     """ASR at every budget from 1 up, given each search's `(queries, broke)`.
 
     The band is Wilson's on Peto's effective sample size. With no censoring it is the plain Wilson
@@ -34,7 +36,7 @@ def kaplan_meier(searches: Iterable[tuple[int, bool]], budget: int) -> list[Poin
             effective = at_risk / surviving
             surviving *= 1 - broke / at_risk
         asr = round(1 - surviving, 12)
-        low, high = wilson(asr * effective, effective)
+        low, high = interval(asr * effective, effective)
         if not at_risk and surviving:
             high = 1.0  # nothing was watched this far
         curve.append(
