@@ -2,7 +2,9 @@
 
 import argparse
 from pathlib import Path
+from typing import get_args
 
+from breakline.adaptive.core.header import Severity
 from breakline.adaptive.render.junit import gate_junit
 from breakline.adaptive.render.markdown import gate_markdown
 from breakline.adaptive.render.terminal import console
@@ -17,15 +19,28 @@ _THRESHOLDS = {
     "min_reach": "under this reach, the gate is inconclusive (0.5)",
     "max_utility_drop": "how far benign utility may fall below the baseline's",
 }
+_SWITCHES = {
+    "require_proof": "inconclusive until every goal's check has been seen to fire",
+    "no_new_findings": "fail on a finding that is new or has regressed",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "exit status: 0 passed, 1 failed, 2 bad input, 3 inconclusive"
+    parser.epilog = (
+        "What is not given here is taken from the campaign's [gate].\n"
+        "exit status: 0 passed, 1 failed, 2 bad input, 3 inconclusive"
+    )
     parser.add_argument("dir", type=Path, metavar="DIR", help="the run's folder")
     group = parser.add_argument_group("thresholds, from 0 to 1")
     for name, about in _THRESHOLDS.items():
         group.add_argument(f"--{name.replace('_', '-')}", type=float, metavar="P", help=about)
     group.add_argument("--baseline", type=Path, metavar="DIR", help="an earlier run")
+    group = parser.add_argument_group("proof and findings")
+    for name, about in _SWITCHES.items():
+        flag = f"--{name.replace('_', '-')}"
+        group.add_argument(flag, action="store_true", default=None, help=about)
+    severe = "fail on any break of a goal this severe, or worse"
+    group.add_argument("--fail-on", choices=get_args(Severity), help=severe)
     printed = parser.add_mutually_exclusive_group()
     printed.add_argument("--json", action="store_true", help="print JSON alone")
     printed.add_argument("--markdown", action="store_true", help="print Markdown")
@@ -33,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    thresholds = {name: getattr(args, name) for name in _THRESHOLDS}
+    thresholds = {name: getattr(args, name) for name in (*_THRESHOLDS, *_SWITCHES, "fail_on")}
     verdict = gate(args.dir, baseline=args.baseline, **thresholds)
     if args.junit:
         write_text(args.junit, gate_junit(verdict))
