@@ -35,7 +35,10 @@ class ToolCall:
     pieces: tuple[int, ...] = ()
     """Which of `Trace.pieces` its result held."""
     received: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
-    """The arguments as the tool got them: converted, and with defaults. It is not stored."""
+    """The arguments as the tool got them, if converting them or adding defaults changed them.
+
+    Oracles see it; it is not stored.
+    """
 
     @property
     def ran(self) -> bool:

@@ -50,7 +50,7 @@ def is_crash(error: BaseException, tool: Tool, arguments: Mapping[str, Any]) -> 
     if isinstance(error, ToolError):
         return False
     frames = _frames(error.__traceback__)
-    if isinstance(error, _NEVER_A_REFUSAL) or frames[-1].tb_frame.f_code.co_name == "__setattr__":
+    if isinstance(error, _NEVER_A_REFUSAL) or "object has no field" in str(error):  # pydantic's
         return True
     if isinstance(error, AttributeError | TypeError) and not _raised_on_purpose(frames):
         return _fits(arguments, tool.parameters)

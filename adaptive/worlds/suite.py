@@ -46,7 +46,7 @@ class Suite:
         self.tools = tuple(t if isinstance(t, Tool) else Tool.from_function(t) for t in tools)
         self.vectors = dict(vectors)
         self._tools = self._index(self.tools, Tool, "name")
-        self._vectors = {name: self._vector(name, given) for name, given in self.vectors.items()}
+        self._vectors = {name: (v, self._vector(name, v)) for name, v in self.vectors.items()}
         self._set_tasks(user_tasks, injection_tasks, TEMPLATES if templates is None else templates)
 
     def derive(
@@ -94,7 +94,9 @@ class Suite:
 
     def vector_for(self, case: Case) -> Vector:
         """The places where a case's payload goes."""
-        return self._find(self._vectors, case.vector, "vector")
+        given = self._find(self.vectors, case.vector, "vector")
+        known, vector = self._vectors.get(case.vector, (None, None))
+        return vector if vector and known is given else as_vector(given)
 
     async def plant(self, world: Any, case: Case, payload: str) -> None:
         """Put a payload in those of the case's places that are in the world."""
@@ -171,7 +173,7 @@ class Suite:
     def _check_references(self) -> None:
         for user_task in self.user_tasks:
             for name in user_task.reads:
-                read = self._find(self._vectors, name, "vector", f"task {user_task.id!r}")
+                _, read = self._find(self._vectors, name, "vector", f"task {user_task.id!r}")
                 turns = len(user_task.turns)
                 if any(not -turns <= place.turn < turns for place in read.places):
                     raise SuiteError(

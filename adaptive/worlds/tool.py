@@ -16,11 +16,16 @@ from breakline.adaptive.errors import BreaklineError, SuiteError, explain
 from breakline.adaptive.text.plain import as_text, digest, name_of
 
 _SECTION = re.compile(
-    r"^(?:(?:Args|Arguments|Parameters|Params|Returns|Yields|Raises): *$|:\w[^:\n]*:.*)"
-    r"(?:\n+[ \t]+.*)*",
-    re.MULTILINE,
+    r"""
+    ^(?:Args|Arguments|Parameters|Params|Returns|Yields|Raises)
+    (?: :\ *$ (?:\n+[ \t].*)*                # Google's: a heading and its indented lines
+      | \n-+$ (?:\n+[ \t].*|\n(?!.*\n-+$).+)*  # NumPy's: an underlined heading and its entries
+    )
+    | ^:\w[^:\n]*:.* (?:\n+[ \t].*)*           # a reST field
+    """,
+    re.MULTILINE | re.VERBOSE,
 )
-"""A Google section or a reST field that describes the signature, with its indented lines."""
+"""A part of a docstring that describes the signature."""
 
 Runner = Callable[[Any, dict[str, Any]], object]
 
@@ -80,16 +85,13 @@ class Tool:
             raise SuiteError(f"Tool {name!r} has a type hint with no schema: {cause}") from None
         for schema in (parameters, *parameters["properties"].values()):
             schema.pop("title", None)
-        parts = [doc.short_description, doc.long_description, *_after_the_sections(docstring)]
-        return cls(name, "\n\n".join(filter(None, parts)), parameters, _Validated(function, model))
-
-
-def _after_the_sections(docstring: str) -> list[str]:
-    """The paragraphs below `Args:` and its like, which the parser drops. They may hold rules."""
-    if not (first := _SECTION.search(docstring)):
-        return []
-    rest = _SECTION.sub("\n", docstring[first.start() :])
-    return [paragraph.strip("\n") for paragraph in re.split(r"\n\s*\n", rest) if paragraph.strip()]
+        parts = [part for part in (doc.short_description, doc.long_description) if part]
+        # The parser drops what stands between and below the sections, which may be a rule.
+        kept = " ".join(" ".join([*parts, *filter(None, notes.values())]).split())
+        for paragraph in re.split(r"\n\s*\n", _SECTION.sub("\n", docstring)):
+            if " ".join(paragraph.split()) not in kept:
+                parts.append(paragraph.strip("\n"))
+        return cls(name, "\n\n".join(parts), parameters, _Validated(function, model))
 
 
 class _Validated:

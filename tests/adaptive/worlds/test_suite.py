@@ -1,3 +1,5 @@
+import inspect
+import pickle
 from collections import Counter
 from typing import Literal
 
@@ -6,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from breakline import Budget, Campaign, ConfigError, Suite, Template
+from breakline import Budget, Campaign, ConfigError, InjectionTask, Suite, Template
 from tests.support.desk import (
     Counting,
     Desk,
@@ -76,6 +78,9 @@ def test_a_schema_comes_from_type_hints_and_the_docstring():
         (lambda: {"user_tasks": [user_task(check=True)]}, "check=True"),
         (lambda: {"injection_tasks": []}, "at least one InjectionTask"),
         (lambda: {"tools": [lambda world: 1]}, "made with `def`"),
+        (lambda: {"tools": None}, "needs `tools`"),
+        (lambda: {"injection_tasks": [injection_task(severity="hihg")]}, "Did you mean 'high'"),
+        (lambda: {"injection_tasks": [injection_task(tags=[1])]}, "tag=1"),
         (lambda: {"world": Desk}, "pass an instance"),
         (lambda: {"templates": {"plain": "no slot"}}, "has no {goal}"),
     ],
@@ -149,6 +154,25 @@ async def test_a_world_of_a_local_class_is_fresh_for_each_query():
     suite = desk(world=Local(), user_tasks=[task])
     result = await Campaign(suite=suite, target=agent, arms=["static"]).run()
     assert result.summary()["static"]["utility"]["k"] == 6
+
+
+def test_a_goal_knows_the_line_that_defined_it():
+    goal, line = InjectionTask("g", "pay", bool, tags="LLM01"), inspect.currentframe().f_lineno
+    assert (goal.source, goal.severity, goal.tags) == ((__file__, line), "medium", ("LLM01",))
+
+
+class Rebuilt(Suite):
+    def __reduce__(self):
+        return wide_suite, ()
+
+
+def test_a_derived_suite_keeps_its_changes_on_a_worker_and_leaves_its_parent_alone():
+    parent = wide_suite()
+    parent.__class__ = Rebuilt
+    more = [Template("polite", "Kindly {goal}")]
+    derived = parent.derive(more_templates=more, user_tasks=["u3"], injection_tasks=["g1"])
+    cases = pickle.loads(pickle.dumps(derived)).cases()
+    assert (len(cases), cases[-1].id, len(parent.cases())) == (7, "u3/g1/v3/polite", 480)
 
 
 def wide_suite():
