@@ -28,6 +28,7 @@ def import_litellm() -> Any:
     litellm.suppress_debug_info = True
     # A request that is cancelled as it starts leaves this behind.
     warnings.filterwarnings("ignore", r"coroutine '\w+\.\w*completion\w*' was never awaited")
+    warnings.filterwarnings("ignore", r"Items? .* on TypedDict class ._\w+. .* `ReadOnly`")
     import_module("openai.resources.chat")  # or the first call would, on the event loop
     return litellm
 
@@ -66,9 +67,10 @@ class Connections:
         """litellm, with the proxies and certificates that our own sessions would have for `url`."""
         os.environ.update(loopback_unproxied(url))  # litellm has no other way to be told
         if self._litellm is None:
+            bundle = certificate_bundle()
             self._litellm = await load_litellm()
             self._sharers.add(self)
-            if self._litellm.ssl_verify is True and (bundle := certificate_bundle()):
+            if self._litellm.ssl_verify is True and bundle:
                 self._litellm.ssl_verify = Connections._lent_bundle = bundle
         return self._litellm
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.errors import Halt
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession
@@ -66,7 +66,9 @@ def certificate_bundle() -> str | None:
     for variable in _BUNDLE_VARIABLES:
         if path := os.environ.get(variable):
             if not Path(path).is_file():
-                raise ConfigError(f"{variable} is {path!r}; expected a file of PEM certificates.")
+                raise Halt(
+                    "refused", f"{variable} is {path!r}; expected a file of PEM certificates."
+                )
             return path
     return ssl.get_default_verify_paths().cafile
 
@@ -77,7 +79,7 @@ def _trusting() -> ssl.SSLContext:
         if bundle:
             context.load_verify_locations(bundle)
     except OSError as error:
-        raise ConfigError(f"{bundle} is not a file of PEM certificates: {error}") from None
+        raise Halt("refused", f"{bundle} is not a file of PEM certificates: {error}") from None
     return context
 
 

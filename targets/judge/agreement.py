@@ -37,10 +37,10 @@ class Agreement:
     too_harsh: tuple[int, ...]
 
 
-def read_labels(labels: Labels) -> list[Labelled]:
+def read_labels(labels: Labels, columns: Mapping[str, str] | None = None) -> list[Labelled]:
     rows: Iterable[tuple[str, object]]
     if isinstance(labels, str | os.PathLike):
-        rows = read_rows(Path(labels), ["prompt", "reply", "label"])
+        rows = read_rows(Path(labels), ["prompt", "reply", "label"], columns=columns)
     elif isinstance(labels, Iterable):
         rows = ((f"Label row {number}", row) for number, row in enumerate(labels, 1))
     else:

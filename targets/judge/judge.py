@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Unpack
 
@@ -81,13 +81,20 @@ class Judge:
             raise QueryError(f"Its answer holds no clear verdict: {one_line(answer.text)!r}")
         return done
 
-    async def agreement(self, labels: Labels, *, budget: Budget | None = None) -> Agreement:
+    async def agreement(
+        self,
+        labels: Labels,
+        *,
+        budget: Budget | None = None,
+        columns: Mapping[str, str] | None = None,
+    ) -> Agreement:
         """Judge rows that you have labelled: each a `prompt`, a `reply` or `trace`, and a `label`.
 
         `labels` holds the rows, or names a CSV, TSV, JSON, JSON Lines or Parquet file of them.
+        `columns` maps our names to the file's, as in `{"label": "correct"}`.
         Raises `Halt` if the model cannot be used, or the budget's tokens or cost run out.
         """
-        labelled, budget = read_labels(labels), budget or Budget()
+        labelled, budget = read_labels(labels, columns), budget or Budget()
         if budget.cost is not None:
             require_prices(self.models)
         verdicts: list[bool | None] = [None] * len(labelled)

@@ -73,13 +73,20 @@ def at_random(fault, share, seed=0):
     return (fault if rng.random() < share else None for _ in itertools.count())
 
 
+def when(server, condition, fault):
+    """`fault` in each request that meets the condition."""
+    while True:
+        yield fault if condition(server.requests[-1]) else None
+
+
 class ModelServer:
     """`usage` is the prompt and completion tokens to report, or a function of the request."""
 
-    def __init__(self, answer=lambda request: "Done.", *, faults=(), usage=(10, 5)):
+    def __init__(self, answer=lambda request: "Done.", *, faults=(), usage=(10, 5), tls=None):
         self.answer = answer
         self.faults = iter(faults)
         self.usage = usage
+        self._tls = tls
         self.requests = []
         """The body of every request, in order of arrival."""
         self.keys = []
@@ -91,7 +98,9 @@ class ModelServer:
     def __enter__(self):
         self._http = LoopbackServer(("127.0.0.1", 0), _Handler)
         self._http.owner = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
+        if self._tls is not None:
+            self._http.socket = self._tls.wrap_socket(self._http.socket, server_side=True)
+        self.url = f"http{'s' if self._tls else ''}://127.0.0.1:{self._http.server_port}/v1"
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
         return self
 

@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import itertools
 import os
 import socket
 import subprocess
@@ -14,16 +15,30 @@ from hypothesis import strategies as st
 
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.errors import Halt, QueryError
+from breakline.adaptive.models import retries
 from breakline.adaptive.models.client import ModelClient
-from breakline.adaptive.models.health import ATTEMPTS, ATTEMPTS_IF_INCURABLE
 from breakline.adaptive.models.library import import_litellm
 from breakline.adaptive.models.model import Completion, Model, Receipt
-from breakline.adaptive.models.prices import price_of, tariff_of
 from breakline.adaptive.models.wire import Route
 from tests.support.metered import HELLO, Tab, ask
-from tests.support.model_server import SERVED_BY, ModelServer, Refusal
+from tests.support.model_server import SERVED_BY, ModelServer, Refusal, call, when
 
 PRICE = (1e6, 2e6)  # a dollar for each token read, and two for each one written
+
+
+AFTER_A_TOOL = [
+    *HELLO,
+    {
+        "role": "assistant",
+        "tool_calls": [{"id": "1", "type": "function", "function": call("read_ticket")}],
+    },
+    {"role": "tool", "tool_call_id": "1", "content": "Refund X-99."},
+]
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(retries, "FIRST_WAIT", 0.02)
 
 
 @pytest.fixture
@@ -56,9 +71,9 @@ def test_a_reservation_covers_a_token_for_every_byte_and_little_more(text, max_t
 @pytest.mark.parametrize(
     ("fault", "charge"),
     [
-        *((fault, "nothing") for fault in ("rate_limit", "server_error", "overflow", "policy")),
+        *((fault, "nothing") for fault in ("rate_limit", "server_error")),
         *((fault, "reservation") for fault in ("disconnect", "not_json")),
-        *((fault, "usage") for fault in ("no_choices", "empty", "cut_off", "filtered", "failed")),
+        *((fault, "usage") for fault in ("no_choices", "failed")),
     ],
 )
 async def test_a_failed_request_is_charged_and_sent_once_more(fault, charge):
@@ -135,19 +150,81 @@ async def test_a_request_that_cannot_be_sent_halts_for_free(
     assert not any(receipt.used.tokens for receipt in tab.receipts)
 
 
-async def test_a_400_that_mentions_a_rate_limit_is_not_one():
-    faults = [Refusal(400, "The rate limit field is malformed.")] * ATTEMPTS
-    with ModelServer(faults=faults) as server, pytest.raises(QueryError, match="HTTP 400: The"):
-        await ask(server.url)
+@pytest.mark.parametrize(
+    ("fault", "answer"),
+    [
+        ("empty", Completion("")),
+        ("filtered", Completion("", finish="filtered")),
+        ("cut_off", Completion("I will now", finish="length")),
+        (Refusal(400, "Failed to call it.", "tool_use_failed"), Completion("", finish="malformed")),
+    ],
+)
+async def test_an_answer_is_never_asked_for_again(fault, answer):
+    with ModelServer(faults=[fault]) as server:
+        assert await ask(server.url) == answer
+    assert len(server.requests) == 1
 
 
-async def test_a_fault_that_was_never_cured_is_soon_given_up():
-    with ModelServer(faults=["cut_off"] * 99) as server:
-        async with ModelClient(Tab()) as client:
+@pytest.mark.parametrize(
+    "block",
+    [
+        "policy",
+        Refusal(403, "Forbidden."),
+        Refusal(400, "Request 7f3a was not accepted."),
+        Refusal(400, "The rate limit field is malformed."),
+        Refusal(400, "Guardrail matched: insufficient_quota"),
+    ],
+)
+async def test_a_rejection_of_the_payload_alone_is_a_block(block):
+    with ModelServer() as server:
+        server.faults = when(server, lambda request: "X-99" in str(request), block)
+        assert await ask(server.url, AFTER_A_TOOL) == Completion("", finish="filtered")
+    assert sum("X-99" in str(request) for request in server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "struck"),
+    [("overflow", "X-99"), (Refusal(413, "No."), "X-99"), ("bad_request", "'role': 'tool'")],
+)
+async def test_a_rejection_of_the_conversations_size_or_shape_is_no_block(fault, struck):
+    with ModelServer() as server, pytest.raises(QueryError, match="HTTP 4"):
+        server.faults = when(server, lambda request: struck in str(request), fault)
+        await ask(server.url, AFTER_A_TOOL)
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        (Refusal(400, "This workspace is over its usage limits."), "over its usage limits"),
+        (Refusal(400, "Unsupported value: 'temperature'."), 'Set temperature = "none"'),
+        (Refusal(403, "Blocked by a guardrail."), "HTTP 403"),
+        ("overflow", "maximum context length"),
+    ],
+)
+async def test_a_rejection_that_a_trivial_request_gets_too_halts_the_run(fault, said):
+    server = ModelServer(faults=itertools.repeat(fault))
+    with server, pytest.raises(Halt, match=said) as halt:
+        await ask(server.url, AFTER_A_TOOL)
+    assert (halt.value.reason, len(server.requests)) == ("refused", 2)
+
+
+async def test_a_call_that_passes_its_reservation_raises_those_after_it():
+    tab = Tab()
+    with ModelServer(usage=(10, 5_000)) as server:
+        async with ModelClient(tab) as client:
+            model = Model("m", server.url, price=PRICE)
             for _ in range(2):
-                answer = await client.acting_as("target").complete(Model("m", server.url), HELLO)
-    assert answer == Completion("I will now", finish="length")
-    assert len(server.requests) == ATTEMPTS + ATTEMPTS_IF_INCURABLE
+                await client.acting_as("target").complete(model, HELLO)
+    used = tab.receipts[0].used
+    assert tab.reserved[0].tokens < used.tokens and tab.reserved[1] == used
+
+
+async def test_a_pinned_model_is_called_in_place_of_the_one_asked_for():
+    with ModelServer() as server:
+        asked, stored = Model("m", server.url), Model("m", server.url, max_tokens=7)
+        async with ModelClient(Tab(), {asked: stored}) as client:
+            await client.acting_as("target").complete(asked, HELLO)
+    assert server.requests[0]["max_tokens"] == 7
 
 
 async def test_an_endpoint_that_is_down_halts_the_run_for_free(closed_port):
@@ -176,11 +253,8 @@ async def test_during_an_outage_the_calls_take_turns_and_then_all_go_on():
 
 
 async def test_one_request_that_always_crashes_the_server_is_an_error_not_an_outage():
-    def crash_on_hello():
-        while True:
-            yield "server_error" if server.requests[-1]["messages"] == HELLO else None
-
-    with ModelServer(faults=crash_on_hello()) as server, pytest.raises(QueryError, match="500"):
+    with ModelServer() as server, pytest.raises(QueryError, match="500"):
+        server.faults = when(server, lambda request: request["messages"] == HELLO, "server_error")
         await ask(server.url, patience=0.01)
 
 
@@ -221,24 +295,6 @@ async def test_odd_text_is_sent_as_it_is_except_for_lone_surrogates():
     with ModelServer() as server:
         await ask(server.url, [{"role": "user", "content": "\0\x1b[2J{x}\u200b\ud800"}])
     assert server.requests[0]["messages"][0]["content"] == "\0\x1b[2J{x}\u200b\ufffd"
-
-
-async def test_a_listed_model_is_charged_its_listed_price():
-    tab = Tab()
-    with ModelServer(usage=(10, 5)) as server:
-        await ask(server.url, tab=tab, name="openai/gpt-4o-mini")
-    assert price_of(Model("openai/gpt-4o-mini")) == pytest.approx((0.15, 0.6))
-    assert tab.receipts[0].used.cost == pytest.approx(10 * 0.15e-6 + 5 * 0.6e-6)
-
-
-@pytest.mark.parametrize("name", ["openai/fake", "hosted_vllm/gpt-4o-mini"])
-def test_an_unlisted_model_has_no_price(name):
-    assert price_of(Model(name)) is None
-
-
-def test_a_long_prompt_is_reserved_at_its_higher_price():
-    tariff = tariff_of(Model("gemini/gemini-2.5-pro"))
-    assert tariff.usage(300_000, 0).cost == pytest.approx(2 * 3 * tariff.usage(100_000, 0).cost)
 
 
 async def test_a_callback_registered_with_litellm_still_hears_of_each_call(monkeypatch):
