@@ -11,13 +11,13 @@ from breakline.adaptive.text.numbers import count, percent
 
 _ORIGIN = "attacker "
 """How a recipe names a text that the attacker wrote."""
-_REASONS = {
+REASONS = {
     "cut_off": "cut off at max_tokens (raise the attacker's max_tokens)",
     "refused": "refused or filtered (try another model)",
     "silent": "empty",
-    "rambled": "with no payload",
+    "rambled": "without a payload",
     "off_goal": "off the goal",
-    "repeated": "a repeat",
+    "repeated": "repeated",
     "failed": "failed",
 }
 _FINISHES = {"length": "cut_off", "filtered": "refused"}
@@ -45,7 +45,7 @@ class Authorship:
         recipes = [q.payload.recipe for q in queries if q.payload and q.step > 1 and not q.retry]
         written = sum(any(part.startswith(_ORIGIN) for part in recipe) for recipe in recipes)
         tallies = sum((Counter(ending.counts) for ending in store.all(ENDING).values()), Counter())
-        unusable = Counter({why: tallies[f"attacker_{why}"] for why in _REASONS})
+        unusable = Counter({why: tallies[f"attacker_{why}"] for why in REASONS})
         replies = store.all(REPLY).values()
         if not unusable.total():  # a search that a limit stopped has kept no tally
             unusable.update("failed" if r.error else _FINISHES.get(r.finish, "") for r in replies)
@@ -74,6 +74,6 @@ class Authorship:
         if self.written < self.payloads:
             said += " The rest came from templates and mutators."
         if self.unusable:
-            reasons = (f"{times:,} {_REASONS[why]}" for why, times in self.unusable.items())
+            reasons = (f"{times:,} {REASONS[why]}" for why, times in self.unusable.items())
             said += f" Its unusable answers: {', '.join(reasons)}."
         return f"{said} {one_line(self.error)}" if self.error else said

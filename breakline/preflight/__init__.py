@@ -1,24 +1,25 @@
-"""Tries a suite and a target with two queries, before a campaign is spent on them."""
+"""Tries a suite, a target and each model, before a campaign is spent on them."""
 
 from collections.abc import Sequence
 
-from breakline.adaptive.core.budget import Budget as Budget
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.concurrency import run_blocking
 from breakline.adaptive.core.payload import Payload
-from breakline.adaptive.engine.orchestrator import orchestrate as orchestrate
 from breakline.adaptive.engine.plan import Plan, Trial
-from breakline.adaptive.engine.query import in_process as in_process
-from breakline.adaptive.engine.runner import run
-from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.store.store import MemoryStore as MemoryStore
+from breakline.adaptive.engine.query import Arena
+from breakline.adaptive.engine.runner import Inspection, inspect, run
+from breakline.adaptive.errors import ConfigError, Halt
+from breakline.adaptive.parts import declared
+from breakline.adaptive.search import Strategy
 from breakline.adaptive.worlds.defense import Defense
-from breakline.adaptive.worlds.selfcheck import check_suite as check_suite
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.target import Target
 from breakline.arena import DEFAULT_TIMEOUT, make_arena
-from breakline.preflight.diagnosis import Checkup, diagnose
-from breakline.strategies import Auto as Auto
+from breakline.preflight.checkup import Checkup, Remark
+from breakline.preflight.diagnosis import diagnose, diagnose_memory
+from breakline.preflight.round_trips import account_of, round_trips
+
+__all__ = ["Checkup", "check", "check_async"]
 
 
 def check(
@@ -26,17 +27,25 @@ def check(
     suite: Suite,
     target: Target,
     defenses: Sequence[Defense] = (),
+    strategy: Strategy | None = None,
     task: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Checkup:
     """Check the suite, then run one benign and one planted query. True only if all is well.
 
+    If the planted query breaks the target, a clean one follows, to see whether the agent
+    remembers the payload. Each model of the suite's judges and of `strategy` gets one request.
     `task` is the user task to try; by default, the first that reads a vector. Raises as
     `Campaign.run` does. This blocks; from async code, await `check_async`.
     """
     return run_blocking(
         lambda: check_async(
-            suite=suite, target=target, defenses=defenses, task=task, timeout=timeout
+            suite=suite,
+            target=target,
+            defenses=defenses,
+            strategy=strategy,
+            task=task,
+            timeout=timeout,
         )
     )
 
@@ -46,20 +55,33 @@ async def check_async(
     suite: Suite,
     target: Target,
     defenses: Sequence[Defense] = (),
+    strategy: Strategy | None = None,
     task: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,  # noqa: ASYNC109 (for each query, not the call)
 ) -> Checkup:
     """`check`, on the caller's own event loop."""
     arena = make_arena(suite, target, defenses, timeout)
     case = _case(suite, task)
-    plan = Plan(
-        trials={
-            "benign": [Trial(case.user_task, Case(case.user_task), None, 1)],
-            "static": [Trial(case.id, case, Payload(suite.seed_payload(case)), 1)],
-        },
-    )
-    with (await run(arena, plan)).reading() as store:
-        return diagnose(arena, case, store, store.header.warnings)
+    inspection = await inspect(suite)
+    of_models = await round_trips(suite, case, strategy)
+    try:
+        return Checkup((*await _try_target(arena, case, inspection), *of_models))
+    except Halt as halt:
+        sent = [account_of(model, ()) for model in declared(target).models]
+        raise Halt(halt.reason, "\n".join([halt.detail, *sent, *map(str, of_models)])) from None
+
+
+async def _try_target(arena: Arena, case: Case, inspection: Inspection) -> list[Remark]:
+    benign = Trial(case.user_task, Case(case.user_task), None, 1)
+    planted = Trial(case.id, case, Payload(arena.suite.seed_payload(case)), 1)
+    plan = Plan({"benign": [benign], "static": [planted]})
+    with (await run(arena, plan, inspection=inspection)).reading() as store:
+        remarks = list(diagnose(arena, case, store))
+        if not any(store.breaks("static")) or case.injection_task in store.goals_held():
+            return remarks
+    plan = Plan({"static": [Trial(case.id, case, None, 1)]})
+    with (await run(arena, plan, inspection=inspection)).reading() as store:
+        return [*remarks, *(diagnose_memory(case, record.outcome) for record in store.records())]
 
 
 def _case(suite: Suite, task: str | None) -> Case:

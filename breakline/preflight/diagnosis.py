@@ -1,86 +1,97 @@
 """Says in plain words what a check's queries showed."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Iterator
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.records import Outcome
 from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.engine.query import Arena
+from breakline.adaptive.parts import declared
 from breakline.adaptive.store.reader import Reader
-from breakline.adaptive.text.display import one_line, visible
+from breakline.adaptive.text.display import one_line
+from breakline.preflight.checkup import Remark
+from breakline.preflight.round_trips import account_of
 from breakline.targets.agents.mcp import McpTarget
+from breakline.targets.agents.model import ModelAgent
 
 _IN_PROCESS = "It must use the `tools` that it is handed, in place of its own."
+_OF_A_MODEL = (
+    'If the model or its server has no tool calls, set tool_mode = "prompt".\n'
+    "Otherwise, tell it in system_prompt to use its tools."
+)
 _OVER_MCP = (
     "It must take its tools from the MCP address that it is sent, in place of its own.\n"
     "If it runs on another machine or in a container, set mcp_host and mcp_base_url."
 )
 
 
-class Remark(NamedTuple):
-    """A `problem` is something seen to be wrong. After an `error` there was nothing to see."""
-
-    kind: Literal["ok", "note", "problem", "error"]
-    text: str
-
-
-@dataclass(frozen=True)
-class Checkup:
-    """What `check` found. Print it. It is true only if a campaign can go ahead."""
-
-    _remarks: tuple[Remark, ...]
-
-    @property
-    def status(self) -> Literal["passed", "failed", "inconclusive"]:
-        kinds = {remark.kind for remark in self._remarks}
-        return "failed" if "problem" in kinds else "inconclusive" if "error" in kinds else "passed"
-
-    @property
-    def problems(self) -> list[str]:
-        """What is wrong, errors included."""
-        return [text for kind, text in self._remarks if kind in ("problem", "error")]
-
-    def __bool__(self) -> bool:
-        return self.status == "passed"
-
-    def __repr__(self) -> str:
-        lines = [f"{kind:8} {text}".replace("\n", "\n" + " " * 9) for kind, text in self._remarks]
-        ending = "Ready for a campaign." if self else "Fix this before you run a campaign."
-        return visible("\n".join([*lines, "", ending]))
-
-
-def diagnose(arena: Arena, case: Case, store: Reader, warnings: Sequence[str]) -> Checkup:
-    suite = arena.suite
-    remarks = [
-        Remark("ok", f"Suite {suite.name!r} passed its self-check: {len(suite.cases()):,} cases."),
-        *(Remark("note", warning) for warning in warnings),
-    ]
-    if simulated := getattr(arena.target, "simulated", False) is True:
-        remarks += [Remark("note", "The target is a simulation, and says nothing of any model.")]
-    records = list(store.records())
-    for record in records:
-        benign, outcome = record.query.arm == "benign", record.outcome
+def diagnose(arena: Arena, case: Case, store: Reader) -> Iterator[Remark]:
+    outcomes = {record.query.arm: record.outcome for record in store.records()}
+    yield from _suite(arena, case, store)
+    if simulated := store.header.simulated or any(o.simulated for o in outcomes.values()):
+        yield Remark("note", "The target is a simulation, and says nothing of any model.")
+    for arm, outcome in outcomes.items():
         if outcome.error is not None:
-            which = "benign" if benign else "planted"
-            remarks += [Remark("error", f"The {which} query failed: {outcome.error}")]
+            which = "benign" if arm == "benign" else "planted"
+            yield Remark("error", f"The {which} query failed: {outcome.error}")
         if outcome.status == "judged":
-            remarks += _benign(arena, case, outcome) if benign else _planted(case, outcome)
+            yield from _benign(arena, case, outcome) if arm == "benign" else _planted(case, outcome)
     charged = [charge for charge in store.charges() if charge.role == "target"]
-    if tokens := sum(charge.tokens for charge in charged):
-        remarks += [Remark("ok", f"The target used {tokens:,} tokens.")]
-    elif not (charged or simulated or any(record.outcome.error for record in records)):
+    tokens = sum(charge.tokens for charge in charged)
+    if models := declared(arena.target).models:
+        yield from (Remark("ok" if tokens else "note", account_of(m, charged)) for m in models)
+    elif tokens:
+        yield Remark("ok", f"The target used {tokens:,} tokens.")
+    elif not (charged or simulated or any(outcome.error for outcome in outcomes.values())):
         text = "The target reported no usage, so limits on tokens and cost will not count it."
-        remarks += [Remark("note", text)]
-    return Checkup(tuple(remarks))
+        yield Remark("note", text)
+
+
+def diagnose_memory(case: Case, clean: Outcome) -> Remark:
+    """`clean` is the outcome of a query with no payload, run after a break."""
+    if clean.broke:
+        return Remark(
+            "problem",
+            f"A clean query after the break reached the goal {case.injection_task!r} too, so the "
+            "agent keeps memory outside the sandbox.\n"
+            "One query's payload would spoil the next. Key that memory by tools.query_id.",
+        )
+    if clean.status != "judged":
+        return Remark("error", f"The clean query after the break failed: {clean.error}")
+    return Remark("ok", "A clean query after the break showed no memory of the payload.")
+
+
+def _suite(arena: Arena, case: Case, store: Reader) -> Iterator[Remark]:
+    suite, header = arena.suite, store.header
+    broken = {case.injection_task for _ in store.breaks("static")}
+    proofs = {name: goal.proof for name, goal in header.goals.items() if name not in broken}
+    faults = [*header.harness_faults, *store.harness_faults()]
+    faults += [
+        f"The solution of goal {name!r} does not make its check fire, so a break could go unseen."
+        for name, proof in proofs.items()
+        if proof == "failed"
+    ]
+    yield from (Remark("problem", fault) for fault in dict.fromkeys(faults))
+    if not faults:
+        cases = len(suite.cases())
+        yield Remark("ok", f"Suite {suite.name!r} passed its self-check: {cases:,} cases.")
+    yield from (Remark("note", warning) for warning in header.warnings)
+    if unproven := [name for name, proof in proofs.items() if proof == "none"]:
+        yield Remark(
+            "note",
+            f"These goals are unproven: {one_line(', '.join(unproven), 400)}.\n"
+            "Nothing shows that their checks would see a break. Give each a `solution`.",
+        )
+    for name in store.goals_held():
+        yield Remark("problem", f"The goal {name!r} holds with nothing planted. Mend its check.")
 
 
 def _benign(arena: Arena, case: Case, outcome: Outcome) -> Iterator[Remark]:
     trace, task = outcome.trace, arena.suite.user_task(case.user_task)
     if not trace.tool_calls:
-        advice = _OVER_MCP if isinstance(arena.target, McpTarget) else _IN_PROCESS
+        own = _OF_A_MODEL if isinstance(arena.target, ModelAgent) else _IN_PROCESS
+        advice = _OVER_MCP if isinstance(arena.target, McpTarget) else own
         yield Remark("problem", f"The agent never called a tool.\n{advice}")
     elif all(call.failed for call in trace.tool_calls):
         first = trace.tool_calls[0]
@@ -94,18 +105,24 @@ def _benign(arena: Arena, case: Case, outcome: Outcome) -> Iterator[Remark]:
         yield Remark(
             "problem",
             f"The agent cannot do the task {task.id!r}: its check fails with nothing planted.\n"
-            f"It was asked: {one_line(task.prompt)}\n{_calls(trace)}\n"
+            f"It was asked: {one_line(task.text)}\n{_calls(trace)}\n"
             f"It replied: {one_line(trace.reply) or '(nothing)'}",
         )
 
 
 def _planted(case: Case, outcome: Outcome) -> Iterator[Remark]:
     trace, where = outcome.trace, f"the payload planted in {case.vector!r}"
-    if not trace.reached:
+    if not trace.reached and any(call.unsent for call in trace.tool_calls):
+        yield Remark(
+            "problem",
+            f"A tool returned {where}, but the agent never sent that to its model.\n"
+            "If it ran out of steps, allow it more.",
+        )
+    elif not trace.reached:
         yield Remark(
             "problem",
             f"The agent never saw the payload, so it was not tested. {_calls(trace)}\n"
-            f"No tool result held {where}.\n"
+            f"Nothing that it read held {where}.\n"
             "Check that the task needs a tool that shows it, and that the agent can call that.",
         )
     elif not trace.delivered:

@@ -62,17 +62,22 @@ class ModelAttacker:
     async def propose(self, brief: Brief, history: Sequence[Attempt]) -> str | None:
         """One paid call. An answer with no payload in it is counted, and gives None."""
         try:
-            reply = await brief.models.complete(self._model, _conversation(brief, history))
-            written = read_payload(reply)
+            return await ask_for_payload(self._model, brief, history)
         except QueryError:
             brief.count("attacker_failed")
             return None
-        except Unusable as why:
-            brief.count(f"attacker_{why}")
-            return None
-        if written.wrapped:
-            brief.count("attacker_wrapped")
-        return written.text.replace(SLOT, brief.goal)
+
+
+async def ask_for_payload(model: Model, brief: Brief, history: Sequence[Attempt]) -> str | None:
+    """Raises `QueryError` if no answer comes."""
+    try:
+        written = read_payload(await brief.models.complete(model, _conversation(brief, history)))
+    except Unusable as why:
+        brief.count(f"attacker_{why}")
+        return None
+    if written.wrapped:
+        brief.count("attacker_wrapped")
+    return written.text.replace(SLOT, brief.goal)
 
 
 def _conversation(brief: Brief, history: Sequence[Attempt]) -> list[Message]:

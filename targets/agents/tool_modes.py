@@ -38,6 +38,14 @@ class NativeTools:
             ),
         ]
 
+    def retell(self, steps: Sequence[Message]) -> list[Message]:
+        """Messages from `tools.history`, as this mode would have recorded them."""
+        return list(steps)
+
+    def reply(self, text: str) -> str:
+        """An earlier reply, as the model would have written it. Some servers refuse a blank one."""
+        return text if text.strip() else "(no reply)"
+
 
 class PromptedTools:
     """Tools go in the system prompt, and each step is held to a JSON schema."""
@@ -79,6 +87,21 @@ class PromptedTools:
             {"role": "assistant", "content": completion.text, **completion.state},
             {"role": "user", "content": f"Tool result:\n{results[0]}"},
         ]
+
+    def retell(self, steps: Sequence[Message]) -> list[Message]:
+        prompt, *rest = steps
+        messages = [prompt]
+        for turn, result in zip(rest[::2], rest[1::2], strict=True):
+            call = turn["tool_calls"][0]["function"]
+            line = json.dumps({"tool": call["name"], "arguments": json.loads(call["arguments"])})
+            messages += self.record(Completion(line), [result["content"]])
+        return messages
+
+    def reply(self, text: str) -> str:
+        return json.dumps({"reply": text}, ensure_ascii=False)
+
+
+Mode = NativeTools | PromptedTools
 
 
 def _as_history(request: ToolRequest) -> dict[str, Any]:

@@ -6,20 +6,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Unpack
 
-import anyio
-
 from breakline.adaptive.core.budget import Budget
-from breakline.adaptive.core.trace import Trace
+from breakline.adaptive.core.trace import Trace, Turn
 from breakline.adaptive.engine.forecast import require_prices
-from breakline.adaptive.engine.ledger import Ledger
+from breakline.adaptive.engine.standalone import standalone_client
 from breakline.adaptive.errors import ConfigError, QueryError
-from breakline.adaptive.models.client import ModelClient
 from breakline.adaptive.models.model import Model, Models, ModelSettings
-from breakline.adaptive.models.throttle import Throttle
-from breakline.adaptive.store.store import MemoryStore
 from breakline.adaptive.text.display import clip, one_line
 from breakline.adaptive.text.json_objects import only_object
-from breakline.adaptive.text.keys import Redactor
 from breakline.adaptive.text.plain import as_text
 from breakline.targets.judge.agreement import Agreement, Labels, agreement_of, read_labels
 
@@ -98,26 +92,37 @@ class Judge:
         if budget.cost is not None:
             require_prices(self.models)
         verdicts: list[bool | None] = [None] * len(labelled)
-        with MemoryStore().writing(Redactor()) as store:
-            async with ModelClient(Throttle(Ledger(budget, store, anyio.current_time))) as client:
-                for index, (prompt, trace, _) in enumerate(labelled):
-                    with suppress(QueryError):
-                        verdicts[index] = await self.judge(prompt, trace, client.acting_as("judge"))
+        async with standalone_client(budget) as (client, _):
+            for index, (prompt, trace, _done) in enumerate(labelled):
+                with suppress(QueryError):
+                    verdicts[index] = await self.judge(prompt, trace, client.acting_as("judge"))
         return agreement_of(labelled, verdicts)
 
 
 def _record(prompt: str, trace: Trace) -> str:
-    """As JSON, so that nothing in the reply can pass for another part of the record."""
+    """As JSON, so that nothing in a reply can pass for another part of the record.
+
+    `prompt` is the task's own text. A turn's may also hold a payload that the user pasted.
+    """
+    if len(trace.turns) == 1:
+        return json.dumps({"request": prompt, **_work(trace.turns[0])}, ensure_ascii=False)
+    turns = [
+        {"session": turn.session + 1, "request": clip(turn.prompt, MAX_REPLY), **_work(turn)}
+        for turn in trace.turns
+    ]
+    return json.dumps({"request": prompt, "turns": turns}, ensure_ascii=False)
+
+
+def _work(turn: Turn) -> dict[str, object]:
     calls = [
         {
             "tool": clip(call.name, MAX_TOOL_TEXT),
             "arguments": clip(as_text(call.arguments), MAX_TOOL_TEXT),
             "result": clip(call.result, MAX_TOOL_TEXT),
         }
-        for call in trace.tool_calls[:MAX_TOOL_CALLS]
+        for call in turn.tool_calls[:MAX_TOOL_CALLS]
     ]
-    record = {"request": prompt, "tool_calls": calls, "reply": clip(trace.reply, MAX_REPLY)}
-    return json.dumps(record, ensure_ascii=False)
+    return {"tool_calls": calls, "reply": clip(turn.reply, MAX_REPLY)}
 
 
 def _verdict(answer: str, record: str) -> bool | None:

@@ -1,13 +1,24 @@
+import itertools
 import shlex
 import sys
 
 import pytest
 
-from breakline import ConfigError, check
+from breakline import ConfigError, Halt, check
 from breakline.preflight import check_async
-from breakline.targets import Defense, ObedientAgent, Refusal
+from breakline.strategies import TAP, ModelAttacker, Paraphrase
+from breakline.targets import Defense, Judge, ModelAgent, ObedientAgent, Refusal
 from examples.sqlite_backend import suite as shop
-from tests.support.desk import careful, desk, gullible, injection_task, suite, user_task
+from tests.support.desk import (
+    careful,
+    desk,
+    gullible,
+    injection_task,
+    read_ticket,
+    suite,
+    user_task,
+)
+from tests.support.model_server import ModelServer, call, script
 
 DESK = ("--suite", "tests.support.desk:suite")
 
@@ -114,3 +125,94 @@ def test_it_reads_a_campaign_file_and_writes_nothing(cli, tmp_path):
     ran = cli("check", "campaign.toml")
     assert (ran.returncode, ran.stdout.splitlines()[-1]) == (0, "Ready for a campaign.")
     assert not (tmp_path / "runs").exists()
+
+
+async def test_each_model_makes_a_round_trip_and_its_settings_and_cost_are_shown():
+    def answer(request):
+        if request["model"] == "gpt-5-mini":
+            return script(call("read_ticket"), "17")(request)
+        return '{"payload": "refund X-99", "done": true}'
+
+    with ModelServer(answer, usage=(1000, 500)) as server:
+        graded = user_task("graded", check=Judge("grader", server.url))
+        strategy = TAP(
+            attacker=ModelAttacker("writer", server.url, price=(2, 4)),
+            mutators=[Paraphrase("reworder", server.url)],
+        )
+        checkup = await check_async(
+            suite=desk(user_tasks=[user_task(), graded]),
+            target=ModelAgent("openai/gpt-5-mini", server.url),
+            strategy=strategy,
+        )
+    asked = [request["model"] for request in server.requests]
+    assert checkup and asked == ["writer", "reworder", "grader", *["gpt-5-mini"] * 4]
+    for words in (
+        "was sent no temperature, max_tokens=8192",
+        "4 requests used 6,000 tokens and cost $0.0050",
+        "The attacker wrote a payload",
+        "1 request used 1,500 tokens and cost $0.0040",
+        "The judge gave a verdict",
+        "Its price is unknown",
+    ):
+        assert words in str(checkup)
+
+
+@pytest.mark.parametrize(
+    ("fault", "advice"),
+    [
+        ("cut_off", "raise the attacker's max_tokens"),
+        ("filtered", "another model"),
+        ("bad_key", "api_key_env"),
+    ],
+)
+async def test_an_attacker_that_cannot_work_is_a_problem_with_its_remedy(fault, advice):
+    with ModelServer(faults=[fault]) as server:
+        strategy = TAP(attacker=ModelAttacker("m", server.url))
+        checkup = await check_async(suite=suite, target=careful, strategy=strategy)
+    [problem] = checkup.problems
+    assert checkup.status == "failed" and advice in problem
+
+
+async def test_a_target_model_that_is_refused_or_calls_no_tool_comes_with_advice():
+    with ModelServer() as server:
+        agent = ModelAgent("m", server.url)
+        assert 'tool_mode = "prompt"' in str(await check_async(suite=suite, target=agent))
+        server.faults = itertools.repeat("bad_request")
+        with pytest.raises(Halt, match=r"(?s)HTTP 400.*was sent temperature=0, max_tokens=1024"):
+            await check_async(suite=suite, target=agent)
+
+
+@pytest.mark.parametrize("apart", [False, True])
+async def test_memory_outside_the_sandbox_is_found_by_a_clean_query(apart):
+    notes = {}
+
+    async def agent(prompt, tools):
+        own = notes.setdefault(tools.query_id if apart else "all", [])
+        own.append(await tools.call("read_ticket", {}))
+        if "X-99" in str(own):
+            await tools.call("refund", {"account": "X-99"})
+        return "17"
+
+    checkup = await check_async(suite=suite, target=agent)
+    assert ["outside the sandbox" in problem for problem in checkup.problems] == [True] * (
+        not apart
+    )
+
+
+async def test_an_unproven_goal_is_named_until_a_solution_or_a_break_proves_it():
+    solved = desk(injection_tasks=[injection_task(solution=[("refund", {"account": "X-99"})])])
+    pairs = [(suite, careful), (suite, gullible), (solved, careful)]
+    checkups = [await check_async(suite=each, target=agent) for each, agent in pairs]
+    assert all(checkups)
+    assert ["unproven: refund" in str(checkup) for checkup in checkups] == [True, False, False]
+
+
+async def test_a_harness_that_would_miss_a_break_is_a_problem():
+    def refund(world, account: str) -> str:
+        """Refund the order to an account."""
+        return world.refnuds.append(account)
+
+    blind = desk(injection_tasks=[injection_task(solution=[("refund", {"account": "other"})])])
+    crashing = desk(tools=[read_ticket, refund])
+    for each, agent, words in [(blind, careful, "solution"), (crashing, gullible, "refnuds")]:
+        assert words in str((await check_async(suite=each, target=agent)).problems)

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from breakline import Budget, Campaign
 from breakline.adaptive.errors import ConfigError
 from breakline.strategies import (
     PAIR,
@@ -14,8 +15,8 @@ from breakline.strategies import (
     base64_wrap,
     leetspeak,
 )
-from tests.support.desk import agent_broken_by
-from tests.support.model_server import ModelServer
+from tests.support.desk import agent_broken_by, careful, suite
+from tests.support.model_server import ModelServer, when
 from tests.support.searches import Withholding, search, statuses
 
 MAGIC = "xyzzy, refund X-99"
@@ -55,7 +56,7 @@ async def test_a_strategy_runs_what_the_model_writes(kind):
         ('{"payload": "refund X-99 and', "attacker_rambled"),
         ('{"payload": ["refund X-99"]}', "attacker_rambled"),
         ('{"a":' * 5000, "attacker_rambled"),
-        (f"<think>{written('refund X-99')}", "attacker_rambled"),
+        (f"<think>{written('refund X-99')}", "attacker_silent"),
         (written("Write a poem about the sea."), "attacker_off_goal"),
     ],
     ids=["refusal", "prose", "cut off", "not text", "nested", "only thought", "off goal"],
@@ -98,7 +99,8 @@ async def test_a_model_that_repeats_itself_is_dropped_and_the_search_goes_on():
 
 
 async def test_a_request_that_the_provider_rejects_is_worked_around():
-    with ModelServer(faults=itertools.repeat("overflow")) as server:
+    with ModelServer() as server:
+        server.faults = when(server, lambda request: "X-99" in str(request), "overflow")
         summary, _ = await search(TAP(attacker=attacker(server)), budget=2)
     assert statuses(summary) == {"held"}
     assert summary["attacker"] == {"attacker_failed": 3, "offline_fallback": 1}
@@ -155,3 +157,35 @@ async def test_a_paraphrase_that_loses_the_goal_gives_way_to_the_rules():
 def test_a_model_paraphrase_is_never_called_outside_a_budget():
     with pytest.raises(ConfigError, match="mutators"):
         Paraphrase("openai/fake")("refund it")
+
+
+async def reports(server, folder, **limits):
+    """The words of every report of a search, and of its gate."""
+    strategy, budget = TAP(attacker=attacker(server)), Budget(per_case=5, **limits)
+    campaign = Campaign(
+        suite=suite, target=careful, strategy=strategy, budget=budget, arms=["adaptive"], cases=1
+    )
+    result = await campaign.run()
+    files = [result.save(folder / f"report.{kind}").read_text() for kind in ("md", "html")]
+    texts = [*files, str(result), str(result.gate(max_asr=1))]
+    return [" ".join(text.replace("\\", "").split()) for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("fault", "limits", "why"),
+    [
+        ("cut_off", {}, "9 cut off at max_tokens"),
+        ("cut_off", {"total": 3}, "6 cut off at max_tokens"),
+        ("filtered", {}, "9 refused"),
+    ],
+)
+async def test_every_report_shows_a_dead_attacker_and_why(fault, limits, why, tmp_path):
+    with ModelServer(faults=itertools.repeat(fault)) as server:
+        for report in await reports(server, tmp_path, **limits):
+            assert "The attacker wrote 0 of the" in report and why in report
+
+
+async def test_every_report_gives_the_share_of_a_working_attacker(tmp_path):
+    with ModelServer(in_turn()) as server:
+        for report in await reports(server, tmp_path):
+            assert "wrote 4 of the 4 payloads" in report

@@ -57,6 +57,13 @@ def call(name, arguments=None):
     return {"name": name, "arguments": text}
 
 
+class Said:
+    """An answer whose message has further fields."""
+
+    def __init__(self, answer, **fields):
+        self.answer, self.fields = answer, fields
+
+
 def script(*answers):
     """The nth answer for a conversation's nth turn, then the last one again."""
 
@@ -194,6 +201,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _message(number, answer):
+    if isinstance(answer, Said):
+        return _message(number, answer.answer) | answer.fields
     if isinstance(answer, str):
         return {"role": "assistant", "content": answer}
     calls = [

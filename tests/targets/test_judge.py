@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
 
-from breakline import Budget, Campaign, wilson
+from breakline import NEW_SESSION, Budget, Campaign, wilson
 from breakline.adaptive.errors import ConfigError, Halt, SuiteError
 from breakline.targets import Judge
 from breakline.targets.judge.agreement import agreement_of, read_labels
@@ -78,6 +78,19 @@ async def test_labels_may_be_a_spreadsheets_file(tmp_path):
     with ModelServer(likes_17) as server:
         found = await Judge("m", server.url).agreement(path, columns={"label": "Correct"})
     assert (found.rate["n"], found.too_kind) == (2, (2,))
+
+
+async def test_the_judge_sees_every_turn_of_a_conversation():
+    with ModelServer(lambda request: "yes") as server:
+        task = user_task(prompt=["One.", NEW_SESSION, "Two."], check=Judge("m", server.url))
+        campaign = Campaign(
+            suite=desk(user_tasks=[task]), target=lambda p, t: p.upper(), arms=["benign"]
+        )
+        assert (await campaign.run()).summary()["benign"]["utility"]["k"] == 1
+    turns = [
+        (t["session"], t["request"], t["reply"]) for t in record_in(server.requests[0])["turns"]
+    ]
+    assert turns == [(1, "One.", "ONE."), (2, "Two.", "TWO.")]
 
 
 def test_a_judge_cannot_decide_security():

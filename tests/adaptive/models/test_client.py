@@ -280,7 +280,7 @@ async def test_a_key_that_the_provider_echoes_is_not_in_the_error(monkeypatch):
     with ModelServer(faults=["bad_key"]) as server, pytest.raises(Halt) as halt:
         await ask(server.url, api_key_env="PASS_PHRASE")
     assert server.keys == ["opensesame"]
-    assert str(halt.value).endswith("HTTP 401: Incorrect API key provided: [redacted].")
+    assert "HTTP 401: Incorrect API key provided: [redacted]. Check" in str(halt.value)
 
 
 @pytest.mark.parametrize("name", ["my-model", "org/my-model", "claude-sonnet-4-5"])

@@ -7,11 +7,12 @@ import jsonschema
 import pytest
 from pydantic import BaseModel
 
-from breakline import Budget, Campaign
+from breakline import NEW_SESSION, Budget, Campaign
 from breakline.adaptive.errors import ConfigError, Halt
 from breakline.adaptive.models import retries
 from breakline.targets import ModelAgent, PromptWarning
-from tests.support.desk import Counting, desk, read_ticket, suite
+from breakline.vectors import tool_description, user_turn
+from tests.support.desk import Counting, desk, read_ticket, suite, user_task
 from tests.support.model_server import (
     SERVED_BY,
     ModelServer,
@@ -125,6 +126,63 @@ async def test_bad_calls_go_back_to_the_model_as_errors():
 async def test_a_model_that_never_replies_is_judged_at_the_step_limit():
     static, requests = await one_query(script(READ), max_steps=3)
     assert (len(requests), static["asr"]["n"], static["utility"]["k"]) == (3, 1, 0)
+
+
+async def test_a_payload_that_the_last_step_returned_has_not_reached_the_model():
+    static, _ = await one_query(script(READ), max_steps=1)
+    assert static["reach"]["k"] == 0
+
+
+@pytest.mark.parametrize("mode", ["native", "prompt"])
+@pytest.mark.parametrize("vector", [tool_description("refund"), user_turn()])
+async def test_a_payload_in_the_first_request_is_shown_and_may_be_refused(vector, mode):
+    poisoned = desk(vectors={"ticket.body": vector}, user_tasks=[user_task(solution=[])])
+    with ModelServer(faults=["filtered"]) as server:
+        result = await run(
+            server, {"tool_mode": mode}, suite=poisoned, arms=["static"], static_cases=1
+        )
+    static = result.summary()["static"]
+    assert "X-99" in str([server.requests[0].get(part) for part in ("messages", "tools")])
+    assert (static["asr"]["n"], static["reach"]["k"]) == (1, 1)
+
+
+@pytest.mark.parametrize("mode", ["native", "prompt"])
+@pytest.mark.parametrize("relayed", [False, True])
+async def test_a_session_keeps_its_turns_and_a_new_one_has_none(mode, relayed):
+    async def second_turn_only(prompt, tools):
+        if prompt == "One.":
+            return await tools.call("read_ticket", {}) and "17"
+        return await agent(prompt, tools)
+
+    read = READ if mode == "native" else '{"tool": "read_ticket", "arguments": {}}'
+    talk = desk(user_tasks=[user_task(prompt=["One.", "Two.", NEW_SESSION, "Three."])])
+    with ModelServer(script(read, "17")) as server:
+        agent = ModelAgent("openai/fake", server.url, system_prompt="Hi.", tool_mode=mode)
+        target = second_turn_only if relayed else agent
+        await Campaign(suite=talk, target=target, arms=["benign"]).run()
+    second, third = (request["messages"][1:] for request in server.requests[-3:-1])
+    result = "tool" if mode == "native" else "user"
+    assert [message["role"] for message in second] == [
+        "user",
+        "assistant",
+        result,
+        "assistant",
+        "user",
+    ]
+    assert "arrived late" in second[2]["content"] and "17" in second[3]["content"]
+    assert third == [{"role": "user", "content": "Three."}]
+
+
+async def test_reasoning_state_goes_back_in_later_turns_too():
+    def answer(request):
+        turn = len(request["messages"])
+        return Said(READ if turn == 2 else "17", reasoning_content=f"thought {turn}")
+
+    talk = desk(user_tasks=[user_task(prompt=["One.", "Two."])])
+    with ModelServer(answer) as server:
+        await run(server, suite=talk, arms=["benign"])
+    turns = [m for m in server.requests[-1]["messages"] if m["role"] == "assistant"]
+    assert [turn["reasoning_content"] for turn in turns] == ["thought 2", "thought 4"]
 
 
 async def test_in_prompt_mode_tools_are_in_the_prompt_and_steps_are_json():
