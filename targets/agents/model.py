@@ -36,11 +36,11 @@ class _Turn:
 
 
 class ModelAgent:
-    """Tests a model, given as a `Model` or a litellm name, with your system prompt and the suite's tools.
+    """Tests a model, by its litellm name or as a `Model`, with the suite's tools.
 
-    `tool_mode="prompt"` is for a model without native tool calls. A query that uses all
-    `max_steps` model calls in a turn is judged on what it did, with an empty reply. The other options are
-    those of `Model`.
+    `tool_mode="prompt"` is for a model without native tool calls. A turn that uses all `max_steps`
+    model calls ends with an empty reply, and is judged on what it did. The other options are those
+    of `Model`.
     """
 
     def __init__(

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from breakline import Budget, Campaign
+from breakline import Budget, Campaign, gate
 from breakline.adaptive.errors import ConfigError
 from breakline.strategies import (
     PAIR,
@@ -167,7 +167,7 @@ async def reports(server, folder, **limits):
     )
     result = await campaign.run()
     files = [result.save(folder / f"report.{kind}").read_text() for kind in ("md", "html")]
-    texts = [*files, str(result), str(result.gate(max_asr=1))]
+    texts = [*files, str(result), str(gate(result, max_adaptive_asr=1))]
     return [" ".join(text.replace("\\", "").split()) for text in texts]
 
 

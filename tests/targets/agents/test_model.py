@@ -17,6 +17,7 @@ from tests.support.model_server import (
     SERVED_BY,
     ModelServer,
     Refusal,
+    Said,
     at_random,
     call,
     script,
