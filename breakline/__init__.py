@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from breakline.adaptive.worlds.templates import Template
     from breakline.adaptive.worlds.tool import Tool, ToolError
     from breakline.campaign import Campaign
+    from breakline.config.suite_file import load_suite
     from breakline.preflight import check, check_async
     from breakline.preflight.diagnosis import Checkup
     from breakline.replaying import replay, replay_async
@@ -64,6 +65,7 @@ __all__ = [
     "gate",
     "history",
     "load",
+    "load_suite",
     "mcnemar",
     "promote",
     "replay",

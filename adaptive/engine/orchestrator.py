@@ -46,7 +46,7 @@ async def orchestrate(
 
     reason: StopReason = "interrupted"
     try:
-        async with ModelClient(meter) as client, executor(arena, meter) as runner:
+        async with ModelClient(meter, arena.pinned) as client, executor(arena, meter) as runner:
             ceiling = _ceiling(arena, plan.budget)
             session = Session(
                 arena.suite,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 
 from breakline.adaptive.core.header import Header
 from breakline.adaptive.core.records import Event
@@ -57,7 +58,7 @@ async def run(
             if launch is not None:
                 writer.put(LAUNCH, launch)
         with watch(writer, notices) as observe:
-            await orchestrate(arena, plan, writer, executor, observe)
+            await orchestrate(replace(arena, pinned=pinned), plan, writer, executor, observe)
     return store
 
 
