@@ -184,8 +184,8 @@ class Sandbox:
                 self.on_late_call(name)
             raise QueryError("This query has ended, and its tools with it.")
         if self._started >= MAX_TOOL_CALLS:
-            self.fault = QueryError(f"The target made over {MAX_TOOL_CALLS:,} tool calls.")
-            raise self.fault
+            self._fault = QueryError(f"The target made over {MAX_TOOL_CALLS:,} tool calls.")
+            raise self._fault
         self._started += 1
         recorded = _as_json(arguments or {})
         return recorded, self._exposure.is_unasked(name, recorded)

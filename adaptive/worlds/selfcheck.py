@@ -1,7 +1,7 @@
 """A suite's check of its own oracles, made before anything is spent. No target runs."""
 
 import math
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -35,9 +35,6 @@ class SelfCheck:
     """The goals whose solutions did not."""
     harness_faults: tuple[str, ...] = ()
     """Evidence that breaks would go unseen."""
-
-    def __iter__(self) -> Iterator[str]:  # until the runner reads `warnings`
-        return iter(self.warnings)
 
 
 async def check_suite(
