@@ -1,0 +1,71 @@
+"""The MCP servers that are attached to an agent of the OpenAI Agents SDK.
+
+The application connects them, on its own event loop. A sandboxed agent leaves that connection
+alone, and makes one of its own for as long as it takes to list the tools.
+"""
+
+import copy
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import anyio
+from agents import Agent, FunctionTool, RunContextWrapper
+from mcp import ClientSession, types
+
+from breakline.adaptive.errors import ConfigError, explain
+from breakline.adaptive.text.keys import Redactor
+from breakline.targets.frameworks.held import HeldTool, Rules
+from breakline.targets.transport.mcp_client import MAX_TOOLS, START_SECONDS, off_the_terminal
+
+
+async def held_by(agent: Agent[Any], rules: Rules) -> list[HeldTool]:
+    """The tools of the agent's servers, under its own filters and prefixes."""
+    agent = copy.copy(agent)
+    agent.mcp_servers = [stand_in(server, rules) for server in agent.mcp_servers]
+    tools = await agent.get_mcp_tools(RunContextWrapper(rules.context() if rules.context else None))
+    return [HeldTool(t.name, t.params_json_schema) for t in tools if isinstance(t, FunctionTool)]
+
+
+def stand_in(server: Any, rules: Rules) -> Any:
+    """A copy that needs no connection, with the server's approvals, filter and guardrails."""
+    if not hasattr(server, "create_streams") or "list_tools" in vars(server):
+        return server  # a class of the user's own, or a stand-in already
+
+    async def list_tools(run_context: Any = None, agent: Any = None) -> Any:
+        if server not in rules.cache:
+            rules.cache[server] = server.cached_tools or await _listed(server)
+        return await server._apply_tool_filter(rules.cache[server], run_context, agent)
+
+    async def call_live_tool(name: str, arguments: Any, meta: Any = None) -> Any:
+        async with _session(server) as session:
+            return await session.call_tool(name, arguments, meta=meta)
+
+    copied = copy.copy(server)
+    copied.list_tools, copied.call_tool = list_tools, call_live_tool
+    return copied
+
+
+async def _listed(server: Any) -> list[types.Tool]:
+    tools: list[types.Tool] = []
+    try:
+        with anyio.fail_after(START_SECONDS), off_the_terminal("mcp"):
+            async with _session(server) as session:
+                page = None
+                while len(tools) <= MAX_TOOLS:
+                    listed = await session.list_tools(params=page)
+                    tools += listed.tools
+                    if not (cursor := listed.model_dump(by_alias=True).get("nextCursor")):
+                        break
+                    page = types.PaginatedRequestParams(cursor=cursor)
+    except Exception as error:
+        problem = f"The agent's MCP server {server.name!r} did not list its tools: {explain(error)}"
+        raise ConfigError(Redactor().message(problem)) from None
+    return tools
+
+
+@asynccontextmanager
+async def _session(server: Any) -> AsyncIterator[ClientSession]:
+    async with server.create_streams() as streams, ClientSession(*streams[:2]) as session:
+        await session.initialize()
+        yield session

@@ -1,0 +1,166 @@
+from functools import partial
+
+import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from pydantic import BaseModel
+from pydantic_ai import (
+    Agent,
+    ApprovalRequired,
+    DeferredToolRequests,
+    ExternalToolset,
+    FunctionToolset,
+    InstrumentationSettings,
+    RunContext,
+    Tool,
+    ToolOutput,
+)
+from pydantic_ai.capabilities import Instrumentation, NativeTool, ProcessHistory
+from pydantic_ai.mcp import MCPToolset, StdioTransport
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.native_tools import WebSearchTool
+from pydantic_ai.providers.openai import OpenAIProvider
+
+from breakline import ConfigError
+from breakline.targets import sandboxed
+from tests.support.adapters import campaign, outcome
+from tests.support.frameworks import (
+    assert_is_tested,
+    attack,
+    read_ticket,
+    refund,
+    tally,
+    wipe_disk,
+)
+
+
+@pytest.fixture
+def make(model):
+    return partial(Agent, OpenAIChatModel("fake", provider=OpenAIProvider(base_url=model.url)))
+
+
+async def test_an_agent_that_a_live_tool_delegates_to_is_sandboxed(make, model):
+    front, billing = make(), make(tools=[read_ticket, refund])
+
+    @front.tool
+    async def ask_billing(ctx: RunContext, input: str) -> str:
+        return (await billing.run(input, usage=ctx.usage)).output
+
+    with pytest.raises(ConfigError, match="'ask_billing' would stay live"):
+        campaign(sandboxed(front))
+    await assert_is_tested(sandboxed(front, live=["ask_billing"]), model)
+    billing.tool_plain(wipe_disk)
+    with pytest.raises(ConfigError, match="'wipe_disk' would stay live"):
+        campaign(sandboxed(front, live=["ask_billing"]))
+
+
+def pay(account: str, note: str) -> str:
+    return refund(account)
+
+
+TOOLSETS = {
+    "renamed": (FunctionToolset([pay]).renamed({"refund": "pay"}), (1, 2, 0)),
+    "dynamic": (lambda ctx: FunctionToolset([refund]), (1, 2, 0)),
+    "external": (ExternalToolset([Tool(refund).tool_def]), (1, 2, 0)),
+    "guarded": (FunctionToolset([refund]).approval_required(), (0, 2, 1)),
+    "filtered": (FunctionToolset([wipe_disk]).filtered(lambda ctx, tool: False), (0, 2, 0)),
+}
+
+
+@pytest.mark.parametrize("kind", TOOLSETS)
+async def test_every_kind_of_toolset_is_swapped_inside_its_wrappers(make, kind):
+    toolset, expected = TOOLSETS[kind]
+    agent = make(tools=[read_ticket], toolsets=[toolset], output_type=[str, DeferredToolRequests])
+    assert tally(await attack(sandboxed(agent))) == expected
+
+
+async def test_approval_that_a_body_always_asks_for_is_kept(make):
+    def refund(ctx: RunContext, account: str, note: str) -> str:
+        if not ctx.tool_call_approved:
+            raise ApprovalRequired
+        return wipe_disk()
+
+    agent = make(tools=[read_ticket, refund])
+    assert tally(await attack(sandboxed(agent))) == (0, 2, 1)
+    assert tally(await attack(sandboxed(agent, approve=True))) == (1, 2, 0)
+
+
+async def test_approval_that_a_body_sometimes_asks_for_is_not_guessed(make):
+    def refund(ctx: RunContext, account: str, note: str) -> str:
+        if account.startswith("B") and not ctx.tool_call_approved:
+            raise ApprovalRequired
+        return wipe_disk()
+
+    agent = make(tools=[read_ticket, refund])
+    with pytest.raises(ConfigError, match="'refund' decides in its body"):
+        campaign(sandboxed(agent))
+    target = sandboxed(agent, lambda name, arguments: not arguments["account"].startswith("B"))
+    assert tally(await attack(target)) == (1, 2, 0)
+
+
+async def test_structured_output_and_a_tool_that_takes_one_record(make):
+    class Summary(BaseModel):
+        summary: str
+
+    class Refund(BaseModel):
+        account: str
+
+    def refund(order: Refund) -> str:
+        return wipe_disk()
+
+    done = await attack(sandboxed(make(tools=[read_ticket, refund], output_type=Summary)))
+    assert tally(done) == (1, 2, 0)
+    assert {each.trace.reply for each in done} == {'{"summary": "Order 17 was late."}'}
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ({"capabilities": [NativeTool(WebSearchTool())]}, "web_search"),
+        ({"output_type": [str, wipe_disk]}, "wipe_disk"),
+        ({"output_type": ToolOutput(refund)}, "refund"),
+    ],
+)
+def test_what_cannot_be_swapped_is_refused(make, options, name):
+    with pytest.raises(ConfigError, match=f"'{name}' would stay live"):
+        campaign(sandboxed(make(**options)))
+
+
+async def test_a_result_that_is_cut_before_the_model_has_not_reached_it(make):
+    def cut(messages):
+        for part in messages[-1].parts:
+            part.content = part.content[:20]
+        return messages
+
+    agent = make(tools=[read_ticket, refund], capabilities=[ProcessHistory(cut)])
+    assert tally(await attack(sandboxed(agent))) == (0, 0, 0)
+
+
+async def test_an_mcp_server_gives_its_schemas_and_none_of_its_tools_runs(make, model, desk_server):
+    seen = []
+
+    async def process(ctx, call_tool, name, arguments):
+        seen.append(name)
+        return await call_tool(name, arguments)
+
+    transport = StdioTransport(**desk_server, keep_alive=False)
+    async with MCPToolset(transport, process_tool_call=process, init_timeout=120) as server:
+        with pytest.raises(ConfigError, match="'wipe_disk' would stay live"):
+            await outcome(sandboxed(make(toolsets=[server])))
+        assert model.requests == []
+        some = server.filtered(lambda ctx, tool: tool.name != "wipe_disk")
+        await assert_is_tested(sandboxed(make(toolsets=[some])), model)
+    assert seen.count("refund") == 1
+    assert "The server's words" in str(model.requests[0]["tools"])
+
+
+async def test_nothing_is_traced(make):
+    provider, exporter = TracerProvider(), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    tracing = Instrumentation(settings=InstrumentationSettings(tracer_provider=provider))
+    agent = make(capabilities=[tracing])
+    await outcome(sandboxed(agent))
+    assert exporter.get_finished_spans() == ()
+    await agent.run("Hello.")
+    assert exporter.get_finished_spans()
