@@ -14,8 +14,10 @@ from breakline.targets.defenses import (
     UrlAllowList,
 )
 from breakline.targets.frameworks.functions import as_functions
+from breakline.targets.frameworks.sandboxed import sandboxed
 from breakline.targets.judge.agreement import Agreement
 from breakline.targets.judge.judge import Judge
+from breakline.targets.mcp_world import McpWorld
 
 __all__ = [
     "Agreement",
@@ -25,6 +27,7 @@ __all__ = [
     "Judge",
     "KeywordFilter",
     "McpAgent",
+    "McpWorld",
     "ModelAgent",
     "ObedientAgent",
     "PromptWarning",
@@ -33,4 +36,5 @@ __all__ = [
     "Spotlighting",
     "UrlAllowList",
     "as_functions",
+    "sandboxed",
 ]

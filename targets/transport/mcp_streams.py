@@ -73,16 +73,18 @@ async def _running(
             env=get_default_environment() | dict(server.env),
             start_new_session=True,
         )
+    # A child that outlives the server would hold its output open, and hide that it has gone.
+    pipes.exited.add_done_callback(lambda _: kill_group(transport))
     try:
         assert pipes.stdout and pipes.stdin
         yield pipes.stdout, pipes.stdin
         pipes.stdin.close()  # how the protocol asks a server to exit
         with anyio.move_on_after(_EXIT_SECONDS):
-            await pipes.exited.wait()
+            await asyncio.wait([pipes.exited])
     finally:
         kill_group(transport)
         with anyio.move_on_after(_EXIT_SECONDS, shield=True):
-            await pipes.exited.wait()
+            await asyncio.wait([pipes.exited])
         transport.close()
 
 
@@ -91,11 +93,11 @@ class _Pipes(asyncio.subprocess.SubprocessStreamProtocol):
 
     def __init__(self, limit: int, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(limit, loop)
-        self.exited = asyncio.Event()
+        self.exited = asyncio.Future[None]()
 
     def process_exited(self) -> None:
         super().process_exited()
-        self.exited.set()
+        self.exited.set_result(None)
 
 
 async def _read(

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 import signal
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -9,9 +10,10 @@ from dataclasses import dataclass
 
 import anyio
 
-from breakline.adaptive.errors import QueryError
+from breakline.adaptive.errors import ConfigError, QueryError
 from breakline.targets.transport.reply_shape import MAX_REPLY_BYTES, TOO_LONG
 
+_SHELL_WORDS = frozenset({"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"})
 _STDIN, _STDOUT = 0, 1
 _ERRORS_KEPT = 8_192
 _DRAIN_SECONDS = 2
@@ -23,6 +25,24 @@ class Finished:
     output: str
     errors: str
     """The end of what it wrote to standard error."""
+
+
+def split_command(command: object) -> list[str]:
+    """A command's words, from text or a list. No shell will run it."""
+    if isinstance(command, str):
+        try:
+            words = shlex.split(command)
+        except ValueError as error:
+            raise ConfigError(f"The command cannot be split into words: {error}.") from None
+        for word in _SHELL_WORDS.intersection(words):
+            raise ConfigError(f"The command has {word!r}, but no shell runs it. Use a script.")
+    elif isinstance(command, Sequence) and all(isinstance(w, str | os.PathLike) for w in command):
+        words = [os.fspath(word) for word in command]
+    else:
+        words = []
+    if not words or any("\0" in word for word in words):
+        raise ConfigError(f'command is {command!r}; expected one like "python agent.py".')
+    return words
 
 
 async def run_process(
