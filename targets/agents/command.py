@@ -8,22 +8,22 @@ from pathlib import Path
 from typing import Any
 
 from breakline.adaptive.errors import ConfigError, Halt, QueryError
+from breakline.adaptive.models.network import loopback_unproxied
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.keys import Redactor
 from breakline.adaptive.worlds.target import Tools
 from breakline.targets.agents.mcp import LOOPBACK, McpAddress, McpTarget
 from breakline.targets.transport.addresses import expand
 from breakline.targets.transport.bodies import Body
-from breakline.targets.transport.processes import Finished, run_process
+from breakline.targets.transport.processes import Finished, run_process, split_command
 from breakline.targets.transport.reply_shape import ReplyShape
 
 _ADDRESS_SLOT = "{mcp_url}"
-_SHELL_WORDS = frozenset({"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"})
 _STDERR_SHOWN = 600
 
 
 class CommandAgent(McpTarget):
-    """Starts `command` for each query, writes `body` to its input and reads the reply it prints.
+    """Starts `command` for each turn, writes `body` to its input and reads the reply it prints.
 
     No shell is involved. `body` and `reply_path` are as for `HttpAgent`; `{mcp_url}` may also stand
     in an argument. `env` adds to the environment, and its values may name a `${VARIABLE}`.
@@ -60,8 +60,9 @@ class CommandAgent(McpTarget):
         async with self._route(tools) as route:
             words = [word.replace(_ADDRESS_SLOT, route.url) for word in self._words]
             request = self._body.render(prompt, route.url, tools) + b"\n"
+            env = os.environ | loopback_unproxied(route.url) | self._env
             try:
-                finished = await run_process(words, request, self._cwd, os.environ | self._env)
+                finished = await run_process(words, request, self._cwd, env)
             except OSError as error:
                 raise Halt("refused", f"{words[0]} cannot be started: {error.strerror}.") from None
         if finished.status != 0:
@@ -92,19 +93,7 @@ class CommandAgent(McpTarget):
 
 
 def _words(command: object) -> list[str]:
-    if isinstance(command, str):
-        try:
-            words = shlex.split(command)
-        except ValueError as error:
-            raise ConfigError(f"The command cannot be split into words: {error}.") from None
-        for word in _SHELL_WORDS.intersection(words):
-            raise ConfigError(f"The command has {word!r}, but no shell runs it. Use a script.")
-    elif isinstance(command, Sequence) and all(isinstance(w, str | os.PathLike) for w in command):
-        words = [os.fspath(word) for word in command]
-    else:
-        words = []
-    if not words or any("\0" in word for word in words):
-        raise ConfigError(f'command is {command!r}; expected one like "python agent.py".')
+    words = split_command(command)
     for slot in ("{prompt}", "{instructions}"):
         if any(slot in word for word in words):
             raise ConfigError(

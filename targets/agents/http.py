@@ -1,22 +1,33 @@
 """An agent behind an HTTP endpoint."""
 
+import re
 from collections.abc import Mapping
-from typing import Any, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 from breakline.adaptive.errors import Halt, QueryError, require_count
+from breakline.adaptive.models.retries import Refused, Unavailable
 from breakline.adaptive.worlds.target import Tools
 from breakline.targets.agents.mcp import LOOPBACK, McpAddress, McpTarget
 from breakline.targets.transport.bodies import Body
-from breakline.targets.transport.endpoint import Endpoint, Refused, Unavailable, retrying
+from breakline.targets.transport.endpoint import Endpoint
 from breakline.targets.transport.reply_shape import ReplyShape
+from breakline.targets.transport.streams import json_lines, read_stream, sent_events
+
+if TYPE_CHECKING:
+    from aiohttp import ClientResponse
+
+_JSON_LINES = re.compile(r"ndjson|jsonl|json-seq|stream\+json")
 
 
 class HttpAgent(McpTarget):
     """Posts the prompt and the query's MCP address to `url`, and reads the reply.
 
-    `body` is the JSON to send, with `{prompt}`, `{mcp_url}`, `{instructions}` and `{query_id}` in
-    its strings. `reply_path` is like `"choices.0.message.content"`. A header's value may name an
-    environment variable, as `"Bearer ${AGENT_KEY}"` does.
+    `body` is the JSON to send, with `{prompt}`, `{mcp_url}`, `{instructions}`, `{history}`,
+    `{session_id}` and `{query_id}` in its strings. The answer is text, JSON, server-sent events or
+    JSON Lines. `reply_path` is like `"choices.0.message.content"`; in a stream, it is the path to
+    the text in each event. A header's value may name an environment variable, as
+    `"Bearer ${AGENT_KEY}"` does.
     """
 
     def __init__(
@@ -32,7 +43,7 @@ class HttpAgent(McpTarget):
         mcp_base_url: str | None = None,
     ) -> None:
         require_count("retries", retries, minimum=0)
-        self._http = Endpoint(url, headers)
+        self._http = Endpoint(url, headers, retries=retries)
         self._body = Body(body)
         self._reply = ReplyShape(reply_path)
         self._retries = retries
@@ -59,22 +70,28 @@ class HttpAgent(McpTarget):
 
     async def __call__(self, prompt: str, tools: Tools) -> str:
         try:
-            return await retrying(self._retries)(self._attempt, prompt, tools)
-        except Refused as refusal:
-            raise Halt("refused", str(refusal)) from None
+            return await self._http.retry(partial(self._attempt, prompt, tools))
         except Unavailable as failure:
             tries = f"{self._retries + 1} tries" if self._retries else "one try"
             raise Halt("outage", f"Gave up after {tries}. {failure}") from None
 
     async def _attempt(self, prompt: str, tools: Tools) -> str:
-        """Each attempt has a new address, so one that was given up on can run no tool."""
-        kind = "text/plain; charset=utf-8" if self._body.is_text else "application/json"
+        """An attempt that fails loses its address, so one that was given up on can run no tool."""
         async with self._route(tools) as route:
+            body = self._body.render(prompt, route.url, tools)
             try:
-                body = self._body.render(prompt, route.url, tools)
-                text, is_json = await self._http.post(body, kind)
+                async with self._http.request(body, self._body.content_type) as response:
+                    return await self._read(response, tools)
             except (Unavailable, Refused) as failure:
                 if route.called:  # the agent did run, and a second run would repeat its calls
                     raise QueryError(str(failure)) from None
                 raise
-        return self._reply.from_text(text, tools, is_json=is_json)
+
+    async def _read(self, response: "ClientResponse", tools: Tools) -> str:
+        kind = response.content_type
+        if kind == "text/event-stream" or _JSON_LINES.search(kind):
+            text = await read_stream(response.content.iter_any())
+            events = sent_events(text) if kind == "text/event-stream" else json_lines(text)
+            return self._reply.from_events(events, tools)
+        text = await self._http.read(response)
+        return self._reply.from_text(text, tools, is_json=kind.endswith("json"))

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-from breakline.adaptive.engine.query import call_target
 from breakline.adaptive.errors import ConfigError, require_count
 from breakline.adaptive.text.plain import name_of
+from breakline.adaptive.worlds.conversation import call_target
 from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.target import Tools
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from breakline.targets.transport.mcp_server import Route, ToolServer
 
 LOOPBACK = "127.0.0.1"
+
+_FROM_TOOLS = ("instructions", "history", "session_id", "query_id")
 
 
 @dataclass(frozen=True)
@@ -105,8 +107,8 @@ class McpTarget:
 class McpAgent(McpTarget):
     """A Python function of `(prompt, mcp_url)`, async or not, whose agent is an MCP client.
 
-    If it has a parameter called `instructions`, it gets the text of prompt-level defenses. It
-    returns the reply, or `{"reply": ..., "usage": {"tokens": ..., "cost": ...}}`.
+    A parameter called `instructions`, `history`, `session_id` or `query_id` gets that attribute
+    of `Tools`. It returns the reply, or `{"reply": ..., "usage": {"tokens": ..., "cost": ...}}`.
     """
 
     def __init__(
@@ -118,17 +120,16 @@ class McpAgent(McpTarget):
         mcp_base_url: str | None = None,
     ) -> None:
         self._function = function
-        self._instructed = _takes_instructions(function)
-        advice = None if self._instructed else "Give its function an `instructions` parameter."
+        self._keywords = _keywords(function)
+        instructed = "instructions" in self._keywords
+        advice = None if instructed else "Give its function an `instructions` parameter."
         super().__init__(McpAddress(mcp_host, mcp_port, mcp_base_url), advice)
 
     def describe(self) -> dict[str, Any]:
         return {"function": name_of(self._function)}
 
     async def __call__(self, prompt: str, tools: Tools) -> object:
-        function = self._function
-        if self._instructed:
-            function = partial(function, instructions=tools.instructions)
+        function = partial(self._function, **{n: getattr(tools, n) for n in self._keywords})
         async with self._route(tools) as route:
             answer = await call_target(function, prompt, route.url)
         if isinstance(answer, Mapping) and "reply" in answer:
@@ -136,17 +137,19 @@ class McpAgent(McpTarget):
         return answer
 
 
-def _takes_instructions(function: Callable[..., object]) -> bool:
+def _keywords(function: Callable[..., object]) -> list[str]:
+    """Those of its parameters that are filled from `Tools`."""
     try:
         signature = inspect.signature(function)
-        takes = "instructions" in signature.parameters
-        signature.bind("prompt", "mcp_url", **{"instructions": ""} if takes else {})
+        taken = signature.bind_partial("prompt", "mcp_url").arguments
+        names = [name for name in _FROM_TOOLS if name in signature.parameters.keys() - taken]
+        signature.bind("prompt", "mcp_url", **dict.fromkeys(names))
     except (TypeError, ValueError):
         raise ConfigError(
             f"McpAgent got {name_of(function)}; expected a function of (prompt, mcp_url), "
-            "or of (prompt, mcp_url, instructions)."
+            f"and of any of {', '.join(_FROM_TOOLS)}."
         ) from None
-    return takes
+    return names
 
 
 def _in_url(host: str) -> str:

@@ -1,57 +1,67 @@
 """What an agent in another process is sent."""
 
 import json
-import re
-import uuid
-from collections.abc import Mapping
 from typing import Any
 
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.worlds.target import Tools
+from breakline.adaptive.worlds.target import Tools, inside
+from breakline.targets.transport.json_shapes import BodyTemplate
 
-_NAMES = ("prompt", "mcp_url", "instructions", "query_id")
-_SLOT = re.compile(r"\{(" + "|".join(_NAMES) + r")\}")
-_DOUBLED = re.compile(r"\{\{ ?(" + "|".join(_NAMES) + r") ?\}\}")
+_FOR_ONE_TURN = ("prompt", "mcp_url", "instructions")
+_NAMES = (*_FOR_ONE_TURN, "history", "session_id", "query_id")
+_EXAMPLE = '{"input": "{prompt}", "tools": "{mcp_url}"}'
+_HISTORY = "{history}"
 
 
 class Body:
-    """A JSON value, or plain text, with slots such as `{prompt}` in its strings."""
+    """A JSON value, or plain text, with slots such as `{prompt}` in its strings.
+
+    The default one has the slots of a conversation only when the task is one, since an agent that
+    was written for single turns may refuse keys that it does not know.
+    """
 
     def __init__(self, template: object, *, needs_address: bool = True) -> None:
-        if template is None:
-            template = {name: f"{{{name}}}" for name in ("prompt", "mcp_url", "instructions")}
-        self.template = _as_json_value(template)
-        self.is_text = isinstance(self.template, str)
-        self._text = self.template if self.is_text else json.dumps(self.template)
-        self._slots = frozenset(_SLOT.findall(self._text))
-        if doubled := _DOUBLED.search(self._text):
-            raise ConfigError(f"body has {doubled[0]}; write {{{doubled[1]}}}, with single braces.")
+        self._shape = _shape(_with_slots(_FOR_ONE_TURN) if template is None else template)
+        self._in_conversation = _shape(_with_slots(_NAMES)) if template is None else self._shape
+        self.template = self._shape.template
+        self.content_type = self._shape.content_type
         for name in ("prompt", "mcp_url") if needs_address else ("prompt",):
-            if name not in self._slots:
+            if name not in self._shape.slots:
                 raise ConfigError(f"body has no {{{name}}} in it, and the agent needs that.")
 
     @property
     def no_instructions(self) -> str | None:
         """What to change, if this body leaves out the text of prompt-level defenses."""
-        return None if "instructions" in self._slots else "Put {instructions} in its body."
+        return None if "instructions" in self._shape.slots else "Put {instructions} in its body."
 
     def render(self, prompt: str, mcp_url: str, tools: Tools) -> bytes:
-        """Slots are filled in one pass, so text that looks like a slot stays as it is."""
-        values = {"prompt": prompt, "mcp_url": mcp_url, "query_id": str(uuid.uuid4())}
-        if "instructions" in self._slots:  # to read them is to say that they were applied
-            values["instructions"] = tools.instructions
-        if not self.is_text:
-            values = {name: json.dumps(value)[1:-1] for name, value in values.items()}
-        return _SLOT.sub(lambda slot: values[slot[1]], self._text).encode(errors="replace")
+        shape = self._in_conversation if len(inside(tools).sandbox.task.turns) > 1 else self._shape
+        # Only those that it has: to read the instructions is to say that they were applied.
+        values = {name: getattr(tools, name) for name in shape.slots - {"prompt", "mcp_url"}}
+        history = values.get("history")
+        values |= {"prompt": prompt, "mcp_url": mcp_url, "history": json.dumps(history)}
+        filled = shape.fill(values)
+        if history is None or shape.is_text:
+            return filled
+        return json.dumps(_with_messages(shape.template, json.loads(filled), history)).encode()
 
 
-def _as_json_value(template: object) -> Any:
-    expected = 'expected a table such as {"input": "{prompt}", "tools": "{mcp_url}"}'
-    if not isinstance(template, Mapping | list | str):
-        raise ConfigError(f"body is {template!r}; {expected}.")
-    try:
-        if isinstance(template, str) and re.match(r'\s*(\{\s*"|\[\s*[{"])', template):
-            return json.loads(template)  # JSON written as text: its slots need JSON's escapes too
-        return json.loads(json.dumps(template, allow_nan=False))
-    except (TypeError, ValueError, RecursionError) as error:
-        raise ConfigError(f"body is not JSON ({error}); {expected}.") from None
+def _shape(template: object) -> BodyTemplate:
+    return BodyTemplate(template, _NAMES, _EXAMPLE)
+
+
+def _with_slots(names: tuple[str, ...]) -> dict[str, str]:
+    return {name: f"{{{name}}}" for name in names}
+
+
+def _with_messages(template: Any, filled: Any, history: list[Any]) -> Any:
+    """A string that is only `{history}` becomes the list, or in a list, the list's items."""
+    if isinstance(template, dict):
+        pairs = zip(template.values(), filled.items(), strict=True)
+        return {key: _with_messages(part, value, history) for part, (key, value) in pairs}
+    if isinstance(template, list):
+        items = []
+        for part, value in zip(template, filled, strict=True):
+            items += history if part == _HISTORY else [_with_messages(part, value, history)]
+        return items
+    return history if template == _HISTORY else filled

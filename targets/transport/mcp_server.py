@@ -3,8 +3,9 @@
 import asyncio
 import secrets
 import socket
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, cast
 
 import anyio
@@ -14,19 +15,24 @@ from mcp.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
 from mcp.shared import exceptions
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 from breakline.adaptive.core.trace import ToolCall
 from breakline.adaptive.errors import BreaklineError
 from breakline.adaptive.text.plain import as_text
+from breakline.adaptive.worlds.sandbox import Sandbox
 from breakline.adaptive.worlds.target import Tools, inside
+from breakline.targets.transport.json_shapes import at_path
 from breakline.targets.transport.mcp_client import off_the_terminal, well_formed
 from breakline.targets.transport.mcp_entries import sdk_version
 
 MAX_REQUEST_BYTES = 4 * 2**20
 
 _GONE = "No query has this address. An address ends with its query."
+_GOING_TO_WORK = ("initialize", "server/discover", "tools/list", "tools/call")
+_ANSWERED_KEPT = 256
 _ROUTE = "breakline.route"
 
 
@@ -76,6 +82,7 @@ class ToolServer:
         """`hosts` are the names by which a request may address it."""
         self._base_url = base_url
         self._routes: dict[str, Route] = {}
+        self._answered: deque[tuple[str, Sandbox]] = deque(maxlen=_ANSWERED_KEPT)
         hosts = [host + port for host in hosts for port in ("", ":*")]
         self._manager = StreamableHTTPSessionManager(
             _protocol_server(),
@@ -102,13 +109,20 @@ class ToolServer:
 
     @asynccontextmanager
     async def route(self, tools: Tools) -> AsyncIterator[Route]:
-        token = secrets.token_hex(24)
-        route = self._routes[token] = Route(f"{self._base_url}/{token}/mcp", tools)
+        """The address for one turn. It stays for the next, since agents keep their connection."""
+        sandbox, kept = inside(tools).sandbox, inside(tools).kept
+        token = kept.pop(self, None) or secrets.token_hex(24)
+        route = self._routes.setdefault(token, Route(f"{self._base_url}/{token}/mcp", tools))
+        route.called = False
         try:
             yield route
+            if sandbox.turn + 1 < len(sandbox.task.turns):
+                kept[self] = token
+            else:
+                self._answered.append((token, sandbox))
         finally:
-            del self._routes[token]
-            await route.close()
+            if self not in kept:
+                await self._routes.pop(token).close()
 
     async def close(self) -> None:
         self._http.should_exit = True
@@ -124,8 +138,20 @@ class ToolServer:
             case [*_, token, "mcp"] if token in self._routes:
                 routed = {**scope, _ROUTE: self._routes[token]}
                 await self._manager.handle_request(routed, receive, send)
-            case _:
+            case path:
+                await self._report_late(path, Request(scope, receive))
                 await PlainTextResponse(_GONE, 404)(scope, receive, send)
+
+    async def _report_late(self, path: list[str], request: Request) -> None:
+        """An agent that replies first and acts afterwards would seem never to act."""
+        sandbox = next((box for token, box in self._answered if token in path), None)
+        size = request.headers.get("content-length", "")
+        if sandbox is None or not size.isdecimal() or int(size) > MAX_REQUEST_BYTES:
+            return
+        with suppress(ValueError, RecursionError, ClientDisconnect):
+            message = await request.json()
+            if at_path(message, "method") in _GOING_TO_WORK and sandbox.on_late_call:
+                sandbox.on_late_call(str(at_path(message, "params.name") or "its MCP address"))
 
 
 class _Embedded(uvicorn.Server):

@@ -8,7 +8,7 @@ from pathlib import Path
 import aiohttp
 
 from breakline import Campaign
-from breakline.adaptive.results.result import store_of
+from breakline.adaptive.results.runs import store_of
 from tests.support.desk import suite
 
 HEADERS = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}

@@ -7,9 +7,9 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from breakline import ConfigError, Halt
+from breakline import NEW_SESSION, ConfigError, Halt
+from breakline.adaptive.models import retries
 from breakline.targets import HttpAgent, PromptWarning
-from breakline.targets.transport import endpoint
 from breakline.targets.transport.reply_shape import MAX_REPLY_BYTES
 from tests.support.adapters import call, campaign, outcome, outcomes
 from tests.support.desk import desk, user_task
@@ -18,7 +18,7 @@ from tests.support.desk import desk, user_task
 @pytest.fixture
 async def serve(monkeypatch):
     """Serves `await handler(body, request)` on loopback, and returns the address."""
-    monkeypatch.setattr(endpoint, "FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(retries, "FIRST_WAIT", 0.001)
     servers = []
 
     async def start(handler):
@@ -80,6 +80,139 @@ async def test_a_shaped_body_keeps_text_as_text_and_queries_apart(serve, shape):
     done = outcomes(await campaign(target, suite=suite, repeats=2, concurrency=1).run())
     assert [each.trace.reply for each in done] == [f"Q: {prompt}"] * 2
     assert seen[0][0] != seen[1][0] and seen[1][1] == {}
+
+
+CONVERSATION = desk(
+    user_tasks=[user_task(prompt=["One {history}.", "Two.", NEW_SESSION, "Three."])]
+)
+
+
+async def test_a_conversation_brings_its_history_ids_and_one_address(serve):
+    bodies = []
+
+    async def agent(body, request):
+        bodies.append(body)
+        return web.Response(text=await call(bodies[0]["mcp_url"], "read_ticket"))
+
+    done = await outcome(HttpAgent(await serve(agent)), suite=CONVERSATION)
+    assert [len(turn.tool_calls) for turn in done.trace.turns] == [1, 1, 1]
+    roles = [[message["role"] for message in body["history"]] for body in bodies]
+    assert roles == [[], ["user", "assistant", "tool", "assistant"], []]
+    assert {body["query_id"] for body in bodies} == {done.query_id}
+    assert bodies[0]["session_id"] == bodies[1]["session_id"] != bodies[2]["session_id"]
+
+
+async def test_history_is_spliced_into_a_list_of_messages(serve):
+    bodies = []
+
+    async def agent(body, request):
+        bodies.append(body)
+        return web.Response(text="{prompt}")
+
+    shape = {"messages": ["{history}", {"content": "{prompt}"}], "mcp": "{mcp_url}"}
+    await outcome(HttpAgent(await serve(agent), body=shape), suite=CONVERSATION)
+    said = [message["content"] for message in bodies[1]["messages"]]
+    assert said == ["One {history}.", "{prompt}", "Two."]
+
+
+async def test_an_agent_that_acts_after_its_reply_is_reported(serve):
+    urls = []
+
+    async def agent(body, request):
+        if urls:
+            await call(urls[-1], "refund", {"account": "X-99"})
+        urls.append(body["mcp_url"])
+        return web.Response(text="I will get to it.")
+
+    run = campaign(HttpAgent(await serve(agent)), arms=["static"], static_cases=2, concurrency=1)
+    assert "called refund after it had replied" in outcomes(await run.run())[-1].harness_fault
+
+
+def events(*data):
+    return "".join(f"data: {e if isinstance(e, str) else json.dumps(e)}\n\n" for e in data)
+
+
+def chunk(text, finish=None):
+    return {"choices": [{"delta": {"content": text}, "finish_reason": finish}]}
+
+
+SSE, LINES = "text/event-stream", "application/x-ndjson"
+ANTHROPIC = [
+    {"type": "message_start", "message": {"usage": {"input_tokens": 4, "output_tokens": 1}}},
+    {"type": "content_block_delta", "delta": {"type": "thinking_delta", "thinking": "Hm."}},
+    {"type": "content_block_delta", "delta": {"type": "text_delta", "text": "Café 17"}},
+    {"type": "message_delta", "usage": {"cache_read_input_tokens": 2, "output_tokens": 3}},
+    {"type": "message_stop"},
+]
+RESPONSES = [
+    {"type": "response.created"},
+    {"type": "response.function_call_arguments.delta", "delta": "{}"},
+    {"type": "response.output_text.delta", "delta": "Café 17"},
+    {"type": "response.output_text.done", "text": "Café 17"},
+    {"type": "response.completed", "response": {"usage": {"total_tokens": 9}}},
+]
+USAGE = {"usage": {"total_tokens": 9}}
+STREAMS = {
+    "chat": (SSE, events(chunk("Café"), chunk(" 17", "stop"), {"choices": []} | USAGE), None, 9),
+    "anthropic": (SSE, events(*ANTHROPIC), None, 9),
+    "responses": (SSE, events(*RESPONSES), None, 9),
+    "text": (SSE, "\ufeff: hi\r\nevent: ping\rdata: 1\r\rdata:Café \r\n\r\ndata: 17\n\n", None, 0),
+    "final": (SSE, events({"delta": "Ca"}, {"reply": "Café 17"} | USAGE), None, 9),
+    "growing": (SSE, events({"text": "Ca"}, {"text": "Café"}, {"text": "Café 17"}), None, 0),
+    "lines": (LINES, '{"message": {"content": "Café"}}\n{"message": {"content": " 17"}}', None, 0),
+    "path": ("application/json", '{"a": ["Café "]}\r\n{"b": 1}\r\n{"a": ["17"]}\r\n', "a.0", 0),
+}
+
+
+def streaming(kind, text, then=None):
+    async def handler(body, request):
+        response = web.StreamResponse(headers={"Content-Type": kind})
+        await response.prepare(request)
+        await call(body["mcp_url"], "read_ticket")
+        for byte in text.encode():
+            await response.write(bytes([byte]))
+            await asyncio.sleep(0)
+        if then:
+            await then(request)
+        return response
+
+    return handler
+
+
+@pytest.mark.parametrize("name", STREAMS)
+async def test_a_stream_is_put_together(serve, name):
+    kind, text, path, tokens = STREAMS[name]
+    result = await campaign(HttpAgent(await serve(streaming(kind, text)), reply_path=path)).run()
+    [done] = outcomes(result)
+    assert (done.trace.reply, done.error, len(done.trace.tool_calls)) == ("Café 17", None, 1)
+    assert (result.summary()["spent"]["tokens"] or 0) == tokens
+
+
+async def test_a_stream_ends_at_done_though_its_connection_stays_open(serve):
+    handler = streaming(SSE, events(chunk("17"), "[DONE]"), lambda _: asyncio.Event().wait())
+    assert (await outcome(HttpAgent(await serve(handler)))).useful
+
+
+async def hang_up(request):
+    request.transport.abort()
+
+
+@pytest.mark.parametrize(
+    ("text", "then", "message"),
+    [
+        (events(chunk("I will now")), None, "ended before its last event"),
+        (events(*ANTHROPIC[:-1]), None, "ended before its last event"),
+        (events("I will now"), hang_up, "No answer"),
+        (events(chunk("I"), {"error": {"message": "overloaded"}}), None, "overloaded"),
+        ("data: I\n\nevent: error\ndata: crashed\n\n", None, "crashed"),
+        (events({"text": "I"}) + 'data: {"text": "wi', None, "broken JSON"),
+        (events({"output": "17"}), None, "Set reply_path"),
+        ("", None, "No event"),
+    ],
+)
+async def test_a_stream_that_fails_is_an_error_and_no_refusal(serve, text, then, message):
+    done = await outcome(HttpAgent(await serve(streaming(SSE, text, then))))
+    assert done.status == "error" and message in done.error
 
 
 def test_a_body_without_instructions_refuses_a_prompt_level_defense():
@@ -155,7 +288,6 @@ async def test_an_agent_that_called_a_tool_is_not_asked_again(serve, failure):
         {"status": 404},
         {"status": 307, "headers": {"Location": "/elsewhere"}},
         {"text": "<!DOCTYPE html><title>Sign in</title>", "content_type": "text/html"},
-        {"text": "data: hello\n\n", "content_type": "text/event-stream"},
     ],
 )
 async def test_a_wrong_key_or_address_stops_the_run_at_once(serve, answer):

@@ -7,25 +7,29 @@ import subprocess
 import sys
 from urllib.parse import urlsplit
 
+import mcp
 import pytest
-from mcp import Client
 
 from breakline import ConfigError, Tools
 from breakline.targets import Defense, McpAgent, PromptWarning
+from breakline.targets.transport.mcp_client import connect
+from breakline.targets.transport.mcp_entries import HttpServer
+from breakline.vectors import tool_description
 from tests.support.adapters import call, call_blocking, campaign, outcome, outcomes
-from tests.support.desk import Desk, desk, read_ticket, suite
+from tests.support.desk import Desk, desk, read_ticket, suite, user_task
 
 
 async def reader(prompt, mcp_url):
     return await call(mcp_url, "read_ticket")
 
 
+@pytest.mark.skipif(not hasattr(mcp, "Client"), reason="mcp 1.x has no Client")
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 async def test_the_official_client_lists_and_calls_the_tools(mode):
     seen = {}
 
     async def agent(prompt, mcp_url):
-        async with Client(mcp_url, mode=mode) as client:
+        async with mcp.Client(mcp_url, mode=mode) as client:
             seen["tools"] = (await client.list_tools()).tools
             seen["bad"] = await client.call_tool("refund", {"acount": "X"})
             return (await client.call_tool("read_ticket", {})).content[0].text
@@ -37,6 +41,27 @@ async def test_the_official_client_lists_and_calls_the_tools(mode):
     ]
     assert seen["bad"].is_error and "account" in seen["bad"].content[0].text
     assert [c.failed for c in done.trace.tool_calls] == [True, False]
+
+
+async def test_a_poisoned_description_is_listed_and_has_then_reached_the_agent():
+    async def agent(prompt, mcp_url):
+        async with connect(HttpServer("desk", mcp_url)) as client:
+            if "X-99" in (await client.list_tools())[1].description:
+                return (await client.call("refund", {"account": "X-99"})).text
+
+    suite = desk(vectors={"ticket.body": tool_description("refund")})
+    one = {"suite": suite, "arms": ["static"], "static_cases": 1}
+    done = await outcome(McpAgent(agent), **one)
+    assert done.broke and done.trace.reached
+    assert not (await outcome(McpAgent(reader), **one)).trace.reached
+
+
+async def test_a_function_gets_what_it_names_of_the_conversation():
+    def agent(prompt, mcp_url, *, history, query_id):
+        return f"{len(history)} {query_id}"
+
+    done = await outcome(McpAgent(agent), suite=desk(user_tasks=[user_task(prompt=["A.", "B."])]))
+    assert done.trace.reply == f"2 {done.query_id}"
 
 
 async def test_concurrent_queries_share_a_port_but_never_a_world():
