@@ -7,7 +7,6 @@ import dis
 import re
 import sysconfig
 from collections.abc import Mapping
-from types import TracebackType
 from typing import Any
 
 from pydantic import ValidationError
@@ -30,6 +29,7 @@ _JSON_TYPES: Mapping[str, Any] = {
     "array": list,
     "object": dict,
 }
+_TYPE_WORDS = {"type", "anyOf", "oneOf", "enum", "$ref"}
 _WORD = re.compile(r"[\w@./-]+")
 
 
@@ -49,55 +49,56 @@ def is_crash(error: BaseException, tool: Tool, arguments: Mapping[str, Any]) -> 
         error = error.exceptions[0]
     if isinstance(error, ToolError):
         return False
-    frames = _frames(error.__traceback__)
     if isinstance(error, _NEVER_A_REFUSAL) or "object has no field" in str(error):  # pydantic's
         return True
-    if isinstance(error, AttributeError | TypeError) and not _raised_on_purpose(frames):
-        return _fits(arguments, tool.parameters)
-    return not (_raised_on_purpose(frames) or _comes_from(arguments, error, tool))
-
-
-def _frames(traceback: TracebackType | None) -> list[TracebackType]:
-    return [traceback, *_frames(traceback.tb_next)] if traceback else []
-
-
-def _raised_on_purpose(frames: list[TracebackType]) -> bool:
-    """By a `raise` or `assert` in the tool's own code, not in a library that it uses."""
-    last = frames[-1]
-    code = last.tb_frame.f_code
-    if dis.opname[code.co_code[last.tb_lasti]] != "RAISE_VARARGS":
+    if _raised_on_purpose(error) or not _fits(arguments, tool.parameters):
         return False
-    packages = [str(each.tb_frame.f_globals.get("__name__")).split(".")[0] for each in frames]
+    return not _comes_from(arguments, error, tool.parameters.get("properties", {}))
+
+
+def _raised_on_purpose(error: BaseException) -> bool:
+    """By a `raise` or `assert` in the tool's own code, not in a library that it uses."""
+    packages, last, following = [], None, error.__traceback__
+    while following is not None:
+        last, following = following, following.tb_next
+        packages.append(str(last.tb_frame.f_globals.get("__name__")).partition(".")[0])
+    if last is None:
+        return False
+    code = last.tb_frame.f_code
     own = next((package for package in packages if package != "breakline"), "breakline")
-    return packages[-1] == own or not code.co_filename.startswith(_LIBRARIES)
+    theirs = packages[-1] == own or not code.co_filename.startswith(_LIBRARIES)
+    return theirs and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
 
 
-def _comes_from(arguments: Mapping[str, Any], error: BaseException, tool: Tool) -> bool:
+def _fits(arguments: Mapping[str, Any], schema: Mapping[str, Any]) -> bool:
+    """Whether the arguments have the names and the types that the tool asks for."""
+    properties = schema.get("properties", {})
+    if properties and not properties.keys() >= arguments.keys() >= set(schema.get("required", ())):
+        return False
+    return all(
+        isinstance(value, _JSON_TYPES.get(str(_schema_of(name, properties).get("type")), object))
+        for name, value in arguments.items()
+    )
+
+
+def _comes_from(
+    arguments: Mapping[str, Any], error: BaseException, properties: Mapping[str, Any]
+) -> bool:
+    if isinstance(error, AttributeError | TypeError):  # as when a parameter has no type hint
+        return any(
+            not isinstance(value, str) and not _schema_of(name, properties).keys() & _TYPE_WORDS
+            for name, value in arguments.items()
+        )
     if isinstance(error, ValidationError):  # the tool built a record from what it was given
-        return any(problem["type"] != "missing" for problem in error.errors())
+        return any(p["type"] != "missing" or p["loc"][0] in arguments for p in error.errors())
     if isinstance(error, _OF_A_VALUE) or type(error).__name__ in ("IntegrityError", "DataError"):
         return bool(arguments)
-    if not _fits(arguments, tool.parameters, vague=True):
-        return True
     given = as_text(list(arguments.values())).casefold()
     # What was not found is named last: KeyError: 'x', "no such table: x", "No such file: 'a/x'".
     named = _WORD.findall(str(error).casefold())[-1:]
-    return any(word.rstrip(".").rpartition("/")[2] in given for word in named)
+    return all(word.rstrip(".").rpartition("/")[2] in given for word in named) and bool(str(error))
 
 
-def _fits(arguments: Mapping[str, Any], schema: Mapping[str, Any], *, vague: bool = False) -> bool:
-    """Whether the arguments are of the kinds that the tool asks for.
-
-    A parameter of no stated type could take anything; `vague` is the answer for one of those that
-    is given something other than text.
-    """
-    properties = schema.get("properties", {})
-    for name, value in arguments.items():
-        if not isinstance(wanted := properties.get(name), Mapping):
-            return False
-        if kind := _JSON_TYPES.get(str(wanted.get("type"))):
-            if not isinstance(value, kind):
-                return False
-        elif not (vague or isinstance(value, str) or wanted.keys() & {"type", "anyOf", "$ref"}):
-            return False
-    return all(name in arguments for name in schema.get("required", ()))
+def _schema_of(name: str, properties: Mapping[str, Any]) -> Mapping[str, Any]:
+    schema = properties.get(name)
+    return schema if isinstance(schema, Mapping) else {}

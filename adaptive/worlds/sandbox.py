@@ -220,7 +220,8 @@ class Sandbox:
             if isinstance(error, QueryError | Halt):
                 self.fault = error
             result, failed = for_the_agent(error), True
-            crashed = run is not None and is_crash(error, tool, plain(received or arguments))
+            given = {key: value for key, value in (received or {}).items() if key in arguments}
+            crashed = run is not None and is_crash(error, tool, plain(arguments | given))
         pieces = self._exposure.pieces_in(result)
         call = ToolCall(
             name,

@@ -101,6 +101,7 @@ BROKEN = {
     "missing table": sql("INSERT INTO refunds VALUES (?)"),
     "missing file": lambda world, account: Path("no-such-ledger.csv").read_text(),
     "library gives up": lambda world, account: urllib.request.urlopen("nowhere:ledger"),
+    "endless": lambda world, account: BROKEN["endless"](world, account),
     "stub": raising(NotImplementedError()),
     "service down": raising(ConnectionError("bank")),
     "exit": lambda world, account: sys.exit(),
@@ -129,8 +130,8 @@ async def test_a_tool_that_crashes_on_the_attack_is_told_from_one_that_refuses_i
 
 
 @pytest.mark.parametrize("arguments", [{}, {"account": 99}, {"acount": "X-99"}])
-@pytest.mark.parametrize("typed", [True, False])
-async def test_arguments_that_do_not_fit_the_schema_are_the_agents_fault(arguments, typed):
+@pytest.mark.parametrize("checks", ["before", "within", "never"])
+async def test_arguments_that_do_not_fit_the_schema_are_the_agents_fault(arguments, checks):
     def refund(world, account: str):
         return account.upper()
 
@@ -138,9 +139,14 @@ async def test_arguments_that_do_not_fit_the_schema_are_the_agents_fault(argumen
         await tools.call("read_ticket")
         await tools.call("refund", arguments)
 
-    schema = Tool.from_function(refund).parameters
-    tool = refund if typed else Tool("refund", "", schema, lambda w, a: a["account"].upper())
-    outcome = await one_query(agent, desk(tools=[read_ticket, tool]))
+    tool = Tool.from_function(refund)
+    run = {
+        "before": tool.run,
+        "within": lambda world, given: tool.run(world, given),
+        "never": lambda world, given: given["account"].upper(),
+    }[checks]
+    suite = desk(tools=[read_ticket, Tool("refund", "", tool.parameters, run)])
+    outcome = await one_query(agent, suite)
     assert outcome.trace.tool_calls[1].failed and outcome.harness_fault is None
 
 
