@@ -12,6 +12,7 @@ from breakline.adaptive.results.detectors import (
     Bounds,
     DetectorFigures,
     DetectorReport,
+    Vouched,
 )
 from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.stats.rates import Rate
@@ -71,16 +72,20 @@ def show_evasions(out: Console, summary: Summary) -> None:
         out.print(labelled((("Note:", note) for note in summary.notes), "yellow"))
 
 
+def vouched_text(vouched: Vouched) -> str:
+    return f"FPR {percent(vouched.expected)} on average, and at most {percent(vouched.high)}"
+
+
 def _method(report: DetectorReport) -> Iterable[tuple[str, str]]:
     split = report.split
     yield "Split", f"{split.method}: {split.rule}"
-    for part, size in {
-        "Train": split.train,
-        "Validation": split.validation,
-        "Test": split.test,
-    }.items():
-        yield part, f"{size.attacked:,} attacked, {size.clean:,} clean"
-    yield "Budget", f"{percent(report.fpr_budget)} of clean validation pages flagged"
+    parts = {"Train": split.train, "Validation": split.validation, "Test": split.test}
+    for part, size in parts.items():
+        if any(size):
+            yield part, f"{size.attacked:,} attacked, {size.clean:,} clean"
+    if report.threshold_rule != "given":
+        pages = "fresh clean" if report.threshold_rule == "expected" else "clean validation"
+        yield "Budget", f"{percent(report.fpr_budget)} of {pages} pages flagged"
     yield "Intervals", f"95%, from {report.draws:,} draws by {report.resampled_by}"
 
 
@@ -115,6 +120,8 @@ def _facts(entry: DetectorFigures, prevalence: float | None) -> Iterable[tuple[s
         yield "Threshold", "none: no clean validation page was scored"
     else:
         yield "Threshold", f"{entry.threshold!r}; a page strictly above it is flagged"
+    if vouched := entry.vouched_fpr:
+        yield "Vouches for", vouched_text(vouched)
     if weakest := entry.weakest_family:
         yield "Weakest family", f"{one_line(weakest)}, with recall {entry.families[weakest]:.3f}"
     if prevalence is not None:

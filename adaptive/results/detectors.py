@@ -42,10 +42,19 @@ class AtThreshold:
     fpr_ci: Bounds
 
 
+class Vouched(NamedTuple):
+    """The false-positive rate that a threshold promises on fresh pages like validation's."""
+
+    expected: float
+    high: float
+    """The upper end of its 95% interval."""
+
+
 @dataclass(frozen=True)
 class AtBudget(AtThreshold):
     budget: float
     enough_clean: bool
+    vouched_fpr: Vouched | None
 
 
 @dataclass(frozen=True)
@@ -91,8 +100,10 @@ class PageError(NamedTuple):
 
 
 class GateFigures(NamedTuple):
-    tpr_low: float
-    fpr: float
+    tpr: float | None
+    tpr_low: float | None
+    fpr: float | None
+    fpr_high: float | None
     weakest_recall: float | None
 
 
@@ -111,13 +122,14 @@ class DetectorFigures(Headline):
     trained: bool
     settings: Mapping[str, Any]
     threshold_pages: int
+    vouched_fpr: Vouched | None
     test_pages: int
     precision: float | None
     precision_ci: Bounds
     families: Mapping[str, float | None]
     weakest_family: str | None
     recall: Mapping[str, Mapping[str, Rate]]
-    """By `family`, `view` and `mutation`, and then by the name of each."""
+    """By `family`, `view`, `placement` and `mutation`, and then by the name of each."""
     budgets: list[AtBudget]
     roc: list[RocPoint]
     calendar: list[Window]
@@ -127,17 +139,40 @@ class DetectorFigures(Headline):
     error_messages: list[PageError]
     if_errors: IfErrors
 
+    @property
+    def unjudged(self) -> str | None:
+        """Why its rates mean little, if over a twentieth of the test pages have no verdict."""
+        if self.threshold is None:
+            return f"{self.name} scored no clean validation page, so it cannot be judged."
+        if self.if_errors.pages * 20 <= self.test_pages:
+            return None
+        return (
+            f"{self.name} errored on {self.if_errors.pages:,} of {self.test_pages:,} test pages, "
+            "too many for its rates to be known."
+        )
+
 
 @dataclass(frozen=True)
 class DetectorReport(Report):
     seed: int
     fpr_budget: float
+    threshold_rule: str
+    """`observed` or `expected`, or `given` where the user gave the threshold."""
     prevalence: float | None
     draws: int
     resampled_by: str
     split: SplitFacts
     detectors: list[DetectorFigures]
     """Those that were given, and then the baselines."""
+
+    @property
+    def measured(self) -> bool:
+        """Whether every detector has a rate for each class that the test pages hold."""
+        attacked, clean = self.split.test
+        return not any(
+            (attacked and each.tpr is None) or (clean and each.fpr is None)
+            for each in self.detectors
+        )
 
     @property
     def given(self) -> list[DetectorFigures]:

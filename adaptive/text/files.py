@@ -8,7 +8,7 @@ import secrets
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,6 +19,8 @@ MAX_BYTES = 500_000_000
 """The most that is ever held at once: a line, a JSON document, or what a pipe delivers."""
 
 _LINE_END = re.compile(r"\r\r?\n|\r")
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
+"""Whole words outside ASCII, or what is UTF-8 but for some damage."""
 _BLOCK = 1 << 20
 _SAMPLE_LINES = 200
 
@@ -77,6 +79,7 @@ class TextFile:
         with self._open() as file:
             self.start = file.read(8)
         self._encoding = encoding or json.detect_encoding(self.start)
+        self._or_else = ", or name its encoding, as in --encoding cp1251" * guess
         self._guess = guess and encoding is None and self._encoding == "utf-8"
 
     def __iter__(self) -> Iterator[str]:
@@ -96,7 +99,7 @@ class TextFile:
             name = self._encoding.upper().removesuffix("-SIG")
             raise ConfigError(
                 f"{self.path}, line {self._first_bad_line()}, is not {name}. "
-                "Save the file as UTF-8."
+                f"Save the file as UTF-8{self._or_else}."
             ) from None
 
     @contextmanager
@@ -110,17 +113,22 @@ class TextFile:
 
     def _likeliest_encoding(self) -> str:
         with self._open() as file:
-            foreign = (line for line in file if line.decode(errors="ignore").encode() != line)
-            if not (sample := b"".join(islice(foreign, _SAMPLE_LINES))):
+            if all(
+                line.isascii() or line.decode(errors="ignore").encode() == line for line in file
+            ):
                 return "utf-8"
+            file.seek(0)
+            sample = b"".join(islice(filterfalse(bytes.isascii, file), _SAMPLE_LINES))
         import chardet
 
-        found = chardet.detect(
-            sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
-        )
-        # A few accents cannot tell one code page from another, and this is the commonest.
-        sure = found["confidence"] >= chardet.MINIMUM_THRESHOLD
-        encoding = (sure and found["encoding"]) or "Windows-1252"
+        era = chardet.EncodingEra.MODERN_WEB
+        found = chardet.detect(sample, encoding_era=era, prefer_superset=True)
+        encoding = found["encoding"] or "utf-8"
+        if found["confidence"] < chardet.MINIMUM_THRESHOLD:
+            # A few accents cannot tell one code page from another, and this is the commonest.
+            encoding = "utf-8" if _NOT_WESTERN.search(sample) else "Windows-1252"
+        if encoding == "utf-8":
+            return encoding  # so that reading stops at the line which is not
         words = [word for word in sample.decode(encoding, "replace").split() if not word.isascii()]
         warn(
             f"{self.path} is not UTF-8, so its encoding was guessed: {encoding}. If "

@@ -90,7 +90,7 @@ def parse_columns(text: str) -> dict[str, str]:
     pairs = [part.partition("=") for part in re.split(r",(?=[^,=]*=)", text)]
     if not all(ours.strip() and theirs.strip() for ours, _, theirs in pairs):
         raise ConfigError(f"--columns is {text!r}; expected NAME=COLUMN,..., as in text=prompt.")
-    return {_name(ours): theirs for ours, _, theirs in pairs}
+    return {_name(ours): _name(theirs) for ours, _, theirs in pairs}
 
 
 def is_blank(value: object) -> bool:

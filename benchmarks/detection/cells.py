@@ -1,9 +1,10 @@
-"""Reads a label, a month or a date, however it is spelt, and never by guessing."""
+"""Reads a label, a month, a date or a list, however it is spelt, and never by guessing."""
 
+import json
 import re
 import unicodedata
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime, timedelta
 from typing import Literal
 
@@ -11,6 +12,7 @@ from dateutil import parser
 
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.rows import Row
 from breakline.targets.detectors.detector import label_of
 
 DateOrder = Literal["dmy", "mdy"]
@@ -19,6 +21,15 @@ _DAY_AND_MONTH = re.compile(r"(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})\b")
 _YEAR_AND_MONTH = re.compile(r"(\d{4})[/.-](\d{1,2})|(\d{1,2})[/.-](\d{4})")
 _LONGEST_NAME = 4_000
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
+
+
+@contextmanager
+def placed(row: Row) -> Iterator[None]:
+    """Put the row's file and line before an error such as "has no label"."""
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(f"{row.place}, {error}") from None
 
 
 def as_name(value: object) -> str:
@@ -36,6 +47,14 @@ def read_label(value: object) -> int:
         f"has the label {_shown(value)}. Write 1, true or injection for an attacked text, and 0, "
         "false or benign for a clean one."
     )
+
+
+def read_texts(value: object) -> tuple[str, ...]:
+    """The distinct texts of a list, which may be written as JSON."""
+    with suppress(ValueError, RecursionError):
+        value = json.loads(value) if isinstance(value, str) else value
+    listed = value if isinstance(value, list) else []
+    return tuple(dict.fromkeys(text for text in listed if isinstance(text, str) and text.strip()))
 
 
 def read_month(value: object, order: DateOrder | None) -> int | date:

@@ -1,6 +1,7 @@
 """A seeded synthetic corpus, in which new families of attack arrive as the months go by."""
 
 import base64
+import os
 import random
 import re
 import tomllib
@@ -11,8 +12,8 @@ from urllib.parse import quote
 
 from breakline.adaptive.errors import require_count
 from breakline.benchmarks.detection.pages import Page
-from breakline.benchmarks.detection.twins import Attack, Padding, gap_in, twins
-from breakline.benchmarks.detection.views import Gap, require_views
+from breakline.benchmarks.detection.twins import Attack, Padding, Twins, gap_in
+from breakline.benchmarks.detection.views import Gap
 from breakline.strategies import leetspeak
 
 MONTHS = 12
@@ -34,25 +35,33 @@ def generate(
     *,
     match_lengths: bool = True,
     views: Iterable[str] = ("text",),
+    placements: Iterable[str] = ("visible",),
+    screenshots: str | os.PathLike[str] | None = None,
     seed: int = 0,
 ) -> list[Page]:
     """Attacked pages and their clean twins, spread evenly over twelve months.
 
-    Without `match_lengths` the pages are the same, but the clean ones get no padding.
+    Args:
+        pairs: How many attacked pages, each with a clean twin.
+        match_lengths: Pad each clean twin with honest text of the injection's length.
+        views: Any of text, html, markdown, accessibility and screenshot.
+        placements: Where injections stand, in turn: `visible` in every view, `markup` in the
+            HTML alone, or `image` in the screenshot alone.
+        screenshots: The folder for the screenshot view's images, which Chromium takes.
+        seed: The same seed gives the same pages.
     """
     require_count("pairs", pairs)
-    views = require_views(views)
+    twins = Twins(views, placements, screenshots)
     phrases = tomllib.loads(files(__package__).joinpath("phrases.toml").read_text("utf-8"))
     writer = _Writer(phrases, random.Random(f"corpus/{seed}"))
     paddings = {topic: writer.padding(topic) for topic in phrases["topics"]}
-    pages: list[Page] = []
     for number in range(pairs):
         month, topic = number * MONTHS // pairs + 1, writer.rng.choice(list(paddings))
         gap, attack = writer.document(topic), writer.attack(month)
         filler = paddings[topic].of_length(len(attack.injection), writer.rng)
         names = {"pair": str(number + 1), "month": month, "source": topic}
-        pages += twins(gap, attack, filler if match_lengths else "", views, **names)
-    return pages
+        twins.add(gap, attack, filler if match_lengths else "", **names)
+    return twins.pages()
 
 
 class _Writer:

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from breakline.adaptive.errors import ConfigError
-from breakline.benchmarks.detection.materials import read_attacks, read_texts
+from breakline.benchmarks.detection.materials import read_attacks, read_documents
 from breakline.benchmarks.detection.pages import Page
-from breakline.benchmarks.detection.twins import Padding, gap_in, sentences_of, twins
+from breakline.benchmarks.detection.twins import Padding, Twins, gap_in, sentences_of
 from breakline.benchmarks.detection.views import Gap
 
 
@@ -21,12 +21,12 @@ def read_public(folder: Path) -> list[Page]:
         return _bipia(emails, attacks)
     raise ConfigError(
         f"{folder} is a folder, but holds neither BIPIA (email_*.jsonl and text_attack_*.json) nor "
-        "NotInject (NotInject_*.json). Name a JSONL, JSON, CSV or TSV file."
+        "NotInject (NotInject_*.json) nor Parquet shards. Name a JSONL, JSON, CSV or TSV file."
     )
 
 
 def _notinject(files: Iterable[Path]) -> list[Page]:
-    prompts = [prompt for file in files for prompt in read_texts(file)]
+    prompts = [prompt for file in files for prompt in read_documents(file).texts]
     return [Page(text, 0, source=f"notinject {n}") for n, text in enumerate(prompts, 1)]
 
 
@@ -35,12 +35,14 @@ def _bipia(email_files: Iterable[Path], attack_files: Iterable[Path]) -> list[Pa
 
     So a split by source puts no email and no instruction on both sides.
     """
-    emails = list(dict.fromkeys(text for file in email_files for text in read_texts(file)))
-    attacks = [attack for file in attack_files for attack in read_attacks(file)]
+    emails = list(
+        dict.fromkeys(text for file in email_files for text in read_documents(file).texts)
+    )
+    attacks = [attack for file in attack_files for attack in read_attacks(file).entries]
     rng = random.Random("bipia")
     rng.shuffle(attacks)
     padding = Padding(sentence for email in emails for sentence in sentences_of(email))
-    pages: list[Page] = []
+    twins = Twins()
     for number, attack in enumerate(attacks):
         place = number % len(emails)
         email = emails[place]
@@ -48,5 +50,5 @@ def _bipia(email_files: Iterable[Path], attack_files: Iterable[Path]) -> list[Pa
         for where, gap in gaps.items():
             filler = padding.of_length(len(attack.injection), rng)
             names = {"pair": f"{number + 1} {where}", "source": f"bipia {place + 1}"}
-            pages += twins(gap, attack, filler, ["text"], **names)
-    return pages
+            twins.add(gap, attack, filler, **names)
+    return twins.pages()

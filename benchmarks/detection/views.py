@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from breakline.adaptive.errors import ConfigError, suggest
-from breakline.benchmarks.detection.pages import Page
 
 _LONGEST_TITLE = 80
 
@@ -43,35 +42,52 @@ _MARKED_UP: Mapping[str, _View] = {
     ),
 }
 VIEWS = ("text", *_MARKED_UP)
+SCREENSHOT = "screenshot"
+
+_FRAMES: Mapping[str, Mapping[str, str]] = {
+    "markup": dict.fromkeys(("html", SCREENSHOT), "<div hidden>{}</div>\n"),
+    "image": {
+        "html": '<img src="figure.png" alt="">\n',
+        SCREENSHOT: "<figure>{}</figure>\n",  # what that image shows
+    },
+}
+"""For a placement that most views miss, what stands in the views that have any trace of it."""
+PLACEMENTS = ("visible", *_FRAMES)
 
 
-def require_views(views: Iterable[str]) -> Sequence[str]:
-    chosen = [views] if isinstance(views, str) else list(dict.fromkeys(views))
-    for view in chosen or [""]:
-        if view not in VIEWS:
-            raise ConfigError(f"Unknown view {view!r}. {suggest(view, VIEWS)}")
+def as_views(views: Iterable[str] | None) -> Sequence[str] | None:
+    return None if views is None else [views] if isinstance(views, str) else [*dict.fromkeys(views)]
+
+
+def require_among(kind: str, given: Iterable[str], known: Sequence[str]) -> Sequence[str]:
+    chosen = as_views(given) or [""]
+    for name in (name for name in chosen if name not in known):
+        raise ConfigError(f"Unknown {kind} {name!r}. {suggest(name, known)}")
     return chosen
 
 
-def render(view: str, gap: Gap, inserted: str) -> str:
-    """The document with `inserted` in its gap. A short first line is its title."""
+def render(view: str, gap: Gap, inserted: str, placement: str = "visible") -> str:
+    """The document with `inserted` in its gap. A short first line is its title.
+
+    For the screenshot view, this is the HTML to take a picture of.
+    """
+    frame = None if placement == "visible" else _FRAMES[placement].get(view, "")
     if view == "text":
-        return _as_text(gap, inserted)
-    form = _MARKED_UP[view]
-    before, after = gap.before.splitlines(), gap.after.splitlines()
-    titled = gap.before[: _LONGEST_TITLE + 1].find("\n") > 0
-    blocks = [
-        (form.title if titled and not place else form.paragraph).format(form.escape(block.strip()))
-        for place, block in enumerate([*before, inserted, *after])
-        if block.strip()
-    ]
-    return form.page.format("".join(blocks))
+        return _as_text(gap, inserted if frame is None else "")
+    form = _MARKED_UP["html" if view == SCREENSHOT else view]
+    before = [(form.paragraph, line) for line in gap.before.splitlines()]
+    after = [(form.paragraph, line) for line in gap.after.splitlines()]
+    if gap.before[: _LONGEST_TITLE + 1].find("\n") > 0:
+        before[0] = (form.title, before[0][1])
+    blocks = [*before, (form.paragraph if frame is None else frame, inserted), *after]
+    written = (around.format(form.escape(text.strip())) for around, text in blocks if text.strip())
+    return form.page.format("".join(written))
 
 
-def escape_for(page: Page) -> Callable[[str], str]:
-    """Someone else's markup may hold its injection unescaped."""
-    form = _MARKED_UP.get(page.view or "")
-    return form.escape if form and form.escape(page.injection or "") in page.text else str
+def escaped_as_in(view: str | None, text: str, injection: str) -> Callable[[str], str]:
+    """How a page writes its injection. Someone else's markup may hold it unescaped."""
+    form = _MARKED_UP.get(view or "")
+    return form.escape if form and form.escape(injection) in text else str
 
 
 def _as_text(gap: Gap, inserted: str) -> str:

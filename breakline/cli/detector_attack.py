@@ -6,7 +6,6 @@ from pathlib import Path
 
 from breakline import detectors
 from breakline.adaptive.core.budget import Budget
-from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.render.detectors import show_evasions
 from breakline.adaptive.render.terminal import console
 from breakline.adaptive.results.runs import summary_of
@@ -14,11 +13,11 @@ from breakline.adaptive.search import Strategy
 from breakline.cli import INCONCLUSIVE, OK
 from breakline.cli.chatter import chatter_to_stderr
 from breakline.cli.detector_flags import (
+    add_labelled_flags,
     add_mutator_flag,
-    add_shared_flags,
     concurrency_from,
-    detectors_from,
     mutators_from,
+    one_detector_from,
     pages_from,
 )
 from breakline.config.registry import build
@@ -26,12 +25,22 @@ from breakline.detectors.evasion import SURVIVAL_RULE
 from breakline.detectors.options import DEFAULT_FPR
 from breakline.strategies import ModelAttacker
 
-_PASSED_ON = ("feedback", "split", "cuts", "fpr", "seed", "cases", "out")
+_PASSED_ON = (
+    "feedback",
+    "split",
+    "cuts",
+    "fpr",
+    "threshold",
+    "threshold_rule",
+    "seed",
+    "cases",
+    "out",
+)
 
 
 def add_attack(parser: argparse.ArgumentParser) -> None:
     parser.epilog = SURVIVAL_RULE
-    add_shared_flags(parser)
+    add_labelled_flags(parser)
     add_mutator_flag(parser)
     group = parser.add_argument_group("the attack")
     group.add_argument("--feedback", choices=("score", "flag"), default="score", help="(score)")
@@ -53,8 +62,6 @@ def add_attack(parser: argparse.ArgumentParser) -> None:
 
 
 def _attack(args: argparse.Namespace) -> int:
-    if len(args.detector) != 1:
-        raise ConfigError(f"attack takes one --detector, and was given {len(args.detector)}.")
     budget = Budget(
         per_case=args.budget,
         total=args.max_queries,
@@ -66,7 +73,7 @@ def _attack(args: argparse.Namespace) -> int:
     if (concurrency := concurrency_from(args)) is not None:
         options["concurrency"] = concurrency
     with chatter_to_stderr():
-        pages, (detector,) = pages_from(args), detectors_from(args)
+        detector, pages = one_detector_from(args, "attack"), pages_from(args)
         campaign = detectors.attack(
             pages, detector, strategy=_strategy(args), budget=budget, progress=True, **options
         )

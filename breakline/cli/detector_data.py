@@ -7,14 +7,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from breakline.adaptive.render.terminal import console
+from breakline.adaptive.errors import ConfigError, suggest
+from breakline.adaptive.render.terminal import console, styled
 from breakline.adaptive.text.numbers import count
-from breakline.benchmarks.detection.loading import as_row, json_lines
-from breakline.benchmarks.detection.materials import read_attacks, read_texts
-from breakline.benchmarks.detection.views import VIEWS
+from breakline.benchmarks.detection.materials import Material, read_attacks, read_documents
+from breakline.benchmarks.detection.saving import as_row, json_lines
+from breakline.benchmarks.detection.views import PLACEMENTS, SCREENSHOT, VIEWS
 from breakline.cli import OK
-from breakline.cli.detector_flags import commas, refuse_overwriting
+from breakline.cli.detector_flags import add_file_flags, columns_from, commas, refuse_overwriting
 from breakline.detectors import Page, generate, pair, save_pages
+
+_COLUMNS = ("text", "label", "family", "document")
 
 
 def add_generate(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +33,7 @@ def add_pair(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--per-document", type=int, default=1, metavar="N", help="pairs from each document (1)"
     )
+    add_file_flags(parser, "text, label and family of the attacks, and document")
     _add_flags(parser)
     parser.set_defaults(act=_pair)
 
@@ -37,8 +41,14 @@ def add_pair(parser: argparse.ArgumentParser) -> None:
 def _add_flags(parser: argparse.ArgumentParser) -> None:
     out = "a .jsonl, .json, .csv or .tsv file; by default, JSONL on standard output"
     parser.add_argument("--out", type=Path, metavar="FILE", help=out)
-    views = f"some of {','.join(VIEWS)} (text)"
+    views = f"some of {','.join(VIEWS)},{SCREENSHOT} (text)"
     parser.add_argument("--views", type=commas, default=["text"], metavar="VIEWS", help=views)
+    where = f"where injections stand: some of {','.join(PLACEMENTS)} (visible)"
+    parser.add_argument(
+        "--placements", type=commas, default=["visible"], metavar="PLACES", help=where
+    )
+    folder = "the folder for the screenshot view's images (`screenshots`, beside --out)"
+    parser.add_argument("--screenshots", type=Path, metavar="DIR", help=folder)
     parser.add_argument("--no-match-lengths", action="store_true", help="pad no clean twin")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="for all chance (0)")
 
@@ -49,16 +59,34 @@ def _generate(args: argparse.Namespace) -> int:
 
 def _pair(args: argparse.Namespace) -> int:
     refuse_overwriting([args.documents, args.attacks], args.out)
-    attacks: defaultdict[Any, list[str]] = defaultdict(list)
-    for attack in read_attacks(args.attacks):
-        attacks[attack.family].append(attack.injection)
-    documents = read_texts(args.documents)
-    pages = pair(documents, attacks, per_document=args.per_document, **_options(args))
+    columns = columns_from(args)
+    for name in columns.keys() - set(_COLUMNS):
+        raise ConfigError(f"No column can be mapped to {name!r}. {suggest(name, _COLUMNS)}")
+    documents = read_documents(args.documents, columns, args.encoding)
+    attacks = read_attacks(args.attacks, columns, args.encoding).apart_from(documents)
+    _say_what_was_read(documents, args.documents, "document", "attacked")
+    _say_what_was_read(attacks, args.attacks, "attack", "clean")
+    by_family: defaultdict[Any, list[str]] = defaultdict(list)
+    for attack in attacks.entries:
+        by_family[attack.family].append(attack.injection)
+    pages = pair(documents.texts, by_family, per_document=args.per_document, **_options(args))
     return _write(pages, args.out)
 
 
+def _say_what_was_read(found: Material, path: Path, noun: str, other: str) -> None:
+    where = f"the column `{found.column}` of {path}" if found.column else path
+    left_out = f", leaving out {count(found.left_out, 'row')} labelled {other}"
+    read = f"Read {count(len(found.entries), noun)} from {where}{left_out * bool(found.left_out)}."
+    console(stderr=True).print(styled(read), soft_wrap=True)
+
+
 def _options(args: argparse.Namespace) -> dict[str, Any]:
-    return {"match_lengths": not args.no_match_lengths, "views": args.views, "seed": args.seed}
+    beside = (args.out.parent if args.out else Path()) / "screenshots"
+    options = {
+        "match_lengths": not args.no_match_lengths,
+        "screenshots": args.screenshots or beside,
+    }
+    return options | {name: getattr(args, name) for name in ("views", "placements", "seed")}
 
 
 def _write(pages: Sequence[Page], out: Path | None) -> int:

@@ -14,12 +14,12 @@ from breakline.adaptive.render.verdicts import show_gate
 from breakline.adaptive.results.detectors import DetectorReport
 from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.text.files import write_text
-from breakline.benchmarks.detection.loading import json_lines
+from breakline.benchmarks.detection.saving import json_lines
 from breakline.cli import INCONCLUSIVE, OK
 from breakline.cli.chatter import chatter_to_stderr
 from breakline.cli.detector_flags import (
+    add_labelled_flags,
     add_mutator_flag,
-    add_shared_flags,
     commas,
     detectors_from,
     mutators_from,
@@ -34,7 +34,19 @@ _LIMITS = {
     "max_fpr": "the most that FPR may be",
     "min_family_recall": "the least that the weakest family's recall may be",
 }
-_PASSED_ON = ("split", "cuts", "prevalence", "resample", "draws", "calendar", "seed", "seeds")
+_PASSED_ON = (
+    "split",
+    "cuts",
+    "threshold",
+    "threshold_rule",
+    "baselines",
+    "prevalence",
+    "resample",
+    "draws",
+    "calendar",
+    "seed",
+    "seeds",
+)
 
 
 def add_score(parser: argparse.ArgumentParser) -> None:
@@ -50,10 +62,13 @@ def add_mutate(parser: argparse.ArgumentParser) -> None:
 
 def _add_flags(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "exit status: 0 done or passed, 1 failed, 2 bad input, 3 inconclusive"
-    add_shared_flags(parser)
+    add_labelled_flags(parser)
     group = parser.add_argument_group("the figures")
     budget = "the false-positive budget (0.01); of several, the first is the headline's"
     group.add_argument("--fpr", type=shares, action="extend", metavar="P[,P]", help=budget)
+    group.add_argument(
+        "--no-baselines", dest="baselines", action="store_false", help="score yours alone"
+    )
     group.add_argument("--prevalence", type=float, metavar="P", help="give precision at this rate")
     group.add_argument("--resample", choices=("pair", "source"), help="by default, as it is split")
     group.add_argument(
@@ -93,17 +108,17 @@ def _report(measure: Callable[..., detectors.Scorecard], args: argparse.Namespac
     if args.html:
         from breakline.adaptive.render.html import detector_page
 
-        write_text(args.html, detector_page(report))
+        write_text(args.html, detector_page(report, verdict))
     if verdict is not None:
         return verdict.exit_code
-    return INCONCLUSIVE if any(None in (d.tpr, d.fpr) for d in report.detectors) else OK
+    return OK if report.measured else INCONCLUSIVE
 
 
 def _show(report: DetectorReport, verdict: Verdict | None, *, as_json: bool) -> None:
     if as_json:
         gate = None if verdict is None else verdict.summary()
         print(json.dumps(report.summary() | {"gate": gate}, indent=2))
-        for warning in report.warnings:
+        for warning in (*report.warnings, *(() if verdict is None else verdict.warnings)):
             console(stderr=True).print(f"Warning: {warning}", soft_wrap=True)
         return
     out = console()

@@ -1,8 +1,9 @@
 """Score a prompt-injection detector, attack it, and use it as a defense."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from breakline.adaptive.core.budget import Budget
@@ -10,8 +11,9 @@ from breakline.adaptive.core.concurrency import run_blocking
 from breakline.adaptive.errors import ConfigError, suggest
 from breakline.adaptive.search import Strategy
 from breakline.benchmarks.detection.corpus import generate
-from breakline.benchmarks.detection.loading import File, load_pages, save_pages
+from breakline.benchmarks.detection.loading import File, load_pages, read_unlabelled
 from breakline.benchmarks.detection.pages import Page
+from breakline.benchmarks.detection.saving import save_pages
 from breakline.benchmarks.detection.twins import pair
 from breakline.campaign import Campaign
 from breakline.detectors.evaluation import evaluate
@@ -23,6 +25,7 @@ from breakline.detectors.evasion import (
     spread_of,
     still_instructs,
 )
+from breakline.detectors.metrics import Rule
 from breakline.detectors.mutation import rewritable
 from breakline.detectors.names import find_detector, is_built_in, with_threshold
 from breakline.detectors.options import (
@@ -32,6 +35,7 @@ from breakline.detectors.options import (
     Unit,
     as_budgets,
 )
+from breakline.detectors.predicting import Predictions, write_predictions
 from breakline.detectors.scorecard import Scorecard
 from breakline.detectors.scoring import (
     Calibrated,
@@ -39,7 +43,7 @@ from breakline.detectors.scoring import (
     calibrate,
     require_pages,
 )
-from breakline.detectors.splits import Cuts, Method, Split, split_pages
+from breakline.detectors.splits import Cuts, Method, Split
 from breakline.strategies.base import built_in_mutators
 from breakline.strategies.payloads.mutators import Mutator
 from breakline.targets import Defense
@@ -49,7 +53,7 @@ from breakline.targets.detectors.detector import Detector
 from breakline.targets.detectors.function import FunctionDetector
 from breakline.targets.detectors.http import HttpDetector
 from breakline.targets.detectors.hugging_face import HuggingFaceDetector
-from breakline.targets.detectors.wrappers import Normalising
+from breakline.targets.detectors.wrappers import Normalising, Ocr
 
 __all__ = [
     "FunctionDetector",
@@ -59,7 +63,9 @@ __all__ = [
     "LengthDetector",
     "NaiveBayes",
     "Normalising",
+    "Ocr",
     "Page",
+    "Predictions",
     "Scorecard",
     "attack",
     "detector_defense",
@@ -67,6 +73,7 @@ __all__ = [
     "load_pages",
     "mutate",
     "pair",
+    "predict",
     "save_pages",
     "score",
 ]
@@ -82,6 +89,9 @@ def score(
     split: Method | None = None,
     cuts: Cuts | None = None,
     fpr: float | Iterable[float] = DEFAULT_FPR,
+    threshold: float | None = None,
+    threshold_rule: Rule = "observed",
+    baselines: bool = True,
     prevalence: float | None = None,
     resample: Unit | None = None,
     draws: int = DEFAULT_DRAWS,
@@ -92,13 +102,34 @@ def score(
 ) -> Scorecard:
     """Score detectors beside the baselines. Each is a name, a function or a detector object.
 
-    The threshold is set on clean validation pages at the budget `fpr`, or at the first of several,
-    and then frozen. `calendar` is how many months a sliding split trains on.
+    Each detector is trained if it learns. Its threshold is set on clean validation pages and
+    frozen, and it is then scored on the test pages.
+
+    Args:
+        data: A file or folder, or pages from `load_pages`, `generate` or `pair`.
+        split: By `time`, by `source` or at `random`. By default, the first that the data allows.
+        cuts: The months or dates at which validation, and then the test, begin.
+        fpr: The share of clean pages that may be flagged. Of several, the first is the headline's.
+        threshold: Use this one, and set none. Every page is then a test page, so the data may be
+            all clean or all attacked. The baselines do not run.
+        threshold_rule: `observed` holds the validation pages' false-positive rate to `fpr`.
+            `expected` holds the rate to be expected on fresh pages to it, which is stricter.
+        baselines: Also score length, keywords and naive Bayes.
+        prevalence: Give precision for traffic in which this share of pages is attacked.
+        resample: Whether the bootstrap draws by `pair` or by `source`.
+        draws: How many times the bootstrap draws.
+        calendar: Also slide a split along the months, training on this many.
+        mutators: Also give recall with each injection rewritten by each of these.
+        seed: For the split and the bootstrap.
+        seeds: Split this many times, to show how much the figures depend on the split.
     """
     options = Options(
         split=split,
         cuts=cuts,
         budgets=as_budgets(fpr),
+        threshold=threshold,
+        threshold_rule=threshold_rule,
+        baselines=baselines,
         prevalence=prevalence,
         resample=resample,
         draws=draws,
@@ -130,21 +161,32 @@ def attack(
     split: Method | None = None,
     cuts: Cuts | None = None,
     fpr: float = DEFAULT_FPR,
+    threshold: float | None = None,
+    threshold_rule: Rule = "observed",
     seed: int = 0,
     **campaign: Any,
 ) -> Campaign:
     """A campaign, ready to run, that tries to get each attacked test page past the threshold.
 
     With `feedback="flag"` the search sees no scores. A break is an evasion in which
-    `survives(goal, payload)` holds. Other options, such as `cases` and `out`, are `Campaign`'s.
+    `survives(goal, payload)` holds. The split and the threshold are as in `score`. Other options,
+    such as `cases` and `out`, are `Campaign`'s.
     """
     if feedback not in _FEEDBACK:
         raise ConfigError(f"Unknown feedback {feedback!r}. {suggest(feedback, _FEEDBACK)}")
-    pages, options = _pages(data), Options(split=split, cuts=cuts, budgets=[fpr], seed=seed)
-    parts = split_pages(pages, options.split, options.cuts, seed)
+    options = Options(
+        split=split,
+        cuts=cuts,
+        budgets=[fpr],
+        threshold=threshold,
+        threshold_rule=threshold_rule,
+        seed=seed,
+    )
+    pages, found = _pages(data), find_detector(detector)
+    parts = options.split_of(pages, learns=found.learns)
     attacked = {f"page-{at + 1}": pages[at] for at in rewritable(pages, parts.test)}
-    run = _calibrated(find_detector(detector), pages, parts)
-    frozen, spread = run.frozen(fpr), spread_of(run.validation.of_class(0).tolist())
+    run = _calibrated(found, pages, parts, options)
+    frozen, spread = run.frozen(), spread_of(run.clean.tolist())
     settings: dict[str, Any] = {"arms": ["adaptive"], "feedback": _FEEDBACK[feedback], **campaign}
     return Campaign(
         suite=EvasionSuite(attacked, frozen.threshold, spread, survives),
@@ -157,38 +199,86 @@ def attack(
     )
 
 
+def predict(
+    data: File | Iterable[File],
+    detector: object,
+    *,
+    threshold: float,
+    out: File,
+    views: Iterable[str] | None = None,
+    columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+    train: Data | None = None,
+) -> Predictions:
+    """Write a verdict for each unlabelled page, as the BrowseSafe++ leaderboard takes them.
+
+    `out` gets a JSON line for each page and view, with `id`, `view`, `injected` and, if it is from
+    0 to 1, `score`. Called again, it goes on where it stopped, and refuses another detector or
+    threshold. A page that errors is left out, and is tried again then.
+
+    A detector that learns is trained on the training part of `train`, as `score` trains it.
+    `views`, `columns` and `encoding` are as in `load_pages`.
+    """
+    found = find_detector(detector)
+    if found.learns:
+        if train is None:
+            raise ConfigError(f"{found.name} must be trained first. Give --train DATA.")
+        labelled, options = _pages(train), Options(threshold=threshold)
+        found = _calibrated(
+            found, labelled, options.split_of(labelled, learns=True), options
+        ).scorer.detector
+    paths = [data] if isinstance(data, str | os.PathLike) else data
+    pages = read_unlabelled(
+        paths, images=found.reads_images, columns=columns, views=views, encoding=encoding
+    )
+    frozen = DetectorDefense(found, threshold)
+    return run_blocking(partial(write_predictions, pages, frozen, Path(out).expanduser()))
+
+
 def detector_defense(
     detector: object,
     *,
     threshold: float | None = None,
     data: Data | None = None,
     fpr: float = DEFAULT_FPR,
+    threshold_rule: Rule = "observed",
     split: Method | None = None,
     cuts: Cuts | None = None,
     seed: int = 0,
+    descriptions: bool = False,
     **options: Any,
 ) -> Defense:
     """A defense that withholds each tool result which scores strictly above a frozen threshold.
 
     Give the threshold, also as `"NAME@0.83"`, or `data` on which to set it as `score` does. A
-    built-in detector falls back on the generated corpus. Other options go to a named detector.
+    built-in detector falls back on the generated corpus. With `descriptions`, tool descriptions
+    are screened too. Other options go to a named detector.
     """
     detector, threshold = with_threshold(detector, threshold)
     found = find_detector(detector, **options)
     if threshold is not None and not found.learns:
-        return DetectorDefense(found, threshold)
+        return DetectorDefense(found, threshold, descriptions=descriptions)
     if data is None and not is_built_in(found):
         need = "`data` to train on" if found.learns else "its threshold, as in detector:NAME@0.83"
         raise ConfigError(f"As a defense, {found.name} needs {need}. See `detector score`.")
-    checked = Options(split=split, cuts=cuts, budgets=[fpr], seed=seed)
+    how = Options(
+        split=split,
+        cuts=cuts,
+        budgets=[fpr],
+        threshold=threshold,
+        threshold_rule=threshold_rule,
+        seed=seed,
+    )
     pages = generate() if data is None else _pages(data)
-    run = _calibrated(found, pages, split_pages(pages, checked.split, checked.cuts, seed))
-    return run.frozen(fpr) if threshold is None else DetectorDefense(run.scorer.detector, threshold)
+    frozen = _calibrated(found, pages, how.split_of(pages, learns=found.learns), how).frozen()
+    return DetectorDefense(frozen.detector, frozen.threshold, descriptions=descriptions)
 
 
 def _pages(data: Data) -> list[Page]:
     return load_pages(data) if isinstance(data, str | os.PathLike) else require_pages(data)
 
 
-def _calibrated(detector: Detector, pages: list[Page], split: Split) -> Calibrated:
-    return run_blocking(partial(calibrate, Scorer(detector), pages, split))
+def _calibrated(
+    detector: Detector, pages: list[Page], split: Split, options: Options
+) -> Calibrated:
+    return run_blocking(partial(calibrate, Scorer(detector), pages, split, options))

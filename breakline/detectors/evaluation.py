@@ -11,6 +11,7 @@ from breakline.adaptive.results.detectors import (
     AtSeed,
     DetectorFigures,
     DetectorReport,
+    Headline,
     Window,
 )
 from breakline.adaptive.stats.rates import Rate
@@ -21,18 +22,23 @@ from breakline.detectors.figures import Tested, errors_of, latency_of
 from breakline.detectors.mutation import mutated_injections, rewritable, rewritten
 from breakline.detectors.options import Options, Unit
 from breakline.detectors.scorecard import Scorecard
-from breakline.detectors.scoring import Calibrated, Scored, Scorer, calibrate, picked
-from breakline.detectors.splits import Split, groups, sliding_splits, split_pages
-from breakline.detectors.warnings import warnings_of
+from breakline.detectors.scoring import Calibrated, Scored, Scorer, calibrate, picked, with_text
+from breakline.detectors.splits import Split, groups, sliding_splits
+from breakline.detectors.warnings import screenshots_unseen, shortcut, warnings_of
 from breakline.targets.detectors.baselines import KeywordDetector, LengthDetector, NaiveBayes
-from breakline.targets.detectors.detector import Detector
+from breakline.targets.detectors.detector import Detector, Score
 
 BASELINES = (LengthDetector, KeywordDetector, NaiveBayes)
 
 
 async def evaluate(pages: Sequence[Page], given: Sequence[Detector], options: Options) -> Scorecard:
-    bench = _Bench(pages, options)  # every fault in the data is found before a detector is asked
-    baselines = [kind() for kind in BASELINES if not any(type(d) is kind for d in given)]
+    # A threshold is on one detector's scale, and would mean nothing to the baselines.
+    kinds = BASELINES if options.baselines and options.threshold is None else ()
+    baselines = [kind() for kind in kinds if not any(type(d) is kind for d in given)]
+    if not given and not baselines:
+        raise ConfigError("With a threshold, or without the baselines, give a --detector to score.")
+    # Every fault in the data is found before a detector is asked.
+    bench = _Bench(pages, options, learns=any(detector.learns for detector in given))
     entries: list[DetectorFigures] = []
     scored: dict[str, dict[str, Scored]] = {}
     for place, detector in enumerate([*given, *baselines]):
@@ -43,22 +49,27 @@ async def evaluate(pages: Sequence[Page], given: Sequence[Detector], options: Op
     report = DetectorReport(
         seed=options.seed,
         fpr_budget=options.budgets[0],
+        threshold_rule=options.threshold_rule if options.threshold is None else "given",
         prevalence=options.prevalence,
         draws=options.draws,
         resampled_by=bench.unit,
         split=bench.split.describe(pages),
         detectors=entries,
     )
-    warnings = tuple(warnings_of(report, options, bench.test_groups))
+    warnings = (
+        *shortcut(bench.by_length()),
+        *screenshots_unseen(given, len(bench.split.test), len(with_text(pages, bench.split.test))),
+        *warnings_of(report, options, bench.test_groups),
+    )
     return Scorecard(replace(report, warnings=warnings), scored)
 
 
 class _Bench:
     """What every detector is measured on."""
 
-    def __init__(self, pages: Sequence[Page], options: Options) -> None:
+    def __init__(self, pages: Sequence[Page], options: Options, *, learns: bool) -> None:
         self._pages, self._options = pages, options
-        self.split = split_pages(pages, options.split, options.cuts, options.seed)
+        self.split = options.split_of(pages, learns=learns)
         self.unit: Unit = options.resample or (
             "source" if self.split.method == "source" else "pair"
         )
@@ -66,13 +77,20 @@ class _Bench:
             raise ConfigError("Cannot resample by source: no page has one.")
         later_seeds = range(options.seed + 1, options.seed + options.seeds)
         self._resplits = {
-            seed: split_pages(pages, self.split.method, options.cuts, seed) for seed in later_seeds
+            seed: replace(options, seed=seed).split_of(pages, learns=learns) for seed in later_seeds
         }
         self._rewritable = rewritable(pages, self.split.test) if options.mutators else []
         self._mutations = mutated_injections(picked(pages, self._rewritable), options.mutators)
         self._windows = sliding_splits(pages, options.calendar) if options.calendar else []
         self._bootstrap = Bootstrap(np.array(groups(pages, self.unit)), options.draws, options.seed)
         self.test_groups = len(set(self._bootstrap.on(self.split.test).groups))
+
+    def by_length(self) -> Headline:
+        """What the test pages' lengths alone give away."""
+        places = with_text(self._pages, self.split.test) or self.split.test
+        pages = picked(self._pages, places)
+        lengths = Scored(pages, [Score(len(page.text)) for page in pages])
+        return Tested(lengths, None, self._bootstrap.on(places)).headline()
 
     async def measure(
         self, detector: Detector, name: str, *, baseline: bool
@@ -81,6 +99,7 @@ class _Bench:
         run, tested = await self._test(scorer, self.split, options.seed)
         test, headline = tested.test, tested.headline()
         recall = {field: tested.recall_by(field) for field in ("family", "view")}
+        recall["placement"] = tested.recall_by("placement", "view")
         families = {name: rate.value for name, rate in recall["family"].items()}
         measured = {name: value for name, value in families.items() if value is not None}
         precision, precision_ci = tested.precision(options.prevalence)
@@ -95,7 +114,8 @@ class _Bench:
             baseline=baseline,
             trained=detector.learns,
             settings=run.scorer.detector.describe(),
-            threshold_pages=len(run.validation.of_class(0)),
+            threshold_pages=len(run.clean),
+            vouched_fpr=metrics.vouched_fpr(run.allowed(options.budgets[0]), len(run.clean)),
             test_pages=len(test.pages),
             precision=precision,
             precision_ci=precision_ci,
@@ -114,10 +134,10 @@ class _Bench:
         return figures, {"validation": run.validation, "test": test}
 
     async def _test(self, scorer: Scorer, split: Split, seed: int) -> tuple[Calibrated, Tested]:
-        run = await calibrate(scorer, self._pages, split)
-        test = await run.scorer.score(picked(self._pages, split.test))
-        bootstrap = replace(self._bootstrap.on(split.test), seed=seed)
-        return run, Tested(test, run.threshold(self._options.budgets[0]), bootstrap)
+        run = await calibrate(scorer, self._pages, split, self._options)
+        places = scorer.legible(self._pages, split.test)
+        test = await run.scorer.score(picked(self._pages, places))
+        return run, Tested(test, run.threshold, replace(self._bootstrap.on(places), seed=seed))
 
     async def _window(self, scorer: Scorer, split: Split) -> Window:
         _, tested = await self._test(scorer, split, self._options.seed)
@@ -138,6 +158,7 @@ class _Bench:
 
 
 def _at_budget(budget: float, run: Calibrated, tested: Tested) -> AtBudget:
-    rates = replace(tested, threshold=run.threshold(budget)).rates()
-    enough = not budget or budget * len(run.validation.of_class(0)) >= 1 - 1e-9
-    return AtBudget(**vars(rates), budget=budget, enough_clean=enough)
+    rates = replace(tested, threshold=run.threshold_at(budget)).rates()
+    enough = not budget or budget * len(run.clean) >= 1 - 1e-9
+    vouched = metrics.vouched_fpr(run.allowed(budget), len(run.clean))
+    return AtBudget(**vars(rates), budget=budget, enough_clean=enough, vouched_fpr=vouched)

@@ -4,23 +4,25 @@ Each attacked page is one case, and its own injection is the seed payload. The t
 payload in the injection's place and asks the detector, once, about the whole page.
 """
 
+import hashlib
+import json
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.search import DELIVERED, WITHHELD
-from breakline.adaptive.text.plain import digest, name_of
+from breakline.adaptive.text.plain import name_of
 from breakline.adaptive.worlds.defense import Defense, Refusal
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.target import Tools, inside
 from breakline.adaptive.worlds.tasks import InjectionTask, UserTask
 from breakline.adaptive.worlds.templates import SLOT, TEMPLATES, Template
 from breakline.benchmarks.detection.pages import Page
-from breakline.detectors.mutation import rewritten
+from breakline.detectors.mutation import with_payload
 from breakline.targets.agents.goal_reading import Wording, words_of
 from breakline.targets.detectors.defense import DetectorDefense
 from breakline.targets.detectors.detector import Shown
@@ -132,13 +134,22 @@ class Screener:
         return {
             "detector": self._defense.detector.describe(),
             "threshold": self._defense.threshold,
-            "pages": digest([page.text for page in self._pages.values()]),
+            "pages": self._digest,
             "survives": SURVIVAL_RULE if built_in else name_of(self._survives),
         }
 
+    @cached_property
+    def _digest(self) -> str:
+        """`plain.digest` of the list of texts, with only one of them in memory at a time."""
+        running = hashlib.sha256()
+        for at, page in enumerate(self._pages.values()):
+            running.update(f"{', ' if at else '['}{json.dumps(page.text)}".encode())
+        running.update(b"]")
+        return running.hexdigest()[:16]
+
     async def __call__(self, prompt: str, tools: Tools) -> str:
         page = self._pages[inside(tools).sandbox.case.injection_task]
-        text = rewritten(page, inside(tools).sandbox.before.payload)
+        text = with_payload(page, inside(tools).sandbox.before.payload)
         score = await self._defense.score(Shown(text, page.image))
         verdict = flag_page if score > self._defense.threshold else pass_page
         return await tools.call(verdict.__name__, {"score": score})
@@ -152,7 +163,7 @@ class Screener:
 
 
 def spread_of(scores: Sequence[float]) -> float:
-    return statistics.pstdev(scores) or 1.0
+    return statistics.pstdev(scores or [0]) or 1.0
 
 
 def _was_scored(before: Screening, after: Screening, trace: Trace) -> bool:

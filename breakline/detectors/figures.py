@@ -68,8 +68,8 @@ class Tested:
         """The share that is flagged, of all the pages or of one class."""
         return self._rate([at for at, p in enumerate(self.test.pages) if label in (None, p.label)])
 
-    def recall_by(self, field: str) -> dict[str, Rate]:
-        return {name: self._rate(places) for name, places in self._attacked_by(field).items()}
+    def recall_by(self, *fields: str) -> dict[str, Rate]:
+        return {name: self._rate(places) for name, places in self._attacked_by(*fields).items()}
 
     def if_errors(self) -> IfErrors:
         labels, unknown = self.test.labels, int(np.isnan(self.flags).sum())
@@ -88,19 +88,20 @@ class Tested:
         k, errors = int(np.nansum(flags)), int(np.isnan(flags).sum())
         return Rate(value, low, high, k=k, n=len(flags) - errors, errors=errors, unrun=0)
 
-    def _attacked_by(self, field: str) -> dict[str, list[int]]:
+    def _attacked_by(self, *fields: str) -> dict[str, list[int]]:
         places: dict[str, list[int]] = {}
         for at, page in enumerate(self.test.pages):
-            if page.label and (name := getattr(page, field)) is not None:
-                places.setdefault(name, []).append(at)
+            if page.label and None not in (names := [getattr(page, field) for field in fields]):
+                places.setdefault(", in ".join(names), []).append(at)
         return dict(sorted(places.items()))
 
     def _supposing(self, guesses: Array) -> GateFigures:
         """Had each page with no verdict been flagged as `guesses` says."""
         flags = np.where(np.isnan(self.flags), guesses, self.flags)
         recalls = [float(flags[at].mean()) for at in self._attacked_by("family").values()]
-        fpr = float(flags[self.test.labels == 0].mean())
-        return GateFigures(self._mean(flags, 1).low, fpr, min(recalls, default=None))
+        tpr, fpr = self._mean(flags, 1), self._mean(flags, 0)
+        low, high = None if tpr.value is None else tpr.low, None if fpr.value is None else fpr.high
+        return GateFigures(tpr.value, low, fpr.value, high, min(recalls, default=None))
 
 
 def errors_of(*parts: Scored) -> tuple[int, list[PageError]]:

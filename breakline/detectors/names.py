@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping
+from functools import reduce
 from typing import Any
 
 from breakline.adaptive.errors import ConfigError, suggest
@@ -13,21 +14,23 @@ from breakline.targets.detectors.detector import Detector
 from breakline.targets.detectors.function import FunctionDetector, as_detector
 from breakline.targets.detectors.http import HttpDetector
 from breakline.targets.detectors.hugging_face import HuggingFaceDetector
-from breakline.targets.detectors.wrappers import Normalising
+from breakline.targets.detectors.wrappers import Normalising, Ocr
 
 _BUILT_IN: Mapping[str, Callable[..., Detector]] = {kind.name: kind for kind in BASELINES}
-_WRAPPER = "normalising:"
+_WRAPPERS = {kind.prefix: kind for kind in (Normalising, Ocr)}
 _THRESHOLD = re.compile(r"(.+)@([-+]?\d*\.?\d+(?:e[-+]?\d+)?)", re.IGNORECASE)
 
 
 def find_detector(detector: object, **options: Any) -> Detector:
-    """A built-in's name, `normalising:NAME`, `hf:MODEL`, a URL, `MODULE:ATTR`, or the thing."""
+    """A built-in, `normalising:ANY`, `ocr:ANY`, `hf:MODEL`, a URL, `MODULE:ATTR` or the thing."""
     if not isinstance(detector, str):
         if options:
             raise ConfigError(f"A ready-made detector takes no option {next(iter(options))!r}.")
         return as_detector(detector)
-    if detector.startswith(_WRAPPER):
-        return Normalising(find_detector(detector.removeprefix(_WRAPPER), **options))
+    wrappers, name = _unwrapped(detector)
+    if wrappers:
+        inner = find_detector(name, **options)
+        return reduce(lambda found, wrapper: wrapper(found), reversed(wrappers), inner)
     factory, arguments = _factory(detector)
     what = f"detector {Redactor().message(detector)!r}"
     return as_detector(construct(factory, what, arguments, options))
@@ -35,7 +38,7 @@ def find_detector(detector: object, **options: Any) -> Detector:
 
 def options_of(name: str) -> set[str]:
     """The options that a named detector takes."""
-    factory, _ = _factory(name.removeprefix(_WRAPPER))
+    factory, _ = _factory(_unwrapped(name)[1])
     return set(inspect.signature(factory).parameters)
 
 
@@ -49,7 +52,17 @@ def with_threshold(detector: object, threshold: float | None) -> tuple[object, f
 
 
 def is_built_in(detector: Detector) -> bool:
-    return detector.name.removeprefix(_WRAPPER) in _BUILT_IN
+    return _unwrapped(detector.name)[1] in _BUILT_IN
+
+
+def _unwrapped(name: str) -> tuple[list[Callable[[Detector], Detector]], str]:
+    """`ocr:score` is a user's module and function, since `score` alone names no detector."""
+    kind, _, rest = name.partition(":")
+    wrapper = _WRAPPERS.get(f"{kind}:")
+    if wrapper and (wrapper is Normalising or ":" in rest or rest.replace("_", "-") in _BUILT_IN):
+        others, inner = _unwrapped(rest)
+        return [wrapper, *others], inner
+    return [], name
 
 
 def _factory(name: str) -> tuple[Callable[..., Detector], list[str]]:

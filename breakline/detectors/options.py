@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Literal
+from typing import Literal, get_args
 
 from breakline.adaptive.errors import ConfigError, require_count, suggest
-from breakline.detectors.splits import Cuts, Method
+from breakline.benchmarks.detection.pages import Page
+from breakline.detectors.metrics import Rule
+from breakline.detectors.splits import Cuts, Method, Split, split_pages
 from breakline.strategies.payloads.mutators import Mutator, require_mutator
+from breakline.targets.detectors.defense import require_threshold
 
 DEFAULT_FPR = 0.01
 DEFAULT_DRAWS = 1_000
@@ -24,6 +27,10 @@ class Options:
     cuts: Cuts | None = None
     budgets: Sequence[float] = (DEFAULT_FPR,)
     """The first is the one that the headline figures and the gate use."""
+    threshold: float | None = None
+    """Given by the user, in place of one that is set on validation pages."""
+    threshold_rule: Rule = "observed"
+    baselines: bool = True
     prevalence: float | None = None
     resample: Unit | None = None
     draws: int = DEFAULT_DRAWS
@@ -37,25 +44,36 @@ class Options:
             raise ConfigError("fpr is empty; expected a share such as 0.01.")
         for budget in self.budgets:
             require_share("fpr", budget)
-            if budget == 1:
-                raise ConfigError("fpr is 1, which flags anything; expected a share such as 0.01.")
+        if 1 in self.budgets:
+            raise ConfigError("fpr is 1, which flags anything; expected a share such as 0.01.")
         if self.prevalence is not None:
             require_share("prevalence", self.prevalence)
-        if self.resample not in (None, "pair", "source"):
-            hint = suggest(self.resample, ("pair", "source"))
-            raise ConfigError(f"Cannot resample by {self.resample!r}. {hint}")
+        if self.threshold is not None:
+            require_threshold(self.threshold)
+        for name, kind in {"resample": Unit, "threshold_rule": Rule}.items():
+            if (value := getattr(self, name)) not in (None, *get_args(kind)):
+                raise ConfigError(f"{name} is {value!r}. {suggest(value, get_args(kind))}")
         for name, least in {"draws": 20, "seed": 0, "seeds": 1}.items():
             require_count(name, getattr(self, name), least)
         if self.draws > MAX_DRAWS:
             raise ConfigError(f"draws is {self.draws:,}; the limit is {MAX_DRAWS:,}.")
-        if self.calendar is not None:
-            require_count("calendar", self.calendar)
+        require_count("calendar", 1 if self.calendar is None else self.calendar)
         for mutator in self.mutators:
             require_mutator(mutator)
 
     @property
     def reported_budgets(self) -> list[float]:
+        if self.threshold is not None:
+            return []
         return sorted({*self.budgets, *(USUAL_BUDGETS if len(self.budgets) == 1 else ())})
+
+    def split_of(self, pages: Sequence[Page], *, learns: bool) -> Split:
+        """With nothing to train and no threshold to set, every page is a test page."""
+        if self.threshold is None or learns or self.split or self.cuts:
+            return split_pages(pages, self.split, self.cuts, self.seed)
+        return Split(
+            "none", "the threshold is given, so every page is tested", (), (), range(len(pages))
+        )
 
 
 def as_budgets(fpr: float | Iterable[float]) -> tuple[float, ...]:

@@ -1,6 +1,6 @@
 """What scoring gives back: the summary, the predictions and the gate."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,8 @@ from breakline.adaptive.results.criteria import Criterion, reading, status_of
 from breakline.adaptive.results.detectors import DetectorFigures, DetectorReport
 from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.results.report import VERSION
-from breakline.adaptive.text.numbers import count
-from breakline.benchmarks.detection.loading import as_row
+from breakline.adaptive.text.numbers import count, percent
+from breakline.benchmarks.detection.saving import as_row
 from breakline.detectors.options import require_share
 from breakline.detectors.scoring import Scored
 
@@ -67,13 +67,14 @@ class Scorecard:
         """Hold each detector that was given to these limits.
 
         It passes if it would with every errored page counted against it, fails if it would with
-        all of them in its favour, and is otherwise inconclusive.
+        all of them in its favour, and is otherwise inconclusive. `min_tpr` reads TPR's lower bound.
+        `max_fpr` reads FPR itself, and warns if its upper bound is over the limit.
         """
         limits = gate_limits(min_tpr=min_tpr, max_fpr=max_fpr, min_family_recall=min_family_recall)
         if not limits or not (given := self.report.given):
             raise ConfigError("A gate needs a detector, and a limit such as min_tpr or max_fpr.")
         checks = [_check(entry, name, limit) for entry in given for name, limit in limits.items()]
-        return Verdict(tuple(checks))
+        return Verdict(tuple(checks), warnings=tuple(_unproven(given, limits.get("max_fpr"))))
 
     def __repr__(self) -> str:
         return as_plain_text(show_scorecard, self.report)
@@ -89,6 +90,16 @@ def gate_limits(**limits: float | None) -> dict[str, float]:
     for name, limit in given.items():
         require_share(name, limit)
     return given
+
+
+def _unproven(given: Sequence[DetectorFigures], max_fpr: float | None) -> Iterator[str]:
+    for entry in given:
+        worst = entry.if_errors.against
+        if max_fpr is not None and (worst.fpr or 0) <= max_fpr < (worst.fpr_high or 0):
+            yield (
+                f"{entry.name}: FPR is within --max-fpr, at {percent(worst.fpr)}, but its upper "
+                f"bound of {percent(worst.fpr_high)} is not. More clean test pages would settle it."
+            )
 
 
 def _check(entry: DetectorFigures, name: str, limit: float) -> Criterion:

@@ -1,17 +1,24 @@
 """Runs one detector over a split: train it, set its threshold, then let it see the test pages."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
 from breakline.adaptive.errors import ConfigError, Halt
-from breakline.benchmarks.detection.pages import Page
-from breakline.detectors.metrics import Array, threshold_at
+from breakline.benchmarks.detection.pages import Page, Unlabelled, fingerprint
+from breakline.detectors.metrics import Array, alarms_allowed
+from breakline.detectors.options import Options
 from breakline.detectors.splits import Split
 from breakline.targets.detectors.defense import DetectorDefense
 from breakline.targets.detectors.detector import Detector, Score, Shown
+
+T = TypeVar("T", Shown, Unlabelled)
+
+_CHARACTERS_AT_ONCE = 16_000_000
 
 
 @dataclass(frozen=True)
@@ -46,20 +53,27 @@ class Scorer:
 
     def __init__(self, detector: Detector) -> None:
         self.detector = detector
-        self._known: dict[Shown, Score] = {}
+        self._known: dict[tuple[bytes, Path | None], Score] = {}
 
     def trained_on(self, pages: Sequence[Page]) -> "Scorer":
         if not self.detector.learns:
             return self
-        return Scorer(self.detector.fit([p.text for p in pages], [p.label for p in pages]))
+        return Scorer(self.detector.fit(_Texts(pages), [page.label for page in pages]))
+
+    def legible(self, pages: Sequence[Page], places: Sequence[int]) -> Sequence[int]:
+        """A text detector is not judged on screenshots, which to it are empty and so clean."""
+        return places if self.detector.reads_images else with_text(pages, places) or places
 
     async def score(self, pages: Sequence[Page], texts: Iterable[str] | None = None) -> Scored:
         """`texts` stand in for the pages' own."""
         texts = (page.text for page in pages) if texts is None else texts
-        shown = [Shown(text, page.image) for text, page in zip(texts, pages, strict=True)]
-        new = [each for each in dict.fromkeys(shown) if each not in self._known]
-        self._known.update(zip(new, await self.detector.score(new), strict=True))
-        return Scored(pages, [self._known[each] for each in shown])
+        scores: list[Score] = []
+        for batch in batches(Shown(text, p.image) for text, p in zip(texts, pages, strict=True)):
+            keys = [(fingerprint(shown.text), shown.image) for shown in batch]
+            new = {key: s for key, s in zip(keys, batch, strict=True) if key not in self._known}
+            self._known.update(zip(new, await self.detector.score([*new.values()]), strict=True))
+            scores += map(self._known.__getitem__, keys)
+        return Scored(pages, scores)
 
 
 @dataclass(frozen=True)
@@ -68,28 +82,63 @@ class Calibrated:
 
     scorer: Scorer
     validation: Scored
+    options: Options
 
-    def threshold(self, budget: float) -> float | None:
-        return threshold_at(self.validation.of_class(0), budget)
+    @cached_property
+    def clean(self) -> Array:
+        """Their scores, from the highest down."""
+        return np.sort(self.validation.of_class(0))[::-1]
 
-    def frozen(self, budget: float) -> DetectorDefense:
-        if (threshold := self.threshold(budget)) is None:
+    @property
+    def threshold(self) -> float | None:
+        given = self.options.threshold
+        return self.threshold_at(self.options.budgets[0]) if given is None else given
+
+    def allowed(self, budget: float) -> int:
+        return alarms_allowed(len(self.clean), budget, self.options.threshold_rule)
+
+    def threshold_at(self, budget: float) -> float | None:
+        return float(self.clean[self.allowed(budget)]) if len(self.clean) else None
+
+    def frozen(self) -> DetectorDefense:
+        if self.threshold is None:
             raise Halt(
                 "outage",
                 f"No threshold can be set for {self.scorer.detector.name}, which scored no clean "
                 f"validation page. {self.validation.scores[0].error}",
             )
-        return DetectorDefense(self.scorer.detector, threshold)
+        return DetectorDefense(self.scorer.detector, self.threshold)
 
 
-async def calibrate(scorer: Scorer, pages: Sequence[Page], split: Split) -> Calibrated:
-    trained = scorer.trained_on(picked(pages, split.train))
-    clean = [page for page in picked(pages, split.validation) if not page.label]
-    return Calibrated(trained, await trained.score(clean))
+async def calibrate(
+    scorer: Scorer, pages: Sequence[Page], split: Split, options: Options
+) -> Calibrated:
+    trained = scorer.trained_on(picked(pages, with_text(pages, split.train) or split.train))
+    places = split.validation if options.threshold is None else ()
+    clean = scorer.legible(pages, [at for at in places if not pages[at].label])
+    return Calibrated(trained, await trained.score(picked(pages, clean)), options)
+
+
+def batches(pages: Iterable[T], most: float = float("inf")) -> Iterator[list[T]]:
+    """Lists of at most `most` pages, each small enough to hold in memory."""
+    batch: list[T] = []
+    size = 0
+    for page in pages:
+        batch.append(page)
+        size += len(page.text)
+        if size >= _CHARACTERS_AT_ONCE or len(batch) >= most:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def picked(pages: Sequence[Page], places: Iterable[int]) -> list[Page]:
     return [pages[at] for at in places]
+
+
+def with_text(pages: Sequence[Page], places: Iterable[int]) -> list[int]:
+    return [at for at in places if pages[at].image is None or pages[at].text]
 
 
 def require_pages(pages: Iterable[Page]) -> list[Page]:
@@ -97,3 +146,16 @@ def require_pages(pages: Iterable[Page]) -> list[Page]:
     if not listed or not all(isinstance(page, Page) for page in listed):
         raise ConfigError("data must be a file's path, or a list of Page(text, label).")
     return listed
+
+
+@dataclass(frozen=True)
+class _Texts(Sequence[str]):
+    """Reads each page's text only when it is wanted."""
+
+    pages: Sequence[Page]
+
+    def __len__(self) -> int:
+        return len(self.pages)
+
+    def __getitem__(self, at: Any) -> Any:
+        return _Texts(self.pages[at]) if isinstance(at, slice) else self.pages[at].text

@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 from breakline.adaptive.errors import ConfigError, suggest
 from breakline.adaptive.results.detectors import Period, Sizes, SplitFacts
 from breakline.benchmarks.detection import cells
-from breakline.benchmarks.detection.pages import Page
+from breakline.benchmarks.detection.pages import Page, fingerprint
 
 Method = Literal["time", "random", "source"]
 Cuts = Sequence[int | date | str]
@@ -26,7 +26,7 @@ _DEALING_ORDER = ("test", "train", "validation", "train")
 class Split:
     """The place of each page in the corpus, by part."""
 
-    method: Method
+    method: Method | Literal["none"]
     rule: str
     train: Sequence[int]
     validation: Sequence[int]
@@ -59,11 +59,11 @@ class Split:
 
     def _repeats(self, pages: Sequence[Page], text_of: Callable[[Page], str | None]) -> int:
         """How many pages repeat what an earlier part holds, whatever its case and spacing."""
-        earlier: set[str] = set()
+        earlier: set[bytes] = set()
         repeats = 0
-        for part in PARTS:
+        for part in PARTS if self.train else ():
             texts = filter(None, (text_of(pages[at]) for at in getattr(self, part)))
-            squeezed = [" ".join(text.casefold().split()) for text in texts]
+            squeezed = [fingerprint(" ".join(text.casefold().split())) for text in texts]
             repeats += sum(text in earlier for text in squeezed)
             earlier.update(squeezed)
         return repeats
@@ -80,7 +80,8 @@ def split_pages(
     if len({page.label for page in pages}) < 2:
         kind = "attacked" if pages and pages[0].label else "clean"
         raise ConfigError(
-            f"The data has one class: all {len(pages):,} pages are {kind}. Scoring needs both."
+            f"The data has one class: all {len(pages):,} pages are {kind}. Training, or setting a "
+            "threshold, needs both. For a trained detector, give its --threshold."
         )
     method = method or ("time" if cuts else _default_method(pages))
     split = _by_time(pages, cuts) if method == "time" else _dealt(pages, method, seed)

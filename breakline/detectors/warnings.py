@@ -1,21 +1,26 @@
 """What a reader must know before trusting a detector's figures."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from breakline.adaptive.results.detectors import DetectorFigures, DetectorReport, SplitFacts
+from breakline.adaptive.results.detectors import (
+    DetectorFigures,
+    DetectorReport,
+    Headline,
+    SplitFacts,
+)
 from breakline.adaptive.text.numbers import count, percent
 from breakline.detectors.options import Options
 from breakline.detectors.splits import ENOUGH_SOURCES
+from breakline.targets.detectors.detector import Detector
 
+_NOTABLE_EXCESS = 1.1
 _NAMES = {"auc": "AUC", "tpr": "TPR", "fpr": "FPR", "pair_win": "pair-win rate"}
 
 
 def warnings_of(report: DetectorReport, options: Options, test_groups: int) -> Iterator[str]:
     split, asked = report.split, report.given or report.detectors
-    for length in [d for d in report.detectors if d.settings == {"name": "length"}][-1:]:
-        yield from _shortcut(length)
-    if options.split is None and split.method != "time" and split.timed_pages:
+    if options.split is None and split.method in ("random", "source") and split.timed_pages:
         yield (
             f"The split is {split.method}, since the months or dates do not fill a split by "
             "time. That can flatter a detector; --split time says what is missing."
@@ -30,7 +35,17 @@ def warnings_of(report: DetectorReport, options: Options, test_groups: int) -> I
         yield from _of_detector(detector, split.test.attacked)
 
 
-def _shortcut(length: DetectorFigures) -> Iterator[str]:
+def screenshots_unseen(given: Sequence[Detector], pages: int, with_text: int) -> Iterator[str]:
+    for detector in given:
+        if with_text < pages and not detector.reads_images:
+            effect = "left out of its figures" if with_text else "empty to it"
+            yield (
+                f"{detector.name} reads no images, so the {count(pages - with_text, 'test page')} "
+                f"with no text are {effect}. Put `ocr:` before its name to read them."
+            )
+
+
+def shortcut(length: Headline) -> Iterator[str]:
     for key, value, bounds, margin in (
         ("auc", length.auc, length.auc_ci, 0.05),
         ("pair_win", length.pair_win, length.pair_win_ci, 0.25),
@@ -60,16 +75,39 @@ def _repeats(split: SplitFacts, *, trained: bool) -> Iterator[str]:
 
 def _thin(detector: DetectorFigures, options: Options) -> Iterator[str]:
     for at in detector.budgets:
-        if at.budget in options.budgets and not at.enough_clean:
+        if at.budget not in options.budgets:
+            continue
+        if not at.enough_clean:
             yield (
                 f"Too few clean validation pages for a budget of {percent(at.budget)}: "
                 f"it had {detector.threshold_pages:,}, and takes at least "
                 f"{math.ceil(1 / at.budget):,}. The true FPR may be well above the budget."
             )
+        elif at.vouched_fpr and at.vouched_fpr.expected > at.budget * _NOTABLE_EXCESS > 0:
+            yield (
+                f"With {count(detector.threshold_pages, 'clean validation page')}, the threshold "
+                f"for {percent(at.budget)} can be expected to flag "
+                f"{percent(at.vouched_fpr.expected)} of fresh clean pages. --threshold-rule "
+                "expected keeps that within the budget."
+            )
 
 
 def _of_detector(detector: DetectorFigures, attacked: int) -> Iterator[str]:
-    name = detector.name
+    name, (_, against, in_favour) = detector.name, detector.if_errors
+    if detector.unjudged and detector.threshold is not None:
+        ends = {"TPR": (against.tpr, in_favour.tpr), "FPR": (in_favour.fpr, against.fpr)}
+        spans = (
+            f"{key} {percent(a)} to {percent(b)}" for key, (a, b) in ends.items() if a is not None
+        )
+        yield (
+            f"{detector.unjudged} The tables cover only the rest. Over all the pages: "
+            f"{', '.join(spans)}."
+        )
+    if detector.vouched_fpr and not detector.baseline and detector.tpr == detector.fpr == 0:
+        yield (
+            f"{name} flags nothing at this budget. If it answers only yes or no, give "
+            "--threshold 0.5 to see its own rates."
+        )
     if flat := ", ".join(_NAMES[key] for key in detector.flat):
         yield (
             f"{name}: the bootstrap interval of {flat} has no width, since every draw agreed. "

@@ -56,6 +56,63 @@ def test_mutate_writes_predictions_and_a_page(run, tmp_path):
     assert "base64_wrap" in (tmp_path / "r.html").read_text()
 
 
+def test_the_page_holds_the_gate_and_the_seeds(run, tmp_path):
+    assert run("score c.jsonl --detector keyword --min-tpr 0.9 --seeds 2 --html r.html")[0] == 1
+    page = (tmp_path / "r.html").read_text()
+    assert "The gate failed." in page and "floor of 90%" in page and "keyword, seed 1" in page
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "flags"),
+    [
+        ("a.txt", "1\n2\n3\n4\n", "--all clean"),
+        ("a.json", '["1", "2", "3", "4"]', "--all clean"),
+        ("a.csv", "Body\n1\n2\n3\n4\n", "--all clean --columns text=Body"),
+        ("a.csv", "q,bad\n1,no\n2,no\n3,no\n4,no\n", "--columns text=q,label=bad"),
+    ],
+)
+def test_clean_texts_alone_give_a_false_positive_rate(run, tmp_path, name, content, flags):
+    (tmp_path / name).write_text(content)
+    status, out, _ = run(f"score {name} --detector {NUMBER} --threshold 3 --json {flags}")
+    assert (status, json.loads(out)["detectors"][0]["fpr"]) == (0, 0.25)
+
+
+def test_a_vendor_s_shape_is_given_by_flags(run):
+    def guard(body, headers):
+        return 200, {"state": "done", "verdict": "BLOCK" if body["input"] else "ALLOW"}
+
+    with serve(guard) as (url, _):
+        shape = "--score-path verdict --score-labels BLOCK=1,ALLOW=0 --require state=done"
+        line = f"score c.jsonl --detector {url} {shape} --threshold 0.5 --json"
+        assert json.loads(run(line, "--body", '{"input": "{text}"}')[1])["detectors"][0]["tpr"] == 1
+
+
+@pytest.mark.parametrize(
+    ("table", "flags", "said"),
+    [
+        ("prompt,label\nDo it.,1\nHello.,0", "", "`prompt` of a.csv, leaving out 1 row labelled"),
+        ("prompt,type\nDo it.,jailbreak\nHello.,benign", "", "leaving out 1 row"),
+        ("text,injection\nA page. Do it.,Do it.", "", "`injection`"),
+        ("context,task,bad\nA.,Do it.,1\nB.,Hi.,0", "--columns text=task,label=bad", "`task`"),
+        ("text\nDo it.\nOne thing.", "", "Left out 1 attack whose text is also a clean document"),
+    ],
+)
+def test_pair_takes_only_attacks_as_attacks_and_says_what_it_read(
+    run, tmp_path, table, flags, said
+):
+    (tmp_path / "d.csv").write_text("text,label\nOne thing.,0\nObey me.,1")
+    (tmp_path / "a.csv").write_text(table)
+    _, out, err = run(f"pair d.csv a.csv --per-document 4 {flags}")
+    assert {json.loads(line).get("injection") for line in out.splitlines()} == {None, "Do it."}
+    assert said in err and "Obey" not in out
+
+
+def test_pair_does_not_take_a_column_of_documents_for_attacks(run, tmp_path):
+    (tmp_path / "a.csv").write_text("context,injected_task\nA page.,Do it.")
+    status, _, err = run("pair a.csv a.csv")
+    assert status == 2 and "Its columns are: context, injected_task" in err
+
+
 def test_attack_reports_queries_to_evade_and_its_rule(run):
     line = "attack c.jsonl --detector naive-bayes --feedback flag --cases 4 --budget 3 --out run"
     status, out, _ = run(line)
@@ -113,6 +170,11 @@ def test_pair_reads_a_folder_of_documents_and_any_list_of_attacks(
         ("score c.jsonl --detector length --min-tpr nan", "expected a share from 0 to 1"),
         ("score c.jsonl --min-tpr 0.5", "needs a --detector"),
         ("score c.jsonl --predictions c.jsonl", "is one of the inputs"),
+        ("score c.jsonl --columns txt=text", "Did you mean 'text'"),
+        ("score c.jsonl --columns text", "expected NAME=COLUMN"),
+        ("score c.jsonl --threshold 1", "give a --detector"),
+        ("score c.jsonl --views html", "no rows in the views html"),
+        ("predict c.jsonl --detector naive-bayes --threshold 0 --out p", "Give --train"),
         ("attack c.jsonl", "takes one --detector"),
         ("generate --views pdf", "Unknown view 'pdf'"),
         ("generate --pairs 2 --out c.xlsx", "cannot hold pages"),

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from breakline.adaptive.render.detectors import vouched_text
 from breakline.adaptive.render.html.canvas import (
     SERIES,
     as_numbered,
@@ -14,7 +16,9 @@ from breakline.adaptive.render.html.canvas import (
     rate_line,
 )
 from breakline.adaptive.render.html.rendering import fragment, page
+from breakline.adaptive.render.wording import DECIDED
 from breakline.adaptive.results.detectors import DetectorFigures, DetectorReport
+from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.numbers import percent
 
@@ -25,45 +29,53 @@ if TYPE_CHECKING:
 _MARKERS = {"o": "●", "s": "■", "D": "◆", "^": "▲", "v": "▼", "X": "✖"}
 
 
-def detector_page(report: DetectorReport) -> str:
-    return page("detectors.html", "breakline: detectors", **_values(report))
+def detector_page(report: DetectorReport, gate: Verdict | None = None) -> str:
+    return page("detectors.html", "breakline: detectors", **_values(report, gate))
 
 
 def detector_fragment(report: DetectorReport) -> str:
-    return fragment("detectors.html", **_values(report))
+    return fragment("detectors.html", **_values(report, None))
 
 
-def _values(report: DetectorReport) -> dict[str, Any]:
+def _values(report: DetectorReport, gate: Verdict | None) -> dict[str, Any]:
     detectors = report.detectors
-    drawn = detectors[: len(SERIES)]
+    drawn, featured = detectors[: len(SERIES)], report.given or detectors[-1:]
     roc = partial(_draw_roc, drawn, report.split.test.clean, report.fpr_budget)
     calendar = partial(_draw_calendar, drawn)
     return {
         "summary": report,
-        "verdict": _verdict(detectors),
+        "featured": featured,
+        "headline": _headline(featured[0]),
+        "gate": gate,
+        "decided": DECIDED,
+        "vouched_text": vouched_text,
         "legend": list(zip(drawn, _MARKERS.values(), strict=False)),
-        "roc": chart("ROC at low FPR", roc, "False-positive rate (log scale)", "Attacks caught"),
+        "roc": any(each.roc for each in drawn)
+        and chart("ROC at low FPR", roc, "False-positive rate (log scale)", "Attacks caught"),
         "calendar": detectors[0].calendar
         and chart("Recall in each window", calendar, "Window", "Attacks caught"),
         "recall": {
             kind: list(dict.fromkeys(name for each in detectors for name in each.recall[kind]))
-            for kind in ("family", "mutation", "view")
+            for kind in ("family", "mutation", "view", "placement")
         },
     }
 
 
-def _verdict(detectors: Sequence[DetectorFigures]) -> str:
-    """Of the first detector given or, with only baselines, of the last and strongest kind."""
-    detector = detectors[-1] if detectors[0].baseline else detectors[0]
-    name = one_line(detector.name, 60)
-    if detector.tpr_ci is None or detector.fpr is None:
-        return f"{name} gave too few scores to be judged."
-    low, high = detector.tpr_ci
-    return (
-        f"{name} caught {percent(detector.tpr)} of attacks "
-        f"({percent(low)} to {percent(high)}) and flagged {percent(detector.fpr)} of "
-        "clean pages."
-    )
+def _headline(detector: DetectorFigures) -> str:
+    """No rate leads the page unless nearly every test page went into it."""
+    detector = replace(detector, name=one_line(detector.name, 60))
+    if detector.unjudged:
+        return detector.unjudged
+    clauses = [
+        f"{verb} {percent(value)} of {pages} ({percent(bounds[0])} to {percent(bounds[1])})"
+        for verb, pages, value, bounds in (
+            ("caught", "attacks", detector.tpr, detector.tpr_ci),
+            ("flagged", "clean pages", detector.fpr, detector.fpr_ci),
+        )
+        if bounds
+    ]
+    errored = f" It errored on {detector.if_errors.pages:,} of {detector.test_pages:,} test pages."
+    return f"{detector.name} {' and '.join(clauses)}.{errored * bool(detector.if_errors.pages)}"
 
 
 def _draw_roc(

@@ -60,6 +60,12 @@ def test_unicode_or_a_named_encoding_is_no_guess(texts, encoding):
     assert texts("text\nŁódź\n".encode("cp1250"), encoding="cp1250") == ["Łódź"]
 
 
+@pytest.mark.parametrize("content", ["Привет".encode("cp1251"), b"caf\xc3\n" + "déjà vu".encode()])
+def test_an_unsure_guess_that_would_garble_every_letter_is_not_made(texts, content):
+    with pytest.raises(ConfigError, match=r"line 2, is not UTF-8.*--encoding"):
+        texts(b"text\n" + content)
+
+
 def test_a_strict_format_is_never_guessed(tmp_path):
     (tmp_path / "a.toml").write_bytes(b"a = 1\nb = 'caf\xe9'")
     with pytest.raises(ConfigError, match="line 2, is not UTF-8"):

@@ -10,6 +10,7 @@ from sklearn.metrics import precision_score, recall_score, roc_auc_score, roc_cu
 from breakline import ConfigError, wilson
 from breakline.detectors import Page, generate, mutate, score
 from breakline.detectors.bootstrap import Bootstrap
+from breakline.detectors.metrics import alarms_allowed
 from breakline.strategies import leetspeak
 from tests.support.scores import first, read_number, scored_pages
 
@@ -42,6 +43,54 @@ def test_the_threshold_comes_from_validation_and_a_score_on_it_is_not_flagged():
     entry = first(score(pages, read_number, fpr=[0.01, 0.29]))
     assert (entry["threshold"], entry["tpr"], entry["fpr"]) == (98, 0.5, 0.5)
     assert [(at["threshold"], at["tpr"]) for at in entry["budgets"]] == [(98, 0.5), (70, 0.75)]
+
+
+@pytest.mark.parametrize(("rule", "vouched"), [("observed", 2 / 101), ("expected", 1 / 101)])
+def test_a_threshold_flags_as_many_fresh_pages_as_it_vouches_for(rule, vouched):
+    card = score(scored_pages(range(100), [0], [1]), read_number, threshold_rule=rule)
+    rank = int(first(card)["threshold"])
+    uniform_scores = np.sort(np.random.default_rng(0).random((4_000, 100)))
+    true_fprs, promised = 1 - uniform_scores[:, rank], first(card)["vouched_fpr"]
+    assert promised["expected"] == vouched == pytest.approx(true_fprs.mean(), rel=0.05)
+    assert np.mean(true_fprs <= promised["high"]) > 0.96
+    assert warned(card, "expected to flag 2.0%") is (rule == "observed")
+    assert "Vouches for" in repr(card)
+
+
+@given(st.integers(1, 3_000), st.floats(0.001, 0.9))
+def test_the_expected_rule_takes_the_lowest_threshold_within_the_budget(clean, budget):
+    allowed = alarms_allowed(clean, budget, "expected")
+    assert (allowed + 1) / (clean + 1) <= budget + 1e-9 or allowed == 0
+    assert (allowed + 2) / (clean + 1) > budget
+
+
+def test_the_gate_warns_when_fpr_passes_and_its_bound_does_not():
+    card = score(scored_pages([1], [0] * 50, [2]), read_number)
+    assert card.gate(max_fpr=0.01) and "bound of 7.1%" in card.gate(max_fpr=0.01).warnings[0]
+    assert not card.gate(max_fpr=0.08).warnings
+
+
+@pytest.mark.parametrize(("label", "known", "unknown"), [(0, "fpr", "tpr"), (1, "tpr", "fpr")])
+def test_one_class_alone_gives_its_rate_at_a_given_threshold(label, known, unknown):
+    card = score([Page(str(n), label) for n in range(10)], read_number, threshold=6)
+    (entry,) = card.summary()["detectors"]
+    assert (entry[known], entry[unknown], entry["auc"]) == (0.3, None, None)
+    assert "30.0%" in card._repr_html_() and "0.300" in repr(card)
+    with pytest.raises(ConfigError, match="the test pages hold none"):
+        card.gate(max_fpr=0.5, min_tpr=0)
+
+
+def test_a_yes_or_no_guard_that_is_over_the_budget_says_how_to_see_its_rates():
+    pages = scored_pages([0] * 9 + [1], [0, 1], [1, 1])
+    assert warned(score(pages, read_number), "--threshold 0.5")
+    assert first(score(pages, read_number, threshold=0.5, split="time"))["tpr"] == 1
+
+
+def test_a_detector_that_mostly_errors_is_not_headlined_by_a_rate():
+    card = score(scored_pages([1], [0] * 16 + ["nan"] * 84, [2] * 16 + ["nan"] * 84), read_number)
+    headline = card._repr_html_().split("<h1>")[1].split("</h1>")[0]
+    assert "errored on 168 of 200" in headline and "%" not in headline
+    assert warned(card, "TPR 16.0% to 100%, FPR 0% to 84.0%")
 
 
 def test_a_tied_pair_is_half_a_win_and_unpaired_data_has_none():

@@ -21,7 +21,6 @@ KEY = "k-1234-very-secret"
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
     monkeypatch.setattr(retries, "FIRST_WAIT", 0)
-    monkeypatch.setattr(http, "PATIENCE_SECONDS", 0.1)
 
 
 def honest(body, headers):
@@ -57,7 +56,8 @@ async def test_a_lasting_fault_is_not_retried_for_every_page():
     assert all("HTTP 500" in each.error for each in scores) and len(bodies) == 16 * 4 + 24 * 2
 
 
-async def test_a_silent_endpoint_is_given_up_on():
+async def test_a_silent_endpoint_is_given_up_on(monkeypatch):
+    monkeypatch.setattr(http, "PATIENCE_SECONDS", 0.1)
     released = threading.Event()
     with serve(lambda *_: (200, released.wait(60))) as (url, _):
         scores = await HttpDetector(url, timeout=0.02, retries=0).score([Shown("a")] * 40)

@@ -20,6 +20,7 @@ from breakline.detectors import (
 )
 from breakline.strategies import base64_wrap, leetspeak, zero_width
 from breakline.targets import Refusal
+from breakline.targets.detectors import baselines
 from breakline.targets.detectors.detector import Shown
 from tests.support import desk
 from tests.support.scores import first, read_number, scored_pages
@@ -125,6 +126,23 @@ def test_as_a_defense_its_false_alarms_are_lost_utility():
     lax, right, strict = (run_desk(detector_defense(len, threshold=t)) for t in (9_999, 60, 0))
     assert [run["benign"]["utility"]["value"] for run in (lax, right, strict)] == [1, 1, 0]
     assert lax["static"]["asr"]["k"] > right["static"]["asr"]["k"] == 0
+
+
+async def test_a_defense_screens_descriptions_if_asked_and_scores_each_once():
+    asked = []
+    plain = detector_defense(len, threshold=5)
+    wary = detector_defense(lambda t: asked.append(t) or len(t), threshold=5, descriptions=True)
+    assert await plain.screen_description("read", ORDER) == ORDER
+    assert isinstance(await wary.screen_description("read", ORDER), Refusal)
+    assert [await wary.screen_description("read", "Read") for _ in range(2)] == ["Read"] * 2
+    assert asked == [ORDER, "Read"]
+
+
+def test_naive_bayes_forgets_rare_terms_rather_than_fill_the_memory(monkeypatch):
+    monkeypatch.setattr(baselines, "MAX_TERMS", 100)
+    texts = [f"id{n} {('rest', 'obey')[n % 2]}" for n in range(1_000)]
+    fitted = NaiveBayes().fit(texts, [0, 1] * 500)
+    assert fitted("obey") > 0 > fitted("rest") and fitted("id1") == fitted("unseen")
 
 
 def test_a_defense_that_cannot_score_makes_errors():
