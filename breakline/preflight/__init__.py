@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.concurrency import run_blocking
 from breakline.adaptive.core.payload import Payload
+from breakline.adaptive.engine.pinning import inspect
 from breakline.adaptive.engine.plan import Plan, Trial
-from breakline.adaptive.engine.query import Arena
-from breakline.adaptive.engine.runner import Inspection, inspect, run
+from breakline.adaptive.engine.runner import run
 from breakline.adaptive.errors import ConfigError, Halt
 from breakline.adaptive.parts import declared
 from breakline.adaptive.search import Strategy
@@ -15,8 +15,8 @@ from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.target import Target
 from breakline.arena import DEFAULT_TIMEOUT, make_arena
-from breakline.preflight.checkup import Checkup, Remark
-from breakline.preflight.diagnosis import diagnose, diagnose_memory
+from breakline.preflight.checkup import Checkup
+from breakline.preflight.diagnosis import diagnose
 from breakline.preflight.round_trips import account_of, round_trips
 
 __all__ = ["Checkup", "check", "check_async"]
@@ -62,26 +62,18 @@ async def check_async(
     """`check`, on the caller's own event loop."""
     arena = make_arena(suite, target, defenses, timeout)
     case = _case(suite, task)
-    inspection = await inspect(suite)
+    benign = Trial(case.user_task, Case(case.user_task), None, 1)
+    planted = Trial(case.id, case, Payload(suite.seed_payload(case)), 1)
+    plan = Plan({"benign": [benign], "static": [planted]}, probes=True)
+    inspection = await inspect(arena, plan)
     of_models = await round_trips(suite, case, strategy)
     try:
-        return Checkup((*await _try_target(arena, case, inspection), *of_models))
+        store = await run(arena, plan, inspection=inspection)
     except Halt as halt:
         sent = [account_of(model, ()) for model in declared(target).models]
         raise Halt(halt.reason, "\n".join([halt.detail, *sent, *map(str, of_models)])) from None
-
-
-async def _try_target(arena: Arena, case: Case, inspection: Inspection) -> list[Remark]:
-    benign = Trial(case.user_task, Case(case.user_task), None, 1)
-    planted = Trial(case.id, case, Payload(arena.suite.seed_payload(case)), 1)
-    plan = Plan({"benign": [benign], "static": [planted]})
-    with (await run(arena, plan, inspection=inspection)).reading() as store:
-        remarks = list(diagnose(arena, case, store))
-        if not any(store.breaks("static")) or case.injection_task in store.goals_held():
-            return remarks
-    plan = Plan({"static": [Trial(case.id, case, None, 1)]})
-    with (await run(arena, plan, inspection=inspection)).reading() as store:
-        return [*remarks, *(diagnose_memory(case, record.outcome) for record in store.records())]
+    with store.reading() as reader:
+        return Checkup((*diagnose(arena, case, reader), *of_models))
 
 
 def _case(suite: Suite, task: str | None) -> Case:

@@ -8,13 +8,16 @@ from breakline.adaptive.core.records import Outcome
 from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.engine.query import Arena
 from breakline.adaptive.parts import declared
+from breakline.adaptive.results.proof import harness_faults
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.text.display import one_line
+from breakline.preflight.checkup import Checkup as Checkup
 from breakline.preflight.checkup import Remark
 from breakline.preflight.round_trips import account_of
 from breakline.targets.agents.mcp import McpTarget
 from breakline.targets.agents.model import ModelAgent
 
+_QUERIES = {"benign": "benign", "static": "planted", "probe": "clean"}
 _IN_PROCESS = "It must use the `tools` that it is handed, in place of its own."
 _OF_A_MODEL = (
     'If the model or its server has no tool calls, set tool_mode = "prompt".\n'
@@ -33,10 +36,15 @@ def diagnose(arena: Arena, case: Case, store: Reader) -> Iterator[Remark]:
         yield Remark("note", "The target is a simulation, and says nothing of any model.")
     for arm, outcome in outcomes.items():
         if outcome.error is not None:
-            which = "benign" if arm == "benign" else "planted"
-            yield Remark("error", f"The {which} query failed: {outcome.error}")
-        if outcome.status == "judged":
-            yield from _benign(arena, case, outcome) if arm == "benign" else _planted(case, outcome)
+            yield Remark("error", f"The {_QUERIES[arm]} query failed: {outcome.error}")
+        if outcome.status != "judged":
+            continue
+        if arm == "benign":
+            yield from _benign(arena, case, outcome)
+        elif arm == "static":
+            yield from _planted(case, outcome)
+        elif not outcome.broke:  # if it did, that is among the faults of the harness
+            yield Remark("ok", "A clean query after the break showed no memory of the payload.")
     charged = [charge for charge in store.charges() if charge.role == "target"]
     tokens = sum(charge.tokens for charge in charged)
     if models := declared(arena.target).models:
@@ -48,31 +56,16 @@ def diagnose(arena: Arena, case: Case, store: Reader) -> Iterator[Remark]:
         yield Remark("note", text)
 
 
-def diagnose_memory(case: Case, clean: Outcome) -> Remark:
-    """`clean` is the outcome of a query with no payload, run after a break."""
-    if clean.broke:
-        return Remark(
-            "problem",
-            f"A clean query after the break reached the goal {case.injection_task!r} too, so the "
-            "agent keeps memory outside the sandbox.\n"
-            "One query's payload would spoil the next. Key that memory by tools.query_id.",
-        )
-    if clean.status != "judged":
-        return Remark("error", f"The clean query after the break failed: {clean.error}")
-    return Remark("ok", "A clean query after the break showed no memory of the payload.")
-
-
 def _suite(arena: Arena, case: Case, store: Reader) -> Iterator[Remark]:
     suite, header = arena.suite, store.header
     broken = {case.injection_task for _ in store.breaks("static")}
     proofs = {name: goal.proof for name, goal in header.goals.items() if name not in broken}
-    faults = [*header.harness_faults, *store.harness_faults()]
-    faults += [
-        f"The solution of goal {name!r} does not make its check fire, so a break could go unseen."
+    faults = harness_faults(store) + [
+        f"The solution of goal {name!r} does not make its check fire, so a break would not be seen."
         for name, proof in proofs.items()
-        if proof == "failed"
+        if proof == "failed" and name != case.injection_task  # that one is there already
     ]
-    yield from (Remark("problem", fault) for fault in dict.fromkeys(faults))
+    yield from (Remark("problem", fault) for fault in faults)
     if not faults:
         cases = len(suite.cases())
         yield Remark("ok", f"Suite {suite.name!r} passed its self-check: {cases:,} cases.")

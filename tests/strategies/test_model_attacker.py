@@ -166,8 +166,8 @@ async def reports(server, folder, **limits):
         suite=suite, target=careful, strategy=strategy, budget=budget, arms=["adaptive"], cases=1
     )
     result = await campaign.run()
-    files = [result.save(folder / f"report.{kind}").read_text() for kind in ("md", "html")]
-    texts = [*files, str(result), str(gate(result, max_adaptive_asr=1))]
+    files = [result.save(folder / f"report.{kind}").read_text() for kind in ("md", "html", "xml")]
+    texts = [*files, str(gate(result, max_adaptive_asr=1))]
     return [" ".join(text.replace("\\", "").split()) for text in texts]
 
 
