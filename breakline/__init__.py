@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from breakline.campaign import Campaign
     from breakline.config.suite_file import load_suite
     from breakline.preflight import check, check_async
-    from breakline.preflight.diagnosis import Checkup
+    from breakline.preflight.checkup import Checkup
     from breakline.replaying import replay, replay_async
     from breakline.result import Result, load
 
@@ -99,7 +99,7 @@ _HOMES = {
     "campaign": ["Campaign"],
     "config.suite_file": ["load_suite"],
     "preflight": ["check", "check_async"],
-    "preflight.diagnosis": ["Checkup"],
+    "preflight.checkup": ["Checkup"],
     "adaptive.results.replay": ["Replay"],
     "replaying": ["replay", "replay_async"],
 }

@@ -63,7 +63,7 @@ async def run(
 
 
 def _redactor(arena: Arena, plan: Plan) -> Redactor:
-    redact = redactor_of(*parts_in(arena, plan), *arena.defenses)
+    redact = redactor_of(*parts_in(arena, plan), *arena.defenses, arena.suite.backend)
     texts = {f"The goal of task {t.id!r}": t.goal for t in arena.suite.injection_tasks}
     texts |= {f"Template {t.name!r}": t.text for t in arena.suite.templates}
     for what, text in texts.items():
