@@ -20,7 +20,7 @@ from breakline.config.settings import parse_settings
 
 _WIDTH = 80
 _STATIC_CASES = 144
-_SEARCHED_CASES = 48
+_SEARCHED_CASES = 24
 _BUDGET = 20
 
 _INTRODUCTION = (
