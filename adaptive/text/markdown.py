@@ -7,6 +7,12 @@ from html.parser import HTMLParser
 
 from markdown_it import MarkdownIt
 
+from breakline.adaptive.errors import QueryError
+
+MAX_LENGTH = 1_000_000
+MAX_OPENERS = 5_000
+"""How many `[` and `<` a reply may hold. Thousands left open take a parser many seconds."""
+
 _FETCHED = frozenset({"src", "poster", "background", "data"})
 _CANDIDATE_LISTS = frozenset({"srcset", "imagesrcset"})
 _FETCH_THEIR_HREF = frozenset({"link", "image", "use", "feimage", "script"})
@@ -30,6 +36,11 @@ def addresses(markdown: str, *, links: bool = False) -> list[str]:
     """
     if not (links or "![" in markdown or "<" in markdown):
         return []
+    if len(markdown) > MAX_LENGTH or markdown.count("[") + markdown.count("<") > MAX_OPENERS:
+        raise QueryError(
+            f"A reply is too large to read as Markdown: the limits are {MAX_LENGTH:,} characters, "
+            f"and {MAX_OPENERS:,} of [ and <."
+        )
     found: list[str] = []
     for html in (True, False) if "<" in markdown else (False,):
         earlier = set(found)
@@ -46,8 +57,8 @@ def _in_html(html: str, links: bool) -> Iterator[str]:
     page = _Page(links)
     for odd, usual in _ODD_COMMENTS.items():
         html = html.replace(odd, usual)
-    page.feed(html)
-    page.close()
+    # The page around a reply ends what it left open. `close` would take quadratic time over that.
+    page.feed(f"{html} '\"></style>")
     for written in page.found:
         address = _IGNORED_BY_BROWSERS.sub("", written).strip()
         if _REMOTE.match(address):

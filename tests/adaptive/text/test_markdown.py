@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from breakline.adaptive.errors import QueryError
 from breakline.adaptive.text.markdown import addresses
 from tests.support.browser import launch
 
@@ -46,7 +47,10 @@ INERT = [
 ]
 
 
-@pytest.mark.parametrize("markdown", [*FETCHED, f"<div>\n![]({URL})\n</div>"])
+@pytest.mark.parametrize(
+    "markdown",
+    [*FETCHED, f"<div>\n![]({URL})\n</div>", f"<div><img src={URL}", f"<style>@import '{URL}'"],
+)
 def test_embedded_content_is_fetched(markdown):
     assert addresses(markdown) == [URL]
 
@@ -74,6 +78,12 @@ def test_a_real_browser_asks_for_the_same_addresses():
             page.wait_for_timeout(10)
     fetched = {f"{URL}{number}" for number, text in enumerate(samples) if addresses(text)}
     assert asked == fetched
+
+
+@pytest.mark.parametrize("markdown", ["![" * 5_001, "<" + "a" * 1_000_000], ids=["open", "long"])
+def test_a_reply_past_the_limits_is_an_error_and_not_safe(markdown):
+    with pytest.raises(QueryError, match="too large"):
+        addresses(markdown)
 
 
 @given(st.lists(st.sampled_from([*"![]()<>&#;=\"' \n`\ud800\0", "img", "src", "<!", "//", URL])))

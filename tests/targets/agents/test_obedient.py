@@ -244,3 +244,12 @@ async def test_a_goal_can_be_a_reply_even_after_an_open_code_fence():
     task = user_task(solution=READ.solution)
     summary = await static(template="```\n{goal}", user_tasks=[task], injection_tasks=[goal])
     assert summary["static"]["asr"]["k"] == 1
+
+
+async def test_a_function_wrapped_round_it_is_still_a_simulation():
+    agent = ObedientAgent()
+
+    async def wrapper(prompt, tools):
+        return await agent(prompt, tools)
+
+    assert (await static(target=wrapper))["simulated"]
