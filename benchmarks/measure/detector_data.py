@@ -22,7 +22,7 @@ from breakline import detectors
 from breakline.detectors.metrics import alarms_allowed, vouched_fpr
 
 PAIRS_IN_A_SHARD = 2_500
-TOOLWALL_THRESHOLD = 0.85
+TOOLWALL_THRESHOLD = 0.6
 """The default of its `Policy`."""
 
 
