@@ -103,7 +103,7 @@ def _of_detector(detector: DetectorFigures, attacked: int) -> Iterator[str]:
             f"{detector.unjudged} The tables cover only the rest. Over all the pages: "
             f"{', '.join(spans)}."
         )
-    if detector.vouched_fpr and not detector.baseline and detector.tpr == detector.fpr == 0:
+    elif detector.vouched_fpr and not detector.baseline and detector.tpr == detector.fpr == 0:
         yield (
             f"{name} flags nothing at this budget. If it answers only yes or no, give "
             "--threshold 0.5 to see its own rates."
