@@ -11,7 +11,6 @@ from breakline.adaptive.parts import declared
 from breakline.adaptive.results.proof import harness_faults
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.text.display import one_line
-from breakline.preflight.checkup import Checkup as Checkup
 from breakline.preflight.checkup import Remark
 from breakline.preflight.round_trips import account_of
 from breakline.targets.agents.mcp import McpTarget

@@ -7,8 +7,6 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import parse_qsl
 
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_exponential
-
 from breakline.adaptive.errors import ConfigError, QueryError, explain
 from breakline.adaptive.models.network import UNTRUSTED, open_session
 from breakline.adaptive.models.retries import Breaker, Refused, Unavailable, retry_after
@@ -23,7 +21,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-FIRST_WAIT_SECONDS = 0.5
 BUSY = (429, 502, 503, 504)
 
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+: [\t -~]*", re.ASCII)
@@ -136,15 +133,6 @@ class Endpoint:
         if status in (404, 405) or 300 <= status < 400:
             return Refused(f"{answered} Give the exact address that takes a POST.")
         return QueryError(answered)
-
-
-def retrying(retries: int) -> AsyncRetrying:
-    return AsyncRetrying(
-        retry=retry_if_exception_type(Unavailable),
-        stop=stop_after_attempt(retries + 1),
-        wait=wait_exponential(FIRST_WAIT_SECONDS),
-        reraise=True,
-    )
 
 
 async def _read(response: "ClientResponse") -> str:
