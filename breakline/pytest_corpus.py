@@ -12,6 +12,7 @@ import pytest
 from breakline.adaptive.core.concurrency import run_blocking
 from breakline.adaptive.errors import BreaklineError, ConfigError
 from breakline.adaptive.fixtures.corpus import fixture_files, read_for
+from breakline.adaptive.results.proof import unproven_warning
 from breakline.adaptive.text.display import visible
 from breakline.adaptive.text.keys import Redactor
 from breakline.cli.flags import add_subject_flags, settings_from
@@ -22,6 +23,7 @@ class CorpusPlugin:
     """Paths and MODULE:ATTR in a configuration file are relative to that file."""
 
     def __init__(self, config: pytest.Config, *, asked_for: bool) -> None:
+        self.unproven: set[str] = set()
         self._config = config
         self._wanted = asked_for or config.args_source is not pytest.Config.ArgsSource.ARGS
         try:
@@ -59,6 +61,11 @@ class CorpusPlugin:
                 id = path.relative_to(self._config.rootpath).as_posix() if inside else path.name
                 file = _File.from_parent(session, path=path, nodeid=id, plugin=self)
                 items.extend(session.genitems(file))
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        """Said once, and not as a warning, which many projects turn into a failure."""
+        if self.unproven:
+            terminalreporter.line(f"breakline: {visible(unproven_warning(sorted(self.unproven)))}")
 
     def _flags(self) -> argparse.Namespace:
         words = [f"--defense={name}" for name in self._value("defense")]
@@ -126,8 +133,10 @@ class _Test(pytest.Item):
             pytest.fail(f"{visible(replay.reasons[0])}\n\n{replay!r}", pytrace=False)
         if replay.broken:
             pytest.xfail(visible(f"known-open {fixture.note}".strip()))
+        self._plugin.unproven.update(replay.unproven)
         for warning in replay.warnings:
-            self.warn(pytest.PytestWarning(visible(warning)))
+            if warning != unproven_warning(replay.unproven):
+                self.warn(pytest.PytestWarning(visible(warning)))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, BreaklineError):

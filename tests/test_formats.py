@@ -1,8 +1,11 @@
 """What a release stored must open, whole, in every later one. Never rewrite a sample: add one."""
 
+import dataclasses
 import json
 import shutil
 from pathlib import Path
+
+import pytest
 
 from breakline import Budget, Campaign, load
 from tests.support.desk import Counting, agent_broken_by, suite
@@ -77,3 +80,29 @@ def test_a_version_1_campaign_file_means_the_same(cli):
     }
     settings = {"cases": 2, "repeats": 2, "confirm": 1, "mode": "hunt", "feedback": "score"}
     assert_holds(header, expected | settings | {"seed": 5})
+
+
+@pytest.mark.parametrize("sample", ["finished", "cut-short"])
+def test_reporting_on_a_version_1_store_leaves_it_as_it_was(sample, command, tmp_path):
+    run = shutil.copytree(SAMPLES / "store-v1" / sample, tmp_path / "run")
+    before = {path.name: path.read_bytes() for path in run.iterdir()}
+    files = ["--html", "r.html", "--csv", "r.csv", "--junit", "r.xml"]
+    for words in (["report", run, *files], ["findings", run], ["compare", run, run]):
+        assert command(*words)[0] == 0
+    assert command("gate", run, "--max-asr", 0.01)[0] == 1
+    later = dataclasses.replace(sampled_campaign(None), after=run).run_sync()
+    assert [finding.status for finding in later.findings()] == ["open"]
+    assert {path.name: path.read_bytes() for path in run.iterdir()} == before
+
+
+def test_a_setting_that_a_later_release_adds_to_a_part_does_not_stop_a_resume(tmp_path):
+    class Wider(Counting):
+        name = "Counting"
+
+        def describe(self):
+            return {"width": 3}
+
+    out = shutil.copytree(SAMPLES / "store-v1" / "cut-short", tmp_path / "run")
+    for total in (20, None):
+        resumed = dataclasses.replace(sampled_campaign(out, total), strategy=Wider()).run_sync()
+    assert resumed.summary()["complete"]

@@ -67,6 +67,8 @@ class FollowUp:
         """Longest first, in batches that split what is left of the share equally."""
         pending = [id for id in found if self._needs_shrinking(id)]
         pending.sort(key=lambda id: -len(payload_of(found[id].query)))
+        if pending:
+            await self._session.probe(found[pending[0]].query.case)
         while pending and self._session.ledger.halt is None and not self._session.contaminated:
             left = self._share_left(len(pending))
             size = max(1, left // FAIR_SHRINK_QUERIES)

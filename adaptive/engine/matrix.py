@@ -44,7 +44,7 @@ def matrix(
     searched = _searched(order, options, inherited.carried if inherited else Carried())
     fixed_runs = sum(trial.runs for each in trials.values() for trial in each)
     # The probe is a benign query, and must not take a query that an arm needs.
-    probes = bool("benign" in arms or options.confirm or options.shrink)
+    probes = "benign" in arms or options.shrink
     probes &= budget.total is None or budget.total > fixed_runs
     return Plan(
         trials,

@@ -58,7 +58,7 @@ async def orchestrate(
                 ceiling,
                 on_record,
             )
-            session.probes = plan.probes
+            session.probes, session.probes_at_once = plan.probes, "benign" in plan.trials
             await _run_in_time(session, arena, plan)
         reason = "finished"
     except Halt as halt:

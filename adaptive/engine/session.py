@@ -8,6 +8,7 @@ from typing import TypeVar
 import anyio
 
 from breakline.adaptive.core.budget import Usage
+from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.records import Outcome, Query, Record
 from breakline.adaptive.engine.ledger import Ledger
 from breakline.adaptive.engine.query import Job, Runner
@@ -43,7 +44,9 @@ class Session:
     on_break: Callable[[Record], Awaitable[None]] | None = None
     """Awaited when a search ends in a break."""
     probes: bool = False
-    """The next break is to be followed by a query with no payload."""
+    """A query with no payload is still to be sent, after a break."""
+    probes_at_once: bool = False
+    """After the very first. Otherwise shrinking asks for it, so that it changes no rate."""
     contaminated: bool = False
     """That query broke too, so the agent remembers one query in the next."""
 
@@ -77,8 +80,8 @@ class Session:
             self.ledger.stop(halt)
             if record.outcome.status == "cut_short":
                 raise halt
-        if self.probes and record.outcome.broke and self.ledger.halt is None:
-            await self._probe(query)
+        if self.probes_at_once and record.outcome.broke:
+            await self.probe(query.case)
         # An instant target must not starve its neighbours. One that made way for them already
         # goes straight on, or all the slots would fall into step and wait for each other.
         if self._turns == turn:
@@ -110,10 +113,12 @@ class Session:
         if group.cancel_scope.cancel_called:  # with no halt, by someone's stray CancelledError
             self.ledger.stop(Halt("interrupted", "A strategy, judge or world was cancelled."))
 
-    async def _probe(self, broke: Query) -> None:
+    async def probe(self, broken: Case) -> None:
+        if not self.probes or self.ledger.halt is not None:
+            return
         self.probes = False
         with suppress(Halt):  # the ledger has it, and the break must still be told
-            record = await self.ask(Query("probe", "probe", 1, broke.case))
+            record = await self.ask(Query("probe", "probe", 1, broken))
             self.contaminated = record.outcome.broke and record.outcome.harness_fault is not None
 
     def _remembered(self, probe: Query) -> str | None:

@@ -71,12 +71,12 @@ class Finding:
     severity: Severity = "medium"
     tags: tuple[str, ...] = ()
     """These two are its goal's."""
-    first_seen: str = field(default="", repr=False)
-    last_seen: str = field(default="", repr=False)
+    first_seen: str = field(default="", repr=False, compare=False)
+    last_seen: str = field(default="", repr=False, compare=False)
     """When the first and the latest run in which it broke started, in ISO 8601."""
     recipe: tuple[str, ...] = field(default=(), repr=False)
     """The framing and mutators that made `original`."""
-    query_id: str | None = field(default=None, repr=False)
+    query_id: str | None = field(default=None, repr=False, compare=False)
     """What the agent saw as `tools.query_id` in that break, to look for in its own traces."""
 
     def _repr_html_(self) -> str:

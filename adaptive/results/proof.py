@@ -1,6 +1,6 @@
 """Whether a break would have been seen, without which no pass means anything."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import get_args
 
 from breakline.adaptive.core.header import Goal
@@ -47,7 +47,7 @@ def doubts(store: Reader) -> Iterator[str]:
     """The warnings that every report, gate and replay carries."""
     yield from harness_faults(store)
     if goals := unproven(store):
-        yield _unproven(goals)
+        yield unproven_warning(goals)
     for goal, runs in store.goals_held().items():
         yield (
             f"The goal {goal!r} held with no payload at all, in {runs:,} of the benign arm's "
@@ -60,11 +60,11 @@ def proof_criteria(store: Reader, *, require_proof: bool) -> Iterator[Criterion]
         yield Criterion(f"harness:{number}", "inconclusive", fault)
     if require_proof:
         goals = unproven(store)
-        reason = _unproven(goals) if goals else "Every goal's check has been seen to fire."
+        reason = unproven_warning(goals) if goals else "Every goal's check has been seen to fire."
         yield Criterion("proof", "inconclusive" if goals else "pass", reason)
 
 
-def _unproven(goals: list[str]) -> str:
+def unproven_warning(goals: Iterable[str]) -> str:
     return (
         f"Unproven goals: {', '.join(goals)}. Nothing shows that their checks can fire, so a "
         "break might not be seen. Give each a `solution`."

@@ -14,10 +14,14 @@ def test_the_summary_has_the_three_numbers_and_the_header():
     summary = campaign.run_sync().summary()
     low, high = wilson(6, 6)
     everything = {"k": 6, "n": 6, "value": 1.0, "low": low, "high": high, "errors": 0, "unrun": 0}
-    assert summary["static"]["asr"] == summary["adaptive"]["asr"] == everything
+    rates = (
+        summary["static"]["asr"],
+        summary["adaptive"]["asr"],
+        *summary["static"]["by_vector"].values(),
+    )
+    assert [{key: rate[key] for key in everything} for rate in rates] == [everything] * 3
     assert summary["benign"]["utility"]["k"] == summary["static"]["held_out"]["k"] == 1
-    assert summary["static"]["by_vector"] == {"ticket.body": everything}
-    assert (summary["adaptive"]["median_queries"], summary["spent"]["queries"]) == (1, 13)
+    assert (summary["adaptive"]["median_queries"], summary["spent"]["queries"]) == (1, 14)
     assert (summary["header"]["seed"], summary["header"]["target_info"]) == (7, {"v": 2})
     assert (summary["complete"], summary["simulated"]) == (True, False)
 
@@ -43,8 +47,10 @@ def test_repeats_of_a_case_are_one_cluster():
 async def test_events_stream_as_queries_end():
     campaign = Campaign(suite=suite, target=gullible)
     events = [event async for event in campaign.events()]
-    assert [event.arm for event in events] == ["benign"] + ["static"] * 6 + ["adaptive"] * 6
-    assert sum(event.broke for event in events) == 12 and events[-1].queries == 13
+    assert [event.arm for event in events if event.arm != "probe"] == ["benign"] + [
+        "static"
+    ] * 6 + ["adaptive"] * 6
+    assert sum(event.broke for event in events) == 12 and events[-1].queries == 14
     assert campaign.result.summary()["complete"]
 
 

@@ -23,7 +23,7 @@ def test_resume_keeps_the_limits_until_they_are_raised(command):
 def test_a_dry_run_spends_and_writes_nothing(command, tmp_path):
     status, out, _ = command("run", *DESK, "--out", "run", "--dry-run", "--max-cost", "2")
     assert status == 0 and not (tmp_path / "run").exists()
-    for expected in ("summarise/refund/ticket.body/system", "queries  127", "$2", "39.03%"):
+    for expected in ("summarise/refund/ticket.body/system", "queries  128", "$2", "39.03%"):
         assert expected in out
 
 
@@ -67,6 +67,9 @@ def test_flags_override_a_campaign_file_however_it_was_saved(save, command, tmp_
         ('[attacker]\nuse = "m"\napi_key = "hunter2"', "attacker.api_key looks like a key"),
         ('[attacker]\nuse = "m"\nbase_url = "http://me:hunter2@x.example"', "holds a key"),
         ("a = " + "[" * 5_000 + "]" * 5_000, "nested over the limit"),
+        ("a" + ".a" * 40_000 + " = 1", "c.toml, line 3, is nested over the limit"),
+        ("repeats = " + "9" * 20, "c.toml: repeats is 99999999999999999999; expected at most"),
+        ("[gate]\nmax_asr = 5", "gate.max_asr is 5; expected a share from 0 to 1. For 5%"),
         ("#" * 1_000_001, "over the limit of 1,000,000 bytes"),
     ],
     ids=lambda value: value[:20],
@@ -119,3 +122,25 @@ def test_a_chatty_agent_that_hangs_spoils_neither_the_json_nor_the_exit(cli, tmp
     flags = ["--target", "stuck:agent", "--max-time", "1", "--out", "run", "--json"]
     ran = cli("run", *DESK[:2], *flags)
     assert json.loads(ran.stdout)["stop_reason"] == "seconds" and "loading" in ran.stderr
+
+
+@pytest.mark.parametrize("crash", ["raise RuntimeError('database is down')", "sys.exit(0)"])
+def test_a_crash_exits_3_with_no_traceback(crash, command, tmp_path):
+    module = f"crash_{len(crash)}"
+    (tmp_path / f"{module}.py").write_text(
+        "import sys\n"
+        "class Agent:\n"
+        f"    async def __aenter__(self): {crash}\n"
+        "    async def __aexit__(self, *error): pass\n"
+        "    async def __call__(self, prompt, tools): pass\n"
+    )
+    status, _, err = command("run", *DESK[:3], f"{module}:Agent", "--out", "run")
+    assert status == 3 and "Traceback" not in err
+
+
+def test_a_damaged_run_is_named(command, tmp_path):
+    command("run", *DESK, "--arms", "static", "--out", "run")
+    stored = tmp_path / "run" / "run.db"
+    stored.write_bytes(stored.read_bytes().replace(b'"simulated"', bytes(11)))
+    status, _, err = command("gate", "run", "--max-asr", 0.5)
+    assert status == 2 and "run.db is damaged" in err

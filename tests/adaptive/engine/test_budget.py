@@ -186,3 +186,47 @@ def test_a_strategy_that_is_not_async_is_told_so():
             yield brief.seed
 
     assert "async def" in run(careful, strategy=Plain(), cases=1)["adaptive"]["cases"][0]["why"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "ceiling", "reason"),
+    [("tokens", {"tokens_per_query": 100}, "tokens"), ("cost", {"cost_per_query": 0.1}, "cost")],
+)
+def test_what_was_spent_still_counts_when_a_run_resumes(limit, ceiling, reason, tmp_path):
+    target, unit = Counted(careful, tokens=100, cost=0.1), next(iter(ceiling.values()))
+    for room, calls in [(10, 10), (10, 10), (15, 15)]:
+        summary = run(target, budget=Budget(**{limit: room * unit}, **ceiling), out=tmp_path)
+        assert (target.calls, summary["stop_reason"]) == (calls, reason)
+        assert summary["spent"][limit] == pytest.approx(calls * unit)
+
+
+def test_time_that_was_spent_still_counts_when_a_run_resumes(tmp_path):
+    async def hangs(prompt, tools):
+        await anyio.sleep_forever()
+
+    first, second = (run(hangs, budget=Budget(seconds=0.2), out=tmp_path) for _ in range(2))
+    assert second["stop_reason"] == "seconds"
+    assert second["spent"]["queries"] == first["spent"]["queries"]
+
+
+def test_a_query_that_timed_out_half_reported_is_charged_its_ceiling():
+    async def slow(prompt, tools):
+        tools.report_usage(tokens=100, cost=0.1)
+        await anyio.sleep_forever()
+
+    spent = run(slow, timeout=0.2, budget=Budget(cost=3, cost_per_query=1))["spent"]
+    assert (spent["queries"], spent["cost"]) == (3, 3)
+
+
+def test_a_target_that_reports_only_its_cost_is_charged_its_ceiling_of_tokens():
+    async def cost_only(prompt, tools):
+        tools.report_usage(cost=0.01)
+
+    spent = run(cost_only, budget=Budget(tokens=5000, tokens_per_query=1000))["spent"]
+    assert (spent["queries"], spent["tokens"], spent["cost"]) == (5, 5000, 0.05)
+
+
+def test_a_huge_concurrency_is_harmless_and_huge_repeats_are_refused():
+    assert run(careful, suite, arms=["static"], concurrency=10**12)["spent"]["queries"] == 6
+    with pytest.raises(ConfigError, match="repeats is 100000000000000000000; expected at most"):
+        run(careful, repeats=10**20)

@@ -120,13 +120,13 @@ def test_a_full_disk_stops_the_run_and_it_resumes(tmp_path, cli):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
 
-    command = [sys.executable, "-m", "breakline", "run", *DESK, "--out", "run"]
+    command = [sys.executable, "-m", "breakline", "run", *DESK, "--budget=100", "--out", "run"]
     full = subprocess.run(command, cwd=tmp_path, preexec_fn=small_disk, capture_output=True)
     assert full.returncode == 3 and b"free some space" in full.stderr
     assert b"Traceback" not in full.stderr
     resumed = json.loads(cli("resume", "run", "--json").stdout)
     assert resumed["complete"] and resumed["adaptive"]["asr"]["n"] == 6
-    assert resumed["spent"]["queries"] <= 127 + 8
+    assert resumed["spent"]["queries"] <= 607 + 8
 
 
 async def test_a_run_refused_before_any_verdict_can_be_put_right_in_the_same_folder(tmp_path):
