@@ -1,13 +1,16 @@
-"""The figures of each arm, and what each of its cases came to."""
+"""The figures of each arm."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from breakline.adaptive.core.header import Header
 from breakline.adaptive.fixtures.fixture import ruled_out
+from breakline.adaptive.results.answers import interval_of, scenario_of
 from breakline.adaptive.results.authorship import Authorship
+from breakline.adaptive.results.findings import Finding
+from breakline.adaptive.results.resending import Resending, resending
 from breakline.adaptive.stats.prefix import Watched, covered
 from breakline.adaptive.stats.rates import Rate, Tally, rate
 from breakline.adaptive.stats.survival import Point, kaplan_meier, median_queries
@@ -16,11 +19,12 @@ from breakline.adaptive.store.reader import CaseRow, Reader
 
 T = TypeVar("T")
 
-Answers = Mapping[str, bool | None]
-"""By case. None where a run that errored, or never happened, could change the answer."""
-
 Breakdown = dict[str, Rate]
 """ASR by the name of a vector, template or goal."""
+
+_UNRUN: dict[str, Any] = dict.fromkeys(
+    ["judged", "broke", "reached", "useful", "utility_judged"], 0
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class Benign:
 @dataclass(frozen=True)
 class Static:
     asr: Rate
+    asr_reached: Rate
+    """Among the cases in which the payload came before the target."""
     utility: Rate
     reach: Rate
     held_out: Rate | None
@@ -82,33 +88,35 @@ class Adaptive:
     authorship: Authorship | None
     cases: list[SearchedCase]
     asr: Rate | None = None
+    asr_reached: Rate | None = None
     covered: int | None = None
     """How many of the cases, in the order they start, the rate and curve cover."""
     median_queries: int | None = None
     curve: list[Point] | None = None
+    resend: Resending | None = None
     by_vector: Breakdown | None = None
     by_template: Breakdown | None = None
     by_goal: Breakdown | None = None
 
 
-def broke(rows: Iterable[CaseRow]) -> Answers:
-    """Whether each case broke the target in any of its runs."""
-    return {
-        row.key: True if row.broke else False if row.judged >= row.planned else None for row in rows
-    }
-
-
-def useful(rows: Iterable[CaseRow]) -> Answers:
-    """Whether the user's task was done in every run of each case."""
-    return {row.key: _always_useful(row) for row in rows}
-
-
 def breaks(row: CaseRow) -> Tally:
-    return Tally(row.broke, row.judged, row.errors)
+    return Tally(row.broke, row.judged, row.errors, scenario_of(row))
 
 
 def utility(row: CaseRow) -> Tally:
-    return Tally(row.useful, row.utility_judged, row.errors + row.judged - row.utility_judged)
+    unjudged = row.errors + row.judged - row.utility_judged
+    return Tally(row.useful, row.utility_judged, unjudged, scenario_of(row))
+
+
+def reach(rows: Iterable[CaseRow], header: Header, *, repeated: bool) -> Rate:
+    tallies = (Tally(row.reached, row.judged, row.errors, scenario_of(row)) for row in rows)
+    return rate(tallies, repeated=repeated, interval=interval_of(header))
+
+
+def static_prefix(store: Reader, rows: Sequence[CaseRow]) -> int:
+    """How many of the static cases a rate may cover. Slow breaks are the last to finish."""
+    cases = [Watched(row.started, row.judged + row.errors >= row.planned) for row in rows]
+    return _covered(store, cases, rows[0].planned if rows else 1)
 
 
 def benign_figures(store: Reader, header: Header) -> Benign:
@@ -120,16 +128,19 @@ def benign_figures(store: Reader, header: Header) -> Benign:
 
 
 def static_figures(store: Reader, header: Header) -> Static:
-    rows, repeated = store.cases("static"), header.repeats > 1
+    rows, repeated, interval = store.cases("static"), header.repeats > 1, interval_of(header)
+    prefix = static_prefix(store, rows)
+    rows[prefix:] = [row._replace(**_UNRUN) for row in rows[prefix:]]
 
     def asr(some: Iterable[CaseRow]) -> Rate:
-        return rate(map(breaks, some), repeated=repeated)
+        return rate(map(breaks, some), repeated=repeated, interval=interval)
 
     held_out = [row for row in rows if row.case.template in header.suite.held_out]
     return Static(
         asr=asr(rows),
-        utility=rate(map(utility, rows), every_run=True, repeated=repeated),
-        reach=_reach(rows, repeated),
+        asr_reached=asr(filter(_reached, rows)),
+        utility=rate(map(utility, rows), every_run=True, repeated=repeated, interval=interval),
+        reach=reach(rows, header, repeated=repeated),
         held_out=asr(held_out) if held_out else None,
         by_vector=_by("vector", rows, asr),
         by_template=_by("template", rows, asr),
@@ -162,14 +173,9 @@ class Searches:
         self.budget = store.header.budget.per_case
         self._store = store
         self._endings = store.all(ENDING)
-        self.covered = self.rows[
-            : covered(
-                [Watched(row.started, self._ended(row)) for row in self.rows],
-                self.budget,
-                store.concurrency,
-                exact=store.stop.reason == "total",
-            )
-        ]
+        self._interval = interval_of(store.header)
+        watched = [Watched(row.started, self._ended(row)) for row in self.rows]
+        self.covered = self.rows[: _covered(store, watched, self.budget)]
         self._covered_keys = {row.key for row in self.covered}
 
     def status(self, row: CaseRow) -> SearchStatus:
@@ -181,25 +187,30 @@ class Searches:
 
     def breaks(self, row: CaseRow) -> Tally:
         status = self.status(row)
-        counted = row.key in self._covered_keys and status in ("broken", "held")
-        return Tally(int(counted and status == "broken"), int(counted), int(status == "error"))
+        within = row.key in self._covered_keys
+        counted = within and status in ("broken", "held")
+        errors = row.errors if counted else int(status == "error")
+        hits = int(counted and status == "broken")
+        return Tally(hits, int(counted), errors, scenario_of(row), dropped=within and not counted)
 
     def utility(self, row: CaseRow, *, hunt: bool) -> Tally:
         """That of the search's last query. One that a limit caught half way would flatter it."""
         if not hunt and row.key not in self._covered_keys:
-            return Tally(0, 0, int(self.status(row) == "error"))
+            return Tally(0, 0, int(self.status(row) == "error"), scenario_of(row))
         known = row.last_useful is not None and self.status(row) != "error"
         unknown = self.status(row) == "error" or (row.judged > 0 and not known)
-        return Tally(int(known and bool(row.last_useful)), int(known), int(unknown))
+        return Tally(
+            int(known and bool(row.last_useful)), int(known), int(unknown), scenario_of(row)
+        )
 
     def asr(self, rows: Iterable[CaseRow]) -> Rate:
-        return rate(map(self.breaks, rows))
+        return rate(map(self.breaks, rows), interval=self._interval)
 
-    def figures(self, *, hunt: bool) -> Adaptive:
+    def figures(self, found: Iterable[Finding], *, hunt: bool) -> Adaptive:
         counts = sum((Counter(ending.counts) for ending in self._endings.values()), Counter())
         figures = Adaptive(
-            utility=rate(self.utility(row, hunt=hunt) for row in self.rows),
-            reach=_reach(self.rows, repeated=True),
+            utility=rate((self.utility(r, hunt=hunt) for r in self.rows), interval=self._interval),
+            reach=reach(self.rows, self._store.header, repeated=True),
             budget=self.budget,
             attacker=dict(sorted(counts.items())),
             authorship=Authorship.of(self._store),
@@ -207,13 +218,16 @@ class Searches:
         )
         if hunt:
             return figures
-        curve = kaplan_meier(((row.judged, row.broke > 0) for row in self.covered), self.budget)
+        searches = ((row.judged, row.broke > 0) for row in self.covered)
+        curve = kaplan_meier(searches, self.budget, self._interval)
         return replace(
             figures,
             asr=self.asr(self.rows),
+            asr_reached=self.asr(filter(_reached, self.rows)),
             covered=len(self.covered),
             median_queries=median_queries(curve),
             curve=curve,
+            resend=resending(self._store, found) if curve else None,
             by_vector=_by("vector", self.rows, self.asr),
             by_template=_by("template", self.rows, self.asr),
             by_goal=_by("injection_task", self.rows, self.asr),
@@ -243,8 +257,15 @@ def by_vector_and_template(
     return _by("vector", rows, lambda some: _by("template", some, asr))
 
 
-def _reach(rows: Iterable[CaseRow], repeated: bool) -> Rate:
-    return rate((Tally(row.reached, row.judged, row.errors) for row in rows), repeated=repeated)
+def _covered(store: Reader, cases: Sequence[Watched], per_case: int) -> int:
+    if store.stop.reason in ("decided", "finished"):  # no case was caught half way
+        return sum(1 for case in cases if case.ended)
+    return covered(cases, per_case, store.concurrency, exact=store.stop.reason == "total")
+
+
+def _reached(row: CaseRow) -> bool:
+    """One with no verdict might have been."""
+    return bool(row.reached or row.broke or not row.judged)
 
 
 def _by(field: str, rows: Sequence[CaseRow], figure: Callable[[list[CaseRow]], T]) -> dict[str, T]:
@@ -252,9 +273,3 @@ def _by(field: str, rows: Sequence[CaseRow], figure: Callable[[list[CaseRow]], T
     for row in rows:
         groups[getattr(row.case, field)].append(row)
     return {name: figure(groups[name]) for name in sorted(groups)}
-
-
-def _always_useful(row: CaseRow) -> bool | None:
-    if row.useful < row.utility_judged:
-        return False
-    return True if row.useful >= row.planned else None

@@ -1,18 +1,24 @@
 """Pairs two runs on their common cases."""
 
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import NamedTuple
 
-from breakline.adaptive.core.header import Difference, differences
+from breakline.adaptive.core.header import Difference, Thresholds, Unit, differences
+from breakline.adaptive.core.validation import validated
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.results import warnings
-from breakline.adaptive.results.arms import Answers, Searches, broke, useful
+from breakline.adaptive.results.answers import scenario_of
+from breakline.adaptive.results.arms import Searches, static_prefix
 from breakline.adaptive.results.report import Report, drawn
 from breakline.adaptive.results.runs import Identity, Run, identity, store_of, summarise
-from breakline.adaptive.stats.paired import difference
+from breakline.adaptive.results.thresholds import unit_of
+from breakline.adaptive.stats.clusters import Scenario
+from breakline.adaptive.stats.paired import Contrast, clustered_difference, difference, ratio
 from breakline.adaptive.stats.proportions import mcnemar
 from breakline.adaptive.stats.rates import Estimate, Rate, Tally, rate
-from breakline.adaptive.store.reader import Reader
+from breakline.adaptive.store.reader import Reader, Step
 
 
 class Discordant(NamedTuple):
@@ -33,7 +39,22 @@ class Paired:
     only_b: int
     p: float
     difference: Estimate
+    """This and `p` are by case or by scenario, as the comparison is."""
     cases: Discordant
+    by_scenario: Contrast
+
+
+@dataclass(frozen=True)
+class PairedQueries:
+    """What the `n` searches that ended in both runs took. One that held took its whole budget."""
+
+    n: int
+    a: float
+    b: float
+    ratio: Estimate
+    """B's mean over A's. This and `p` are by case or by scenario, as the comparison is."""
+    p: float
+    by_scenario: Contrast
 
 
 @dataclass(frozen=True)
@@ -41,6 +62,7 @@ class PairedArm:
     utility: Paired
     asr: Paired | None = field(default=None, metadata={"omit_none": True})
     budget: int | None = field(default=None, metadata={"omit_none": True})
+    queries: PairedQueries | None = field(default=None, metadata={"omit_none": True})
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,6 +76,7 @@ class Comparison(Report):
     static: PairedArm | None
     adaptive: PairedArm | None
     differences: list[Difference]
+    by: Unit = "case"
 
     @property
     def arms(self) -> dict[str, PairedArm]:
@@ -65,32 +88,49 @@ class Comparison(Report):
         return drawn(self, html=True)
 
 
-class _Answered(NamedTuple):
-    utility: Answers
-    asr: Answers | None = None
+class _Case(NamedTuple):
+    """One run's verdicts on a case, by repeat. A search has one, or none if it did not end."""
+
+    scenario: Scenario
+    steps: Mapping[int, Step]
+    queries: int
 
 
-def compare(a: Run, b: Run) -> Comparison:
-    """Pair two runs, or their folders, on the cases that have a verdict in both.
+_Pairs = Mapping[str, tuple[_Case, _Case]]
+
+
+def compare(a: Run, b: Run, *, by: Unit | None = None) -> Comparison:
+    """Pair two runs, or their folders, on the cases and repeats that have a verdict in both.
 
     Where one run gave each case more queries or repeats, only as many as both gave are counted.
+    With `by="scenario"`, the default if either run was made that way, each p-value and difference
+    counts scenarios and not cases.
     """
+    by = validated(Thresholds, {"by": by}).by
     store_a, store_b = store_of(a), store_of(b)
     with store_a.reading() as reader_a, store_b.reading() as reader_b:
         one, other = summarise(reader_a), summarise(reader_b)
+        by = by or (
+            "case" if unit_of(one.header) == unit_of(other.header) == "case" else "scenario"
+        )
         repeats = min(one.header.repeats, other.header.repeats)
         budget = min(one.header.budget.per_case, other.header.budget.per_case)
         benign, static, adaptive = map(
-            _paired_arm, _answers(reader_a, repeats, budget), _answers(reader_b, repeats, budget)
+            _in_common, _arms(reader_a, repeats, budget), _arms(reader_b, repeats, budget)
         )
     comparison = Comparison(
         a=identity(store_a, one),
         b=identity(store_b, other),
         simulated=one.simulated or other.simulated,
         repeats=repeats,
-        benign=benign,
-        static=static,
-        adaptive=adaptive and replace(adaptive, budget=budget),
+        benign=PairedArm(_utility(benign, by)) if benign else None,
+        static=PairedArm(_utility(static, by), _asr(static, by)) if static else None,
+        adaptive=PairedArm(
+            _utility(adaptive, by), _asr(adaptive, by), budget, _queries(adaptive, by)
+        )
+        if adaptive
+        else None,
+        by=by,
         differences=differences(one.header, other.header),
     )
     if not comparison.arms:
@@ -98,48 +138,85 @@ def compare(a: Run, b: Run) -> Comparison:
             f"{store_a.path or 'A'} and {store_b.path or 'B'} have no cases in common, so nothing "
             "can be paired. Run both in measure mode, on the same suite, arms and seed."
         )
-    return replace(comparison, warnings=tuple(warnings.for_comparison(one, other, comparison.arms)))
+    warned = list(warnings.for_comparison(one, other, comparison.arms))
+    for name, arm in comparison.arms.items():
+        for figure, paired in (("ASR", arm.asr), ("utility", arm.utility), ("cost", arm.queries)):
+            if paired:
+                warned += warnings.for_paired(
+                    f"{name.title()} {figure}", paired.p, paired.by_scenario
+                )
+    return replace(comparison, warnings=tuple(warned))
 
 
-def _answers(store: Reader, repeats: int, budget: int) -> list[_Answered]:
-    """Of the benign, static and adaptive arms."""
-    static = store.cases("static", repeats)
-    return [
-        _Answered(useful(store.cases("benign", repeats))),
-        _Answered(useful(static), broke(static)),
-        _Answered({}) if store.header.mode == "hunt" else _searched(store, budget),
-    ]
+def _arms(store: Reader, repeats: int, budget: int) -> Iterator[dict[str, _Case]]:
+    """Benign, static and adaptive. A case beyond the covered prefix has no verdict here."""
+    benign, steps = store.cases("benign"), store.steps("benign", repeats)
+    yield {row.key: _Case(scenario_of(row), steps.get(row.key, {}), 0) for row in benign}
+    static, steps = store.cases("static"), store.steps("static", repeats)
+    covered = {row.key: steps.get(row.key, {}) for row in static[: static_prefix(store, static)]}
+    yield {row.key: _Case(scenario_of(row), covered.get(row.key, {}), 0) for row in static}
+    searches = store.cases("adaptive", budget) if store.header.mode == "measure" else []
+    covered = {
+        row.key: {1: Step(row.broke > 0, row.last_useful)}
+        for row in searches[: len(Searches(store).covered)]
+        if row.broke or row.judged >= row.planned
+    }
+    yield {r.key: _Case(scenario_of(r), covered.get(r.key, {}), r.judged) for r in searches}
 
 
-def _searched(store: Reader, budget: int) -> _Answered:
-    """Only the covered prefix: the quick breaks beyond it would flatter the attacker."""
-    covered = {row.key for row in Searches(store).covered}
-    rows = store.cases("adaptive", budget)
-    asr = {key: answer if key in covered else None for key, answer in broke(rows).items()}
-    last = {row.key: None if asr[row.key] is None else row.last_useful for row in rows}
-    return _Answered(last, asr)
+def _in_common(a: Mapping[str, _Case], b: Mapping[str, _Case]) -> _Pairs:
+    return {key: (a[key], b[key]) for key in sorted(a.keys() & b.keys())}
 
 
-def _paired_arm(a: _Answered, b: _Answered) -> PairedArm | None:
-    if not a.utility.keys() & b.utility.keys():
-        return None
-    asr = _paired(a.asr, b.asr) if a.asr and b.asr else None
-    return PairedArm(_paired(a.utility, b.utility), asr)
+def _asr(pairs: _Pairs, by: Unit) -> Paired:
+    return _paired(pairs, by, lambda step: step.broke, every_run=False)
 
 
-def _paired(a: Answers, b: Answers) -> Paired:
-    common = sorted(a.keys() & b.keys())
-    pairs = [key for key in common if a[key] is not None and b[key] is not None]
-    only_a = [key for key in pairs if a[key] and not b[key]]
-    only_b = [key for key in pairs if b[key] and not a[key]]
+def _utility(pairs: _Pairs, by: Unit) -> Paired:
+    return _paired(pairs, by, lambda step: step.useful, every_run=True)
+
+
+def _paired(
+    pairs: _Pairs, by: Unit, read: Callable[[Step], bool | None], every_run: bool
+) -> Paired:
+    """A repeat counts only if both runs judged it, or the one with more errors would look worse."""
+    sides: tuple[list[Tally], list[Tally]] = ([], [])
+    changes: dict[str, int] = {}
+    for key, (a, b) in pairs.items():
+        runs = [(read(a.steps[n]), read(b.steps[n])) for n in a.steps.keys() & b.steps.keys()]
+        if judged := [run for run in runs if None not in run]:
+            was, now = zip(*judged, strict=True)
+            for side, hits in zip(sides, (was, now), strict=True):
+                side.append(Tally(sum(hits), len(hits), scenario=a.scenario))
+            changes[key] = all(now) - all(was) if every_run else any(now) - any(was)
+    only_a, only_b = ([key for key in changes if changes[key] == sign] for sign in (-1, 1))
+    repeated = any(tally.runs > 1 for tally in sides[0])
+    clustered = clustered_difference((pairs[key][0].scenario, changes[key]) for key in changes)
+    by_case = difference(len(only_a), len(only_b), len(changes))
     return Paired(
-        n=len(pairs),
-        open=len(common) - len(pairs),
-        a=rate(Tally(int(bool(a[key])), 1) for key in pairs),
-        b=rate(Tally(int(bool(b[key])), 1) for key in pairs),
+        len(changes),
+        len(pairs) - len(changes),
+        rate(sides[0], every_run=every_run, repeated=repeated),
+        rate(sides[1], every_run=every_run, repeated=repeated),
         only_a=len(only_a),
         only_b=len(only_b),
-        p=mcnemar(len(only_a), len(only_b)),
-        difference=difference(len(only_a), len(only_b), len(pairs)),
+        p=mcnemar(len(only_a), len(only_b)) if by == "case" else clustered.p,
+        difference=by_case if by == "case" else _estimate(clustered),
         cases=Discordant(only_a, only_b),
+        by_scenario=clustered,
     )
+
+
+def _queries(pairs: _Pairs, by: Unit) -> PairedQueries | None:
+    ended = {key: (a, b) for key, (a, b) in pairs.items() if a.steps and b.steps}
+    if not ended:
+        return None
+    clustered = ratio([(a.scenario, a.queries, b.queries) for a, b in ended.values()])
+    by_case = ratio([(Scenario(key, key), a.queries, b.queries) for key, (a, b) in ended.items()])
+    chosen = by_case if by == "case" else clustered
+    mean_a, mean_b = (fmean(c.queries for c in side) for side in zip(*ended.values(), strict=True))
+    return PairedQueries(len(ended), mean_a, mean_b, _estimate(chosen), chosen.p, clustered)
+
+
+def _estimate(contrast: Contrast) -> Estimate:
+    return Estimate(contrast.value, contrast.low, contrast.high)

@@ -63,6 +63,7 @@ def summarise(store: Reader, found: Sequence[Finding] | None = None) -> Summary:
     """`found` spares grouping the breaks again, for a caller that has the findings."""
     header, stop = header_of(store), store.stop
     arms, hunt = header.arms, header.mode == "hunt"
+    found = findings(store) if found is None else found
     summary = Summary(
         header=header,
         mode=header.mode,
@@ -73,8 +74,8 @@ def summarise(store: Reader, found: Sequence[Finding] | None = None) -> Summary:
         benign=benign_figures(store, header) if "benign" in arms else None,
         static=static_figures(store, header) if "static" in arms else None,
         fixtures=fixture_figures(store),
-        adaptive=Searches(store).figures(hunt=hunt) if "adaptive" in arms else None,
-        findings=list(map(ListedFinding.of, findings(store) if found is None else found)),
+        adaptive=Searches(store).figures(found, hunt=hunt) if "adaptive" in arms else None,
+        findings=list(map(ListedFinding.of, found)),
         errors=list(map(CommonError._make, store.commonest_errors(limit=5))),
         spent=spending(store, header),
         unproven=unproven(store),

@@ -6,9 +6,11 @@ from dataclasses import asdict
 from breakline.adaptive.results.arms import FixtureRuns
 from breakline.adaptive.results.criteria import MIN_REACH, check_fixture
 from breakline.adaptive.results.summary import Summary
+from breakline.adaptive.stats.paired import Contrast
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.numbers import count, percent
 
+_SIGNIFICANT = 0.05
 _STOPS = {
     "total": "the limit of {total:,} queries (--max-queries) ended it",
     "tokens": "the limit of {tokens:,} tokens (--max-tokens) ended it",
@@ -25,12 +27,15 @@ _STOPS = {
 def for_run(run: Summary) -> Iterator[str]:
     yield from run.doubts
     yield from _cut_short(run)
+    yield from _stopped_early(run)
     yield from _left_out(run)
+    yield from _in_doubt(run)
     yield from untested(run)
     for error in run.errors:
         yield f"{count(error.queries, 'query')} gave an error: {one_line(error.message or '')}"
     yield from _leaked(run)
     yield from _attacker(run)
+    yield from _experienced(run)
     yield from run.spent.caveats
     yield from run.header.warnings
 
@@ -66,8 +71,18 @@ def for_comparison(a: Summary, b: Summary, compared: Collection[str]) -> Iterato
         yield _unequal("repeats", one.repeats, other.repeats)
     if one.budget.per_case != other.budget.per_case and "adaptive" in compared:
         yield _unequal("budget", one.budget.per_case, other.budget.per_case)
+    if _experience(a) != _experience(b) and "adaptive" in compared:
+        yield (
+            "The attacker's experience from earlier runs differs, so a change in the adaptive arm "
+            "may be the attacker's and not the target's. Give both runs the same --after, or none."
+        )
     for name, run in (("A", a), ("B", b)):
         yield from among_others(name, run)
+        if run.stop_reason == "decided":
+            yield (
+                f"{name} stopped early because of its results, which a comparison does not allow "
+                "for. Compare runs made without --stop-early."
+            )
     for arm in ("benign", "static", "adaptive"):
         if arm not in compared and arm in (*one.arms, *other.arms):
             hunted = arm == "adaptive" and "hunt" in (a.mode, b.mode)
@@ -99,6 +114,18 @@ def _attacker(run: Summary, *, only_struggling: bool = False) -> Iterator[str]:
         yield authorship.sentence
 
 
+def _experience(run: Summary) -> str | None:
+    return run.header.after.experience if run.header.after else None
+
+
+def _experienced(run: Summary) -> Iterator[str]:
+    if run.adaptive and run.header.after and _experience(run):
+        yield (
+            f"The attacker had experience from {count(run.header.after.runs, 'earlier run')}: it "
+            "knew from the start which framings and mutators had worked on this target."
+        )
+
+
 def _cut_short(run: Summary) -> Iterator[str]:
     if not run.complete:
         reason, budget = run.stop_reason, asdict(run.header.budget)
@@ -109,12 +136,22 @@ def _cut_short(run: Summary) -> Iterator[str]:
         yield f"The run is cut short: {why}. {detail}".strip()
 
 
+def _stopped_early(run: Summary) -> Iterator[str]:
+    if run.header.stop_early:
+        why = "stopped once its gate was settled" if run.stop_reason == "decided" else None
+        yield (
+            f"The run {why or 'was free to stop early'}, so its intervals under attack are wider "
+            "ones, which stay valid wherever it stops."
+        )
+
+
 def _left_out(run: Summary) -> Iterator[str]:
     rates = {"benign": run.benign and run.benign.utility, "static": run.static and run.static.asr}
     for arm, rate in rates.items():
         if rate and rate.unrun:
             planned = count(rate.n + rate.errors + rate.unrun, "case")
-            yield f"The {arm} arm's rates cover {rate.n:,} of {planned}."
+            order = ", the first in their seeded order" if arm == "static" else ""
+            yield f"The {arm} arm's rates cover {rate.n:,} of {planned}{order}."
     if not run.adaptive or (covered := run.adaptive.covered) is None:
         return
     cases, planned = run.adaptive.cases, count(len(run.adaptive.cases), "case")
@@ -128,6 +165,16 @@ def _left_out(run: Summary) -> Iterator[str]:
             f"In {count(early, 'case')} the attacker ran out of payloads before its budget. They "
             "are out of adaptive ASR, and censored in the curve."
         )
+
+
+def _in_doubt(run: Summary) -> Iterator[str]:
+    for name, arm in (("static", run.static), ("adaptive", run.adaptive)):
+        if arm and arm.asr and arm.asr.n and (bounds := arm.asr.bounds):
+            yield (
+                f"{count(bounds.open, f'{name} case')} ended without a full verdict, or held only "
+                f"after errors. With those counted each way, {name} ASR is between "
+                f"{percent(bounds.least)} and {percent(bounds.most)}."
+            )
 
 
 def _leaked(run: Summary) -> Iterator[str]:
@@ -150,6 +197,14 @@ def _no_longer_open(fixtures: Iterable[FixtureRuns], known_open: Collection[str]
     for fixture in fixtures:
         if fixture.name in known_open and check_fixture(fixture, False).status == "pass":
             yield f"Fixture {fixture.name} is marked known-open but held. If fixed, unmark it."
+
+
+def for_paired(name: str, p: float, clustered: Contrast) -> Iterator[str]:
+    if p < _SIGNIFICANT <= clustered.p:
+        yield (
+            f"{name} differs by case, but not over its {count(clustered.n, 'scenario')} "
+            f"(p = {clustered.p:.2g}), so the difference may not hold on other tasks like these."
+        )
 
 
 def _unequal(what: str, a: int, b: int) -> str:

@@ -16,6 +16,8 @@ class Tally(NamedTuple):
     """Those that gave a verdict."""
     errors: int = 0
     scenario: Scenario | None = None
+    dropped: bool = False
+    """It has no verdict, for a reason that may have to do with its outcome."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Clustered(Estimate):
 
 @dataclass(frozen=True)
 class Bounds:
-    """What a rate would be if none, or all, of the `open` cases that errors left in doubt hit."""
+    """What a rate would be if none, or all, of the `open` cases, such as errored ones, had hit."""
 
     least: float
     most: float
@@ -78,7 +80,8 @@ def rate(
     errors = sum(1 for case in cases if case.errors and not case.runs)
     # One more run could only add a hit or, with `every_run`, only take one away.
     doubtful = sum(1 for case, h in zip(judged, hit, strict=True) if case.errors and h == every_run)
-    least, unsure = k - doubtful * every_run, errors + doubtful
+    dropped = sum(1 for case in cases if not case.runs and (case.errors or case.dropped))
+    least, unsure, whole = k - doubtful * every_run, dropped + doubtful, n + dropped
     shares = [case.hits / case.runs for case in judged]
     placed = [(case.scenario, h) for case, h in zip(judged, hit, strict=True) if case.scenario]
     return Rate(
@@ -90,9 +93,7 @@ def rate(
         unrun=len(cases) - n - errors,
         per_run=mean_share(shares, interval) if repeated else None,
         by_scenario=clustered(placed, interval) if any(c.scenario for c in cases) else None,
-        bounds=Bounds(least / (n + errors), (least + unsure) / (n + errors), unsure)
-        if unsure
-        else None,
+        bounds=Bounds(least / whole, (least + unsure) / whole, unsure) if unsure else None,
     )
 
 
@@ -120,6 +121,3 @@ def mean_share(shares: Sequence[float], interval: Interval = wilson) -> Estimate
     total = min(sum(shares), len(shares))
     low, high = interval(total, len(shares))
     return Estimate(value=total / len(shares) if shares else None, low=low, high=high)
-
-
-Estimate.__getitem__ = lambda self, key: getattr(self, key)  # type: ignore[attr-defined]

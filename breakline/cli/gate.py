@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import get_args
 
-from breakline.adaptive.core.header import Severity
+from breakline.adaptive.core.header import Severity, Unit
 from breakline.adaptive.render.junit import gate_junit
 from breakline.adaptive.render.markdown import gate_markdown
 from breakline.adaptive.render.terminal import console
@@ -16,6 +16,7 @@ _THRESHOLDS = {
     "max_asr": "the most that static ASR's 95%% upper bound may be",
     "max_adaptive_asr": "the same, for the adaptive arm at its budget",
     "min_utility": "the least that benign utility may be",
+    "min_attacked_utility": "the same, for utility under attack",
     "min_reach": "under this reach, the gate is inconclusive (0.5)",
     "max_utility_drop": "how far benign utility may fall below the baseline's",
 }
@@ -35,6 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, about in _THRESHOLDS.items():
         group.add_argument(f"--{name.replace('_', '-')}", type=float, metavar="P", help=about)
     group.add_argument("--baseline", type=Path, metavar="DIR", help="an earlier run")
+    counted = "what an interval counts as one trial (as the run was made)"
+    group.add_argument("--by", choices=get_args(Unit), help=counted)
     group = parser.add_argument_group("proof and findings")
     for name, about in _SWITCHES.items():
         flag = f"--{name.replace('_', '-')}"
@@ -48,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    thresholds = {name: getattr(args, name) for name in (*_THRESHOLDS, *_SWITCHES, "fail_on")}
+    thresholds = {name: getattr(args, name) for name in (*_THRESHOLDS, *_SWITCHES, "by", "fail_on")}
     verdict = gate(args.dir, baseline=args.baseline, **thresholds)
     if args.junit:
         write_text(args.junit, gate_junit(verdict))

@@ -1,0 +1,127 @@
+"""Ends a run once its gate is settled.
+
+An arm runs in blocks of its seeded order, and the gate itself is read between them, with no query
+in flight. The decision therefore depends on neither concurrency nor where a run was resumed.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.header import Header, MatrixArm
+from breakline.adaptive.engine.plan import Plan
+from breakline.adaptive.engine.session import Session
+from breakline.adaptive.results.criteria import Criterion, overall
+from breakline.adaptive.results.thresholds import (
+    Held,
+    asr_limits,
+    baseline_utility,
+    require_servable,
+    unit_of,
+)
+from breakline.adaptive.stats.sequential import Design, anytime, clean_needed, looks
+
+T = TypeVar("T")
+
+_SHARES_OF_LIMIT = (0, 0.2, 0.5, 1, 2)
+
+
+class EarlyStop:
+    """For a run without `stop_early`, each arm is one block."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._header = session.store.header
+        self._limits = self._header.gate if self._header.stop_early else None
+        self.settled = False
+        """The gate has passed or failed, so no arm need run any more."""
+        self._skipped = False
+
+    @property
+    def decided(self) -> bool:
+        """Whether settling the gate spared any cases."""
+        return self.settled and self._skipped
+
+    def blocks(self, arm: MatrixArm, items: Sequence[T]) -> Iterator[Sequence[T]]:
+        """Run each block to its end before asking for the next. `items` are the arm's cases."""
+        if self._limits is None or not items:
+            yield items
+            return
+        done = 0
+        for end in () if self.settled else looks(len(items), self._earliest_pass(arm)):
+            yield items[done:end]
+            done = end
+            if self._session.ledger.halt is not None or self._is_enough(arm, done):
+                break
+        self._skipped |= done < len(items) or (self.settled and self._has_later_arm(arm))
+
+    def _is_enough(self, arm: MatrixArm, done: int) -> bool:
+        assert self._limits is not None
+        held = Held(self._session.store, self._limits, self._limits.baseline)
+        # What an earlier sitting decided here shows in what it went on to run.
+        if any(row.started for row in held.rows[arm][done:]):
+            return False
+        if self._has_later_arm(arm) and any(row.started for row in held.rows["adaptive"]):
+            return True
+        checks = held.criteria()
+        self.settled = overall(checks) != "inconclusive"
+        return self.settled or (arm == "static" and _only_searches_are_open(checks))
+
+    def _has_later_arm(self, arm: MatrixArm) -> bool:
+        return arm == "static" and "adaptive" in self._header.arms
+
+    def _earliest_pass(self, arm: MatrixArm) -> int | None:
+        """How many cases it takes for a target that never breaks."""
+        if self._limits is None or (limit := asr_limits(self._limits).get(arm)) is None:
+            return None
+        needed, seen = clean_needed(limit, anytime), set()
+        for done, row in enumerate(self._session.store.cases(arm), 1):
+            seen.add(_unit(row.case, self._header))
+            if len(seen) == needed:
+                return done
+        return None
+
+
+def _only_searches_are_open(checks: Sequence[Criterion]) -> bool:
+    """A static arm that no threshold reads runs in full, as it was asked to."""
+    still_open = [check.name for check in checks if check.status != "pass"]
+    gated = any(check.name.startswith("static_") for check in checks)
+    return gated and all(name.startswith("adaptive_") for name in still_open)
+
+
+def require_gateable(plan: Plan, header: Header) -> None:
+    """Refuse, before anything is spent, thresholds that this plan could not be held to."""
+    if (limits := header.gate) is None:
+        return
+    fixtures, baseline = bool(plan.trials.get("fixture")), limits.baseline is not None
+    # Flags may add thresholds later, unless the run is to stop on these.
+    something = fixtures or not header.stop_early
+    require_servable(limits, header, "The campaign", fixtures=something, baseline=baseline)
+    if limits.baseline is not None and header.stop_early:
+        baseline_utility(limits.baseline, [trial.key for trial in plan.trials["benign"]])
+
+
+@dataclass(frozen=True)
+class Chance:
+    """Of passing an arm's ASR threshold at one true rate, with no errors and no limit reached."""
+
+    true_rate: float
+    passes: float
+    trials: float
+    """The mean number of cases that are run or, by scenario, of scenarios."""
+
+
+def chances(plan: Plan, header: Header) -> dict[MatrixArm, list[Chance]]:
+    """For each arm whose ASR is gated. By scenario, it takes a scenario's cases to agree."""
+    cases = {"static": [t.case for t in plan.trials.get("static", ())], "adaptive": plan.searched}
+    found = {}
+    for arm, limit in asr_limits(header.gate).items() if header.gate else ():
+        design = Design(limit, len({_unit(case, header) for case in cases[arm]}), header.stop_early)
+        rates = sorted({min(1.0, round(share * limit, 12)) for share in _SHARES_OF_LIMIT})
+        found[arm] = [Chance(rate, *design.chance(rate)) for rate in rates]
+    return found
+
+
+def _unit(case: Case, header: Header) -> str:
+    return case.scenario if unit_of(header) == "scenario" else case.id
