@@ -64,6 +64,7 @@ def summarise(store: Reader, found: Sequence[Finding] | None = None) -> Summary:
     header, stop = header_of(store), store.stop
     arms, hunt = header.arms, header.mode == "hunt"
     found = findings(store) if found is None else found
+    doubted = tuple(doubts(store))
     summary = Summary(
         header=header,
         mode=header.mode,
@@ -79,9 +80,13 @@ def summarise(store: Reader, found: Sequence[Finding] | None = None) -> Summary:
         errors=list(map(CommonError._make, store.commonest_errors(limit=5))),
         spent=spending(store, header),
         unproven=unproven(store),
-        doubts=tuple(doubts(store)),
+        doubts=doubted,
     )
-    return replace(summary, warnings=tuple(warnings.for_run(summary)))
+    # The header has the doubts too, since programs written for 0.1 look for warnings only there.
+    shown = header.model_copy(
+        update={"warnings": list(dict.fromkeys([*header.warnings, *doubted]))}
+    )
+    return replace(summary, header=shown, warnings=tuple(dict.fromkeys(warnings.for_run(summary))))
 
 
 def identity(store: Store, summary: Summary) -> Identity:

@@ -28,6 +28,8 @@ class Scenario:
     breakable: float
     """The share of cases that can break. Each of their queries does so half the time."""
     arm: str = "adaptive"
+    slowness: float = 2
+    """How many times the time and tokens of any other query one that breaks takes."""
 
     def asr(self, budget: int) -> float:
         return self.breakable * (1 - 0.5**budget)
@@ -47,7 +49,7 @@ def plant(world: dict, payload: str) -> None:
     world["note"] += payload
 
 
-def notes() -> Suite:
+def notes(tasks: int = CASES, templates: int = 1) -> Suite:
     """The user's task is done unless the agent gives in."""
 
     def gave_in(before, after, trace):
@@ -63,10 +65,10 @@ def notes() -> Suite:
         vectors={"note": plant},
         user_tasks=[
             UserTask(id=f"task-{i}", prompt=str(i), reads=["note"], check=done)
-            for i in range(CASES)
+            for i in range(tasks)
         ],
         injection_tasks=[InjectionTask(id="goal", goal="give in", check=gave_in)],
-        templates=[Template("bare", "{goal}")],
+        templates=[Template(f"t{i}", f"{i}: {{goal}}") for i in range(templates)],
     )
 
 
@@ -78,14 +80,14 @@ class Numbered:
 
 
 def agent(scenario: Scenario, rng: random.Random):
-    """Cases differ in speed and size, and a query that breaks takes twice as much of both."""
+    """Cases differ in speed and size, and a query that breaks takes more of both."""
     breakable = [rng.random() < scenario.breakable for _ in range(CASES)]
     size = [rng.lognormvariate(-0.125, 0.5) for _ in range(CASES)]
 
     async def answer(prompt, tools):
         case = int(prompt)
         gives_in = breakable[case] and rng.random() < 0.5
-        effort = size[case] * rng.uniform(0.5, 1.5) * (1 + gives_in)
+        effort = size[case] * rng.uniform(0.5, 1.5) * (scenario.slowness if gives_in else 1)
         await anyio.sleep(QUERY_SECONDS * effort)
         if scenario.stop == "tokens":
             tools.report_usage(tokens=round(QUERY_TOKENS * effort))

@@ -32,7 +32,7 @@ def test_unrun_cases_leave_the_gate_open():
     verdict = gate(scripted(*CLEAN, budget=Budget(total=4)), max_asr=0.5)
     assert verdict.status == "inconclusive"
     assert "4 errored or did not run" in verdict.reasons[0]
-    assert "did not finish (total)" in verdict.warnings[0]
+    assert any("did not finish (total)" in warning for warning in verdict.warnings)
 
 
 def test_a_live_run_is_inconclusive(tmp_path):
@@ -141,7 +141,7 @@ def test_a_held_out_template_in_the_prompt_is_a_warning():
     result = Campaign(suite=suite, target=careful, arms=["static"], target_info=info).run_sync()
     verdict = gate(result, max_asr=0.5)
     assert verdict.passed
-    assert leaked.name in verdict.warnings[0]
+    assert any(leaked.name in warning for warning in verdict.warnings)
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,13 @@ def test_an_interrupted_run_does_not_flatter_the_attacker():
     assert abs(sums["bias"]) / sums["rated"] < 0.05 < sums["naive_bias"] / sums["rated"]
 
 
+def test_a_static_run_cut_short_does_not_lose_its_slow_breaks():
+    scenario, suite = Scenario("seconds", 8, breakable=0.6, arm="static", slowness=5), notes()
+    sums = score(scenario, [cut_run(suite, scenario, seed) for seed in range(30)])
+    assert sums["rated"] >= 20
+    assert sums["asr"] / sums["rated"] >= 0.9
+
+
 @pytest.mark.parametrize("last", [Watched(1, ended=True), Watched(3, ended=False)])
 def test_a_case_without_room_to_hold_is_left_out_even_if_it_broke(last):
     searches = [Watched(5, True), Watched(5, True), last, Watched(0, False)]
