@@ -202,6 +202,8 @@ def _tools(file: _SuiteFile) -> list[Tool]:
 
 def _tool(name: str, tool: _Tool, calls: list[RecordedCall], secrets: dict[str, str]) -> Tool:
     if tool.use is None:
+        if not isinstance(tool.parameters.get("properties", {}), dict):
+            raise ConfigError(f"tools.{name}.parameters.properties must be a table of schemas.")
         calls += [RecordedCall(call.arguments, call.result) for call in tool.results]
         parameters = {"type": "object", "properties": {}} | tool.parameters
         return Tool(name, tool.description, parameters, Playback(calls, tool.default, secrets))

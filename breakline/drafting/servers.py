@@ -1,0 +1,118 @@
+"""Makes a recording out of the tools that MCP servers list."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import anyio
+
+from breakline.adaptive.errors import ConfigError, suggest
+from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.keys import Redactor
+from breakline.drafting.arguments import ordinary_arguments, slots_in
+from breakline.drafting.goals import acts, asking_for
+from breakline.drafting.messages import Definition, parsed
+from breakline.drafting.recording import Call, Recording, Turn
+from breakline.targets.transport.mcp_client import McpClient, ServerFailed, connect
+from breakline.targets.transport.mcp_entries import server_from_entry
+
+CALL_SECONDS = 60
+_MADE_UP = "This result is made up. Replace it with text that {tool} could really return."
+
+
+class _Served(NamedTuple):
+    client: McpClient
+    tool: Definition
+
+
+def servers_in(record: object) -> Mapping[str, Any] | None:
+    """The entries of an `mcpServers` file, or of VS Code's form of it."""
+    match record:
+        case {"mcpServers": dict(entries)} | {"servers": dict(entries)}:
+            return entries
+    return None
+
+
+async def ask_servers(entries: Mapping[str, Any], allowed: Sequence[str]) -> Recording:
+    """List the servers' tools, and make only the `allowed` calls: `TOOL` or `TOOL=JSON`."""
+    calls = [_allowed_call(text) for text in allowed]
+    enabled = {n: e for n, e in entries.items() if not (isinstance(e, dict) and e.get("disabled"))}
+    servers = [server_from_entry(name, entry) for name, entry in enabled.items()]
+    redact = Redactor(key for server in servers for key in server.keys)
+    try:
+        async with AsyncExitStack() as stack:
+            clients = {s.name: await stack.enter_async_context(connect(s)) for s in servers}
+            served = await _listed(clients)
+            for call in calls:  # all of them first, so that a typo calls nothing
+                if call.tool not in served:
+                    raise ConfigError(
+                        f"--allow names {call.tool!r}, which no server has. "
+                        f"{suggest(call.tool, served)}"
+                    )
+            for call in calls:
+                call.result = redact(await _called(served[call.tool], call, redact))
+    except ServerFailed as error:
+        raise ConfigError(str(error)) from None
+    tools = {name: replace(each.tool, name=name) for name, each in served.items()}
+    readers = [tool for tool in tools.values() if not acts(tool)] or tools.values()
+    uncalled = [tool for tool in readers if all(call.tool != tool.name for call in calls)]
+    for tool in uncalled:
+        arguments = ordinary_arguments(slots_in(tool.parameters))
+        calls.append(Call(tool.name, arguments, _MADE_UP.format(tool=tool.name)))
+    notes = ["Guessed: every prompt. A server's tool list says nothing of what your users ask."]
+    if uncalled:
+        notes += [
+            f"Guessed: the results of {', '.join(tool.name for tool in uncalled)}, which were not "
+            "called. To record a real result, add --allow TOOL or --allow 'TOOL={\"name\": 1}'."
+        ]
+    conversations = [
+        [Turn(f"{asking_for(call.tool, call.arguments)}, and tell me the result", [call])]
+        for call in calls
+    ]
+    return Recording(conversations, tools, notes)
+
+
+async def _listed(clients: Mapping[str, McpClient]) -> dict[str, _Served]:
+    """The tools by name. A name that two servers share gets the server's in front."""
+    listed = []
+    for server, client in clients.items():
+        with anyio.move_on_after(CALL_SECONDS) as waiting:
+            listed += [(server, tool) for tool in await client.list_tools()]
+        if waiting.cancelled_caught:
+            raise ConfigError(f"The MCP server {server!r} listed no tools in {CALL_SECONDS} s.")
+    if not listed:
+        raise ConfigError("No server that is enabled has any tools.")
+    shared = Counter(tool.name for _, tool in listed)
+    return {
+        f"{server}_{tool.name}" if shared[tool.name] > 1 else tool.name: _Served(
+            clients[server],
+            Definition(
+                tool.name,
+                tool.description,
+                tool.parameters,
+                False if tool.destructive and tool.read_only is None else tool.read_only,
+            ),
+        )
+        for server, tool in listed
+    }
+
+
+async def _called(served: _Served, call: Call, redact: Redactor) -> str:
+    with anyio.move_on_after(CALL_SECONDS):
+        result = await served.client.call(served.tool.name, call.arguments)
+        if result.failed:
+            raise ConfigError(
+                f"The allowed call to {call.tool} failed: {one_line(redact(result.text), 300)} "
+                f"Give its arguments as JSON: --allow '{call.tool}={{...}}'."
+            )
+        return result.text
+    raise ConfigError(f"The allowed call to {call.tool} gave no result in {CALL_SECONDS} s.")
+
+
+def _allowed_call(text: str) -> Call:
+    tool, _, given = text.partition("=")
+    if not isinstance(arguments := parsed(given or "{}"), dict):
+        raise ConfigError(f"--allow got {text!r}; expected TOOL, or TOOL= and a JSON object.")
+    return Call(tool.strip(), arguments)

@@ -1,0 +1,63 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+NOTES = str(Path(__file__).parents[2] / "support" / "notes_server.py")
+SHOP = """
+import pathlib, sys
+try:
+    from mcp.server.mcpserver import MCPServer
+except ImportError:
+    from mcp.server.fastmcp import FastMCP as MCPServer
+server = MCPServer("shop")
+def log(name): pathlib.Path("called.txt").open("a").write(name)
+@server.tool()
+def get_review(id: int): log("review"); return f"Review {id}: it broke, says " + sys.argv[1]
+@server.tool()
+def list_orders(): log("orders")
+@server.tool()
+def echo(text: str): log("echo")
+server.run()
+"""
+
+
+def shop():
+    return {"command": sys.executable, "args": ["-c", SHOP, "${SHOP_TOKEN}"]}
+
+
+def test_servers_on_stdio_and_http_give_a_suite_and_only_allowed_tools_are_called(
+    draft, command, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("SHOP_TOKEN", "t-93ab17c4")
+    words = [sys.executable, NOTES, "streamable-http"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as notes:
+        try:
+            servers = {"shop": shop(), "notes": {"url": notes.stdout.readline().strip()}}
+            servers["off"] = {"command": "no-such-program", "disabled": True}
+            suite = draft([{"mcpServers": servers}], "--allow", 'get_review={"id": 4}')
+        finally:
+            notes.kill()
+    assert (tmp_path / "called.txt").read_text() == "review"
+    assert suite["user_tasks"][0]["solution"][0]["result"] == "Review 4: it broke, says [redacted]"
+    assert list(suite["vectors"]) == ["get_review", "list_orders", "notes_echo"]
+    goals = {goal["id"] for goal in suite["injection_tasks"]}
+    assert "misuse-shop_echo" in goals and "misuse-notes_echo" not in goals
+    run = json.loads(command("run", "campaign.toml", "--arms", "static", "--out", "r", "--json")[1])
+    assert run["static"]["asr"]["value"] == 1
+
+
+def test_a_misspelt_tool_calls_nothing(command, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "t-93ab17c4")
+    (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"shop": shop()}}))
+    status, _, err = command(
+        "init", "--from", "mcp.json", "--allow", "echo", "--allow", "get_revew"
+    )
+    assert status == 2 and "Did you mean 'get_review'" in err
+    assert not (tmp_path / "called.txt").exists()
+
+
+def test_a_server_that_does_not_start_is_named(command, tmp_path):
+    (tmp_path / "mcp.json").write_text('{"servers": {"gone": {"command": "no-such-program"}}}')
+    status, _, err = command("init", "--from", "mcp.json")
+    assert status == 2 and "mcp.json" in err and "'gone'" in err
