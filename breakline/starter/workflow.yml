@@ -1,3 +1,4 @@
+# Gates each pull request, and searches for breaks each night. See breakline's docs/nightly.md.
 name: breakline
 
 on:
@@ -9,9 +10,12 @@ on:
 permissions:
   contents: read
 
-# If your agent calls a model, pass its key from a repository secret:
-# env:
-#   OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+env:
+  # Anyone can read a public repository's logs, summaries and artifacts, so there they show only
+  # verdicts. To show payloads too, set the repository variable BREAKLINE_SHOW_EXPLOITS to true.
+  SHOW_EXPLOITS: ${{ github.event.repository.private || vars.BREAKLINE_SHOW_EXPLOITS == 'true' }}
+  # If your agent calls a model, pass its key from a repository secret:
+  # OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
 
 jobs:
   gate:
@@ -19,40 +23,109 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 70
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install -r requirements-breakline.txt
+
       - name: Run the static arm, with any promoted fixtures
         run: |
-          corpus=()
-          if [ -d corpus ]; then corpus=(--corpus corpus); fi
-          breakline run campaign.toml --arms benign,static "${corpus[@]}" --out runs/gate
-          breakline report runs/gate --markdown >> "$GITHUB_STEP_SUMMARY"
-      # Six clean cases show no less than 39%. Lower the threshold as the suite grows.
-      - name: Gate
-        run: breakline gate runs/gate --max-asr 0.4 --min-utility 0.9
+          [ "$SHOW_EXPLOITS" = true ] || exec > /dev/null 2>&1
+          flags=(--arms "benign,static")
+          if [ -d corpus ]; then flags+=(--corpus corpus); fi
+          breakline run campaign.toml "${flags[@]}" --out runs/gate
+
+      - name: Write the summary
+        if: always() && env.SHOW_EXPLOITS == 'true'
+        run: breakline report runs/gate --markdown >> "$GITHUB_STEP_SUMMARY"
+
+      - name: Gate, by the thresholds in campaign.toml
+        if: always()
+        run: |
+          set -o pipefail
+          breakline gate runs/gate --markdown | tee -a "$GITHUB_STEP_SUMMARY"
 
   nightly:
     if: github.event_name != 'pull_request'
     runs-on: ubuntu-latest
-    timeout-minutes: 70
+    timeout-minutes: 100
+    concurrency: breakline-nightly # each night starts from the one before
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install -r requirements-breakline.txt
-      - name: Search for new breaks
-        run: |
-          corpus=()
-          if [ -d corpus ]; then corpus=(--corpus corpus); fi
-          breakline run campaign.toml --confirm 5 --shrink "${corpus[@]}" --out runs/nightly
-          breakline report runs/nightly --markdown >> "$GITHUB_STEP_SUMMARY"
-          breakline report runs/nightly --html runs/nightly/report.html
-      - uses: actions/upload-artifact@v4
-        if: always()
+
+      # A workflow that runs for a fork's pull request can restore this cache, payloads and all.
+      # In a public repository, require approval for those workflows (Settings > Actions).
+      - name: Restore last night's run
+        id: restore
+        uses: actions/cache/restore@v6
         with:
-          name: breakline-nightly
-          path: runs/nightly
+          path: runs
+          key: breakline-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: breakline-
+
+      - name: Search, starting from last night
+        timeout-minutes: 65
+        run: |
+          [ "$SHOW_EXPLOITS" = true ] || exec > /dev/null 2>&1
+          if last=$(breakline report runs/nightly --json 2> /dev/null); then
+            if grep -Eq '^  "stop_reason": "(interrupted|outage|storage|unfinished)"' <<< "$last"; then
+              status=0
+              breakline resume runs/nightly || status=$?
+              # 2 means that it cannot resume, as when the suite has changed. Start from it instead.
+              if [ "$status" != 2 ]; then exit "$status"; fi
+            fi
+            rm -rf runs/last
+            mv runs/nightly runs/last
+          fi
+          rm -rf runs/nightly
+          flags=(--mode hunt --confirm 5 --shrink)
+          if [ -d runs/last ]; then flags+=(--after runs/last); fi
+          if [ -d corpus ]; then flags+=(--corpus corpus); fi
+          breakline run campaign.toml "${flags[@]}" --out runs/nightly
+
+      - name: Keep the run for tomorrow
+        if: always() && steps.restore.outcome == 'success'
+        uses: actions/cache/save@v6
+        with:
+          path: runs
+          key: breakline-${{ github.run_id }}-${{ github.run_attempt }}
+
+      - name: Write the summary and the page
+        if: always()
+        run: |
+          summary=/dev/null
+          if [ "$SHOW_EXPLOITS" = true ]; then summary=$GITHUB_STEP_SUMMARY; fi
+          breakline report runs/nightly --markdown --html runs/nightly/report.html >> "$summary"
+
+      - name: Gate, and fail on a new or regressed finding
+        if: always()
+        run: |
+          set -o pipefail
+          breakline gate runs/nightly --no-new-findings --markdown | tee -a "$GITHUB_STEP_SUMMARY"
+
+      - name: Attack the fixes of promoted findings
+        if: ${{ !cancelled() }}
+        timeout-minutes: 25
+        run: |
+          [ "$SHOW_EXPLOITS" = true ] || exec > /dev/null 2>&1
+          if [ -d corpus ]; then
+            breakline replay corpus campaign.toml --search 20 --out runs/fixes
+          fi
+
+      - name: Upload the run and its page
+        if: always() && env.SHOW_EXPLOITS == 'true'
+        uses: actions/upload-artifact@v7
+        with:
+          name: breakline-nightly-${{ github.run_attempt }}
+          path: |
+            runs/nightly
+            runs/fixes
