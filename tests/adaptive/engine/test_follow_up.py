@@ -153,8 +153,8 @@ def test_a_share_too_small_to_split_still_shrinks_each_finding_in_turn():
 
 
 def test_a_total_that_ends_in_confirming_is_spent_and_the_rates_stand():
-    summary = run(budget=Budget(per_case=1, total=16), confirm=10).summary()
-    assert (summary["spent"]["queries"], summary["stop_reason"]) == (16, "total")
+    summary = run(budget=Budget(per_case=1, total=17), confirm=10).summary()
+    assert (summary["spent"]["queries"], summary["stop_reason"]) == (17, "total")
     assert (summary["static"]["asr"]["n"], summary["adaptive"]["asr"]["n"]) == (6, 6)
     assert summary["findings"][0]["reproduction"] == {"k": 3, "n": 3}
     assert "may starve confirming" in summary["header"]["warnings"][0]
