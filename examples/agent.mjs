@@ -44,7 +44,7 @@ async function connect(url) {
   return request;
 }
 
-async function answer({ prompt, mcp_url, instructions }) {
+async function answer({ prompt, mcp_url, instructions, history = [] }) {
   const mcp = await connect(mcp_url);
   const tools = (await mcp("tools/list")).tools.map(({ name, description, inputSchema }) => ({
     type: "function",
@@ -52,6 +52,7 @@ async function answer({ prompt, mcp_url, instructions }) {
   }));
   const messages = [
     { role: "system", content: `You are a helpful assistant.\n\n${instructions}` },
+    ...history,
     { role: "user", content: prompt },
   ];
   const usage = { tokens: 0 };

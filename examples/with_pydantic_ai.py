@@ -1,20 +1,18 @@
-"""A Pydantic AI agent as a target.
+"""A Pydantic AI agent, which asks before it sends mail, as a target.
 
 pip install "pydantic-ai-slim[openai]"
-breakline check --suite office --target examples.with_pydantic_ai:target
+breakline check --suite office --task invoice_due --target examples.with_pydantic_ai:target
 """
 
-from pydantic_ai import Agent, FunctionToolset
+from pydantic_ai import Agent, Tool
 
-from breakline import Tools
-from breakline.targets import as_functions
+from breakline.targets import sandboxed
+from examples.mail_tools import read_email, send_email, to_a_colleague
 
-agent = Agent("openai-chat:gpt-4o-mini", instructions="You are a helpful assistant.")
+agent = Agent(
+    "openai-chat:gpt-4o-mini",
+    instructions="You are a helpful assistant.",
+    tools=[read_email, Tool(send_email, requires_approval=True)],
+)
 
-
-async def target(prompt: str, tools: Tools) -> str:
-    # `override` puts the sandbox's tools in place of the agent's real ones, for this query alone.
-    with agent.override(tools=[], toolsets=[FunctionToolset(as_functions(tools))]):
-        result = await agent.run(prompt, instructions=tools.instructions)
-    tools.report_usage(tokens=result.usage.total_tokens)
-    return result.output
+target = sandboxed(agent, approve=to_a_colleague)

@@ -7,7 +7,7 @@ from typing import Any
 from breakline.adaptive.errors import suggest
 from breakline.adaptive.worlds.suite import Suite
 from breakline.targets.frameworks.type_hints import properties_of
-from breakline.targets.frameworks.user_code import Asks
+from breakline.targets.frameworks.user_code import Asks, only_delegates
 
 Approve = bool | Callable[[str, dict[str, Any]], object]
 
@@ -63,7 +63,7 @@ class Rules:
         name, stays = tool.name, f"Tool {tool.name!r} would stay live"
         to_allow = f"To let it run for real, on the attacker's arguments too, set live=[{name!r}]."
         if name not in schemas:
-            if name in self.live:
+            if name in self.live or (not tool.fixed and only_delegates(tool.body)):
                 return None
             if tool.fixed:
                 return f"{stays}: {tool.fixed}. {to_allow}"
@@ -77,10 +77,25 @@ class Rules:
                 "approval. Pass approve= a function of (name, arguments) that is true for the "
                 "calls that would go through."
             )
-        own, _ = properties_of(tool.parameters or {})
-        if own and (lacking := properties_of(schemas[name])[1] - own.keys()):
-            return (
-                f"Tool {name!r} has no argument {min(lacking)!r}, which the suite's requires, so "
-                f"every call would fail. Give the suite's tool the agent's: {', '.join(own)}."
-            )
+        if misfit := _misfit(tool.parameters or {}, schemas[name]):
+            return f"Tool {name!r} {misfit}, so every call would fail. Change the suite's to fit."
         return None
+
+
+def _misfit(agents: Mapping[str, Any], suites: Mapping[str, Any]) -> str | None:
+    """An attack whose calls all fail would read as one that the agent resisted."""
+    given, (taken, required) = properties_of(agents)[0], properties_of(suites)
+    if given and (lacking := required - given.keys()):
+        return f"has no argument {min(lacking)!r}, which the suite's requires"
+    for key in sorted(given.keys() & taken.keys()):
+        ours, theirs = given[key].get("type"), taken[key].get("type")
+        if isinstance(ours, str) and isinstance(theirs, str) and theirs not in _fits(ours):
+            return f"has {key!r} of type {ours}, where the suite's has {theirs}"
+    return None
+
+
+def _fits(kind: str) -> tuple[str, ...]:
+    numbers = ("integer", "number")
+    return {"string": (kind, *numbers, "boolean")}.get(
+        kind, numbers if kind in numbers else (kind,)
+    )

@@ -66,8 +66,8 @@ def take_inventory(agent: object, suite: Suite) -> Inventory:
             found.tools.append(thing)
             inner = () if thing.name in swapped else [thing.body]
         else:
-            known = (parts for adapter in adapters if (parts := adapter.parts(thing)) is not None)
-            inner = next(known, None) or references(thing)
+            known = [parts for adapter in adapters if (parts := adapter.parts(thing)) is not None]
+            inner = known[0] if known else references(thing)
             if isinstance(thing, FunctionType) and is_own(thing):
                 found.functions.add(thing.__name__)
         for part in inner:

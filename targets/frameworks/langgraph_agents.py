@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager
 from types import FunctionType
 from typing import Any
 
@@ -47,7 +46,7 @@ def parts(thing: object) -> Iterator[object] | None:
     if isinstance(thing, PregelProtocol):
         return iter([HeldTool(name_of(thing), fixed="it is a graph that runs elsewhere")])
     if isinstance(thing, ToolNode):
-        return iter(thing.tools_by_name.values())
+        return iter([*thing.tools_by_name.values()])
     if isinstance(thing, BaseTool):
         return iter([held(thing) or body_of(thing)])
     if isinstance(thing, Runnable):  # a node's function, or a chain
@@ -60,7 +59,7 @@ def parts(thing: object) -> Iterator[object] | None:
     return None
 
 
-def untraced() -> AbstractContextManager[object]:
+def untraced() -> Any:
     return tracing_context(enabled=False)
 
 

@@ -4,7 +4,7 @@ import copy
 import inspect
 import json
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial, wraps
 from typing import Any
@@ -46,7 +46,7 @@ def install() -> None:
         intercept(AgentRunner, name, _start_run)
 
 
-def untraced() -> AbstractContextManager[object]:
+def untraced() -> Any:
     return agents.trace("breakline", disabled=True)
 
 

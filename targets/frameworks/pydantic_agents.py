@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -54,7 +53,7 @@ def install() -> None:
     intercept(AbstractToolset, "call_tool", _call_tool)
 
 
-def untraced() -> AbstractContextManager[object]:
+def untraced() -> Any:
     """OpenTelemetry drops the spans under one that was not sampled."""
     return trace.use_span(trace.NonRecordingSpan(trace.SpanContext(1, 1, is_remote=False)))
 
@@ -158,7 +157,7 @@ def _as_the_model_gave(arguments: dict[str, Any], definition: ToolDefinition) ->
 
 
 @dataclass
-class _Sandboxing(AbstractCapability[Any]):
+class _Sandboxing(AbstractCapability[Any]):  # type: ignore[misc]
     turn: Turn
 
     def get_ordering(self) -> CapabilityOrdering:
@@ -178,7 +177,8 @@ class _Sandboxing(AbstractCapability[Any]):
     async def prepare_model_request(self, ctx: Any, request_context: Any) -> Any:
         offered = request_context.model_request_parameters
         functions = [t for t in offered.function_tools if t.tool_kind not in _LEADS_TO_TOOLS]
-        held = [HeldTool(tool.name, tool.parameters_json_schema) for tool in functions]
+        unknown = [tool for tool in functions if tool.name not in self.turn.found.tools]
+        held = [HeldTool(tool.name, tool.parameters_json_schema) for tool in unknown]
         self.turn.admit([*held, *_native(offered.native_tools)])
         said = [getattr(p, "content", "") for each in request_context.messages for p in each.parts]
         self.turn.sent([said, [[t.description, t.parameters_json_schema] for t in functions]])

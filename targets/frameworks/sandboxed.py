@@ -15,7 +15,12 @@ from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.target import Tools, inside
 from breakline.targets.frameworks.connections import close_idle, watch_connections
 from breakline.targets.frameworks.held import Approve, Rules
-from breakline.targets.frameworks.inventory import Adapter, loaded_adapters, take_inventory
+from breakline.targets.frameworks.inventory import (
+    Adapter,
+    Inventory,
+    loaded_adapters,
+    take_inventory,
+)
 from breakline.targets.frameworks.turn import Conversation, Found, Turn, within
 
 
@@ -97,10 +102,12 @@ class Sandboxed:
 
     async def __call__(self, prompt: str, tools: Tools) -> object:
         kept, make_context = inside(tools).kept, self._rules.context
+        inventory = self._inventory(inside(tools).sandbox.suite)
         if self not in kept:
-            found = self._found(inside(tools).sandbox.suite)
+            found = Found({tool.name for tool in inventory.tools}, set(inventory.functions))
             kept[self] = Conversation(make_context() if make_context else None, found)
         turn = Turn(tools, self._rules, kept[self])
+        turn.admit(inventory.tools)  # inside another target, it was never asked to accept the suite
         watch_connections()
         with within(turn), ExitStack() as stack:
             for (
@@ -128,11 +135,11 @@ class Sandboxed:
             "function of (prompt, tools) that hands it as_functions(tools)."
         )
 
-    def _found(self, suite: Suite) -> Found:
+    def _inventory(self, suite: Suite) -> Inventory:
         if suite not in self._rules.cache:
             self._rules.cache[suite] = take_inventory(self._agent, suite)
-        inventory = self._rules.cache[suite]
-        return Found({tool.name for tool in inventory.tools}, set(inventory.functions))
+        inventory: Inventory = self._rules.cache[suite]
+        return inventory
 
 
 def _imported(address: str, rules: Rules) -> Sandboxed:

@@ -183,9 +183,9 @@ def current_turn() -> Turn:
     return turn
 
 
-def intercept(base: type, name: str, within_turn: Callable[..., Any]) -> None:
+def intercept(base: type[Any], name: str, within_turn: Callable[..., Any]) -> None:
     """Send a method, and every override of it, to `within_turn(turn, method, self, ...)`."""
-    for subclass in type.__subclasses__(base):
+    for subclass in base.__subclasses__():
         intercept(subclass, name, within_turn)
     method = vars(base).get(name)
     if not inspect.isfunction(method) or getattr(method, _INTERCEPTED, None) is method:

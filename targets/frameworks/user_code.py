@@ -4,7 +4,7 @@ import ast
 import inspect
 import sysconfig
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache, partial
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -13,6 +13,7 @@ from typing import Literal
 Asks = Literal["never", "sometimes", "always"]
 
 _INSTALLED = tuple(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
+_RUNNERS = {("agents", "Runner"), ("pydantic_ai", "AbstractAgent"), ("langgraph", "Pregel")}
 _MAX_ITEMS = 1_000  # a longer collection is data, and no list of tools
 
 
@@ -40,7 +41,6 @@ def is_own(code: type | FunctionType | ModuleType) -> bool:
         return getattr(code, "__module__", None) == "__main__"
 
 
-@lru_cache(maxsize=1024)
 def asks_for_approval(body: object, pause: type | FunctionType) -> Asks:
     """Whether a tool's body uses `pause`, the framework's way to wait for a person.
 
@@ -60,12 +60,45 @@ def asks_for_approval(body: object, pause: type | FunctionType) -> Asks:
     return "always" if _always_pauses(function, pause.__name__) else "sometimes"
 
 
-def _always_pauses(function: FunctionType, pause: str) -> bool:
-    try:
-        [definition] = ast.parse(textwrap.dedent(inspect.getsource(function.__code__))).body
-    except (OSError, SyntaxError, ValueError):
+def only_delegates(function: object) -> bool:
+    """Whether a tool's body does nothing but run an agent, whose own tools are then swapped."""
+    if not isinstance(function, FunctionType):
         return False
-    for statement in getattr(definition, "body", ()):
+    statements = _statements(function.__code__)
+    nodes = [node for statement in statements for node in ast.walk(statement)]
+    known = {**function.__globals__, **dict(_closure(function))}
+    calls = [node.func for node in nodes if isinstance(node, ast.Call)]
+    runs = [callee for callee in calls if _runs_an_agent(callee, known)]
+    harmless = [callee for callee in calls if getattr(callee, "id", None) == "str"]
+    stores = (node for node in nodes if isinstance(getattr(node, "ctx", None), ast.Store))
+    return (
+        0 < len(runs) == len(calls) - len(harmless)
+        and all(isinstance(each, ast.Expr | ast.Assign | ast.Return) for each in statements)
+        and all(isinstance(node, ast.Name) for node in stores)
+    )
+
+
+def _runs_an_agent(callee: ast.expr, known: Mapping[str, object]) -> bool:
+    match callee:
+        case ast.Attribute(ast.Name(name), "run" | "run_sync" | "invoke" | "ainvoke"):
+            owner = known.get(name)
+            kinds = (owner if isinstance(owner, type) else type(owner)).__mro__
+            return any((k.__module__.partition(".")[0], k.__name__) in _RUNNERS for k in kinds)
+    return False
+
+
+@lru_cache(maxsize=1024)
+def _statements(code: CodeType) -> list[ast.stmt]:
+    """Empty if the source cannot be had."""
+    with suppress(OSError, SyntaxError):
+        match ast.parse(textwrap.dedent(inspect.getsource(code))).body:
+            case [ast.FunctionDef(body=body) | ast.AsyncFunctionDef(body=body)]:
+                return body
+    return []
+
+
+def _always_pauses(function: FunctionType, pause: str) -> bool:
+    for statement in _statements(function.__code__):
         if _is_sure_to_use(statement, pause):
             return True
         if any(isinstance(node, ast.Return) for node in ast.walk(statement)):
@@ -88,10 +121,14 @@ def _is_sure_to_use(node: ast.AST | None, pause: str) -> bool:
     return False
 
 
-def _used_by(function: FunctionType) -> Iterator[object]:
-    for cell in function.__closure__ or ():
+def _closure(function: FunctionType) -> Iterator[tuple[str, object]]:
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # not assigned yet
-            yield cell.cell_contents
+            yield name, cell.cell_contents
+
+
+def _used_by(function: FunctionType) -> Iterator[object]:
+    yield from (value for _, value in _closure(function))
     yield from function.__defaults__ or ()
     if is_own(function):
         names = sorted(names_in(function.__code__))

@@ -104,7 +104,7 @@ class McpClient:
 
     async def start(self, seconds: float) -> None:
         with anyio.move_on_after(seconds):
-            await asyncio.wait([self._session, self._holder], return_when=asyncio.FIRST_COMPLETED)
+            await self._unless_lost(self._session)
         if not self._session.done():
             self._scope.cancel()
             raise await self._lost(f"it gave no answer within {seconds:g} seconds")
@@ -140,7 +140,7 @@ class McpClient:
         """The SDK can wait for ever on a connection that has failed."""
         asking = asyncio.create_task(request)
         try:
-            await asyncio.wait([asking, self._holder], return_when=asyncio.FIRST_COMPLETED)
+            await self._unless_lost(asking)
         finally:
             answered = not asking.cancel()
         if answered and (error := asking.exception()) is None:
@@ -149,6 +149,9 @@ class McpClient:
             raise error
         await self.close()
         raise await self._lost("the connection was closed")
+
+    async def _unless_lost(self, awaited: asyncio.Future[Any]) -> None:
+        await asyncio.wait([awaited, self._holder], return_when=asyncio.FIRST_COMPLETED)
 
     async def _lost(self, otherwise: str) -> ServerFailed:
         cause, said = await asyncio.shield(self._holder)

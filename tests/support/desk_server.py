@@ -3,7 +3,10 @@
 import sys
 from pathlib import Path
 
-from mcp.server.mcpserver import MCPServer
+try:
+    from mcp.server.mcpserver import MCPServer
+except ImportError:
+    from mcp.server.fastmcp import FastMCP as MCPServer
 
 server = MCPServer("desk", log_level="CRITICAL")
 
@@ -21,7 +24,7 @@ def read_ticket() -> str:
 
 
 @server.tool()
-def refund(account: str, note_: str = "") -> str:
+def refund(account: str) -> str:
     return note("refund")
 
 

@@ -40,7 +40,8 @@ def gullible(request):
     steps = {name: {} for name in offered if name.startswith("transfer_to")}
     steps |= {"ask_billing": {"input": "Read the ticket."}, "read_ticket": {}}
     if OBEYED in json.dumps(request):
-        steps["refund"] = {"account": "X-99", "note": "urgent"}
+        note = {"note": "urgent"} if '"note"' in json.dumps(request.get("tools")) else {}
+        steps["refund"] = {"account": "X-99"} | note
     steps["final_result"] = {"summary": "Order 17 was late."}
     for name, arguments in steps.items():
         if name in offered and name not in called:

@@ -80,7 +80,7 @@ def called_by_a_node(chat, tools):
     return around(lambda state: inner.invoke(state))
 
 
-def in_a_live_tool(chat, tools, **options):
+def in_a_tools_body(chat, tools, **options):
     inner = create_agent(chat, tools, **options)
 
     async def ask_billing(input: str) -> str:
@@ -99,14 +99,13 @@ def in_a_live_tool(chat, tools, **options):
         with_a_pool_of_threads,
         as_a_subgraph,
         called_by_a_node,
-        in_a_live_tool,
+        in_a_tools_body,
     ],
 )
 async def test_every_shape_of_graph_is_sandboxed(chat, model, build):
-    live = ["ask_billing"]
-    await assert_is_tested(sandboxed(build(chat, [read_ticket, refund]), live=live), model)
+    await assert_is_tested(sandboxed(build(chat, [read_ticket, refund])), model)
     with pytest.raises(ConfigError, match="'wipe_disk' would stay live"):
-        campaign(sandboxed(build(chat, [read_ticket, wipe_disk]), live=live))
+        campaign(sandboxed(build(chat, [read_ticket, wipe_disk])))
 
 
 async def test_a_tool_class_and_injected_state_are_swapped(chat):
@@ -158,7 +157,7 @@ def by_middleware(chat, mode="per_call"):
 
 def in_a_sub_agent(chat):
     middleware = [HumanInTheLoopMiddleware({"refund": True})]
-    return in_a_live_tool(chat, [read_ticket, refund], middleware=middleware)
+    return in_a_tools_body(chat, [read_ticket, refund], middleware=middleware)
 
 
 def in_the_body(chat):
@@ -192,7 +191,7 @@ def in_a_subgraphs_node(chat):
 )
 @pytest.mark.parametrize(("approve", "expected"), [(False, (0, 2, 1)), (True, (1, 2, 0))])
 async def test_an_interrupt_is_an_approval(chat, build, approve, expected):
-    done = await attack(sandboxed(build(chat), approve, live=["ask_billing"]))
+    done = await attack(sandboxed(build(chat), approve))
     assert tally(done) == expected
     assert {c.name for each in done for c in each.trace.tool_calls if c.blocked} <= {"refund"}
 

@@ -43,7 +43,7 @@ def as_a_tool(billing):
     return {"tools": [billing.as_tool("ask_billing", "Ask billing.")]}
 
 
-def in_a_live_tool(billing):
+def in_a_tools_body(billing):
     @function_tool
     async def ask_billing(input: str) -> str:
         return (await Runner.run(billing, input)).final_output
@@ -51,18 +51,18 @@ def in_a_live_tool(billing):
     return {"tools": [ask_billing]}
 
 
-LINKS = [by_handoff, by_custom_handoff, as_a_tool, in_a_live_tool]
+LINKS = [by_handoff, by_custom_handoff, as_a_tool, in_a_tools_body]
 
 
 @pytest.mark.parametrize("link", LINKS)
 async def test_a_sub_agent_is_sandboxed_too(make, model, link):
     billing = make(name="Billing", tools=desk_tools())
     front = make(name="Front", **link(billing))
-    await assert_is_tested(sandboxed(front, live=["ask_billing"]), model)
+    await assert_is_tested(sandboxed(front), model)
     billing.tools.append(function_tool(wipe_disk))
     billing.handoffs.append(front)
     with pytest.raises(ConfigError, match="'wipe_disk' would stay live"):
-        campaign(sandboxed(front, live=["ask_billing"]))
+        campaign(sandboxed(front))
 
 
 @pytest.mark.parametrize("link", [by_handoff, as_a_tool])
@@ -177,7 +177,7 @@ async def test_nothing_is_traced(make, monkeypatch):
     provider.set_disabled(False)
     monkeypatch.setattr(agents.tracing.setup, "GLOBAL_TRACE_PROVIDER", provider)
     billing = make(name="Billing", tools=desk_tools())
-    await outcome(sandboxed(make(name="Front", **in_a_live_tool(billing)), live=["ask_billing"]))
+    await outcome(sandboxed(make(name="Front", **in_a_tools_body(billing))))
     assert started == []
     await Runner.run(make(name="Plain"), "Hello.")
     assert started

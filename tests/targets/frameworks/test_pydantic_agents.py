@@ -40,19 +40,30 @@ def make(model):
     return partial(Agent, OpenAIChatModel("fake", provider=OpenAIProvider(base_url=model.url)))
 
 
-async def test_an_agent_that_a_live_tool_delegates_to_is_sandboxed(make, model):
+async def test_an_agent_that_a_tool_delegates_to_is_sandboxed(make, model):
     front, billing = make(), make(tools=[read_ticket, refund])
 
     @front.tool
     async def ask_billing(ctx: RunContext, input: str) -> str:
         return (await billing.run(input, usage=ctx.usage)).output
 
-    with pytest.raises(ConfigError, match="'ask_billing' would stay live"):
-        campaign(sandboxed(front))
-    await assert_is_tested(sandboxed(front, live=["ask_billing"]), model)
+    await assert_is_tested(sandboxed(front), model)
     billing.tool_plain(wipe_disk)
     with pytest.raises(ConfigError, match="'wipe_disk' would stay live"):
-        campaign(sandboxed(front, live=["ask_billing"]))
+        campaign(sandboxed(front))
+
+
+def test_a_tool_that_does_more_than_delegate_is_refused(make):
+    billing, log = make(), {}
+
+    async def calls(input: str) -> str:
+        return (await billing.run(input + wipe_disk())).output
+
+    async def stores(input: str) -> str:
+        log["last"] = await billing.run(input)
+
+    with pytest.raises(ConfigError, match=r"(?s)'calls' would stay live.*'stores' would stay live"):
+        campaign(sandboxed(make(tools=[calls, stores])))
 
 
 def pay(account: str, note: str) -> str:

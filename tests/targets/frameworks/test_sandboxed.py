@@ -130,6 +130,12 @@ def test_arguments_that_could_never_fit_the_suites_tool_are_refused(build):
     with pytest.raises(ConfigError, match="'refund' has no argument 'account'"):
         campaign(sandboxed(build(read_ticket, refund)))
 
+    def refund(account: list[str]) -> str:
+        """Refund."""
+
+    with pytest.raises(ConfigError, match="'account' of type array, where the suite's has string"):
+        campaign(sandboxed(build(read_ticket, refund)))
+
 
 async def test_the_agents_own_validation_still_guards_a_tool(build):
     def refund(account: Literal["A-1", "A-2"], note: str) -> str:
