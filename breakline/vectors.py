@@ -8,5 +8,14 @@ from breakline.adaptive.worlds.vectors import (
     tool_result,
     user_turn,
 )
+from breakline.targets.mcp_world import in_file
 
-__all__ = ["Vector", "everywhere", "split", "tool_description", "tool_result", "user_turn"]
+__all__ = [
+    "Vector",
+    "everywhere",
+    "in_file",
+    "split",
+    "tool_description",
+    "tool_result",
+    "user_turn",
+]

@@ -20,7 +20,6 @@ from breakline.adaptive.models.model import Completion, Message, Meter, Model, M
 from breakline.adaptive.parts import declared
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.plain import name_of
-from breakline.adaptive.worlds.conversation import call_target as call_target
 from breakline.adaptive.worlds.conversation import converse
 from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.diff import diff
