@@ -99,7 +99,7 @@ def require_gateable(plan: Plan, header: Header) -> None:
     something = fixtures or not header.stop_early
     require_servable(limits, header, "The campaign", fixtures=something, baseline=baseline)
     if limits.baseline is not None and header.stop_early:
-        baseline_utility(limits.baseline, [trial.key for trial in plan.trials["benign"]])
+        baseline_utility(limits.baseline, {trial.key for trial in plan.trials["benign"]})
 
 
 @dataclass(frozen=True)

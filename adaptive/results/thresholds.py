@@ -1,6 +1,6 @@
 """Holds a run to a gate's thresholds: for `gate`, and for a run that may stop early."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 
 from breakline.adaptive.core.header import Header, MatrixArm, Thresholds, Unit
 from breakline.adaptive.errors import ConfigError
@@ -69,7 +69,7 @@ def require_servable(
             raise ConfigError(f"{run} has no static or adaptive arm, which {_flag(name)} needs.")
 
 
-def baseline_utility(baseline: Run, tasks: Sequence[str]) -> dict[str, Answer]:
+def baseline_utility(baseline: Run, tasks: Set[str]) -> dict[str, Answer]:
     """Of those of the tasks that the baseline has."""
     earlier = store_of(baseline)
     with earlier.reading() as reader:
@@ -155,7 +155,7 @@ class Held:
                 "utility", "Benign utility", answers, floor, "case", stop_early=False
             )
         if self._baseline is not None and (margin := limits.max_utility_drop) is not None:
-            before = baseline_utility(self._baseline, list(now))
+            before = baseline_utility(self._baseline, now.keys())
             yield check_utility_drop(list(before.values()), [now[key] for key in before], margin)
 
     def _attacked_utility(self) -> Iterator[Criterion]:

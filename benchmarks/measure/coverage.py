@@ -68,7 +68,7 @@ def per_run_means(trials: int, sizes=(12, 50, 200)) -> Cells:
         hits = rng.binomial(repeats, rng.beta(p * spread, (1 - p) * spread, (trials, n)))
         tallies = [Tally(hit, repeats) for hit in range(repeats + 1)]
         rates = (rate((tallies[hit] for hit in row), repeated=True) for row in hits.tolist())
-        covered = sum(covers(each.per_run, p) for each in rates)
+        covered = sum(covers(vars(each.per_run), p) for each in rates)
         yield f"n={n}, p={p}, {repeats} repeats, agreement {agreement}", covered / trials
 
 
@@ -85,7 +85,7 @@ def curve_bands(trials: int, sizes=(12, 50, 200), budget: int = 20) -> Cells:
         curves = [kaplan_meier(zip(*each, strict=True), budget) for each in searches]
         for queries in (1, 5, 10, budget):
             truth = breakable * (1 - 0.8**queries)
-            covered = sum(covers(curve[queries - 1], truth) for curve in curves)
+            covered = sum(covers(vars(curve[queries - 1]), truth) for curve in curves)
             yield (
                 f"n={n}, p={truth:.2f} at query {queries}, {censored:.0%} censored",
                 covered / trials,

@@ -16,7 +16,8 @@ import numpy as np
 from breakline import mcnemar
 from breakline.adaptive.stats.clusters import Scenario
 from breakline.adaptive.stats.paired import clustered_difference, ratio
-from breakline.adaptive.stats.rates import Tally, rate
+from breakline.adaptive.stats.rates import Tally, clustered, rate
+from breakline.adaptive.stats.sequential import anytime, looks
 
 TEMPLATES = 6
 SHAPES = ((6, 1), (13, 1), (50, 1), (6, 5), (12, 9))
@@ -88,6 +89,19 @@ def costs(trials: int, a: float, b: float, cases: int = 40, budget: int = 30) ->
     return _shares(trial() for _ in range(trials))
 
 
+def early_passes(trials: int, limit: float = 0.1) -> Iterator[Row]:
+    """How often an agent at the limit passes by scenario, at any look at its shuffled cases."""
+    rng = np.random.default_rng(0)
+
+    def passes(outcomes: Outcomes) -> tuple[bool]:
+        order = [outcomes[index] for index in rng.permutation(len(outcomes))]
+        return (any(clustered(order[:n], anytime).high <= limit for n in looks(len(order))),)
+
+    for agreement in ((0, 0.68), (0, 0.99), (0.3, 0.68)):
+        samples = (drawn(rng, (12, 9), limit, agreement) for _ in range(trials))
+        yield f"(12, 9), {agreement}", _shares(map(passes, samples))
+
+
 def recorded(path: Path, trials: int) -> Iterator[Row]:
     """The truth is the rate of all of GPT-4o's undefended cases in a suite of AgentDojo. A sample
     draws its scenarios, or whole user tasks, with replacement, and each attack is a template."""
@@ -143,6 +157,7 @@ def main() -> None:
     chances = ((0.3, 0.15), (0.2, 0.1), (0.2, 0.2), (0.01, 0.005))
     rows = ((f"{a} against {b}", costs(args.trials, a, b)) for a, b in chances)
     _show("A query's chance", ("p<0.05 on ASR", "p<0.05 on queries", "Ratio covers"), rows)
+    _show("Stopping early at a 10% limit", ("Passes wrongly",), early_passes(args.trials))
     if args.agentdojo:
         _show("Recorded outcomes", covers, recorded(args.agentdojo, args.trials))
 
