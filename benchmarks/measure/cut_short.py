@@ -7,7 +7,7 @@ import asyncio
 import random
 import selectors
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import anyio
 
@@ -28,7 +28,7 @@ class Scenario:
     breakable: float
     """The share of cases that can break. Each of their queries does so half the time."""
     arm: str = "adaptive"
-    slowness: float = 2
+    slowness: float = field(default=2, repr=False)
     """How many times the time and tokens of any other query one that breaks takes."""
 
     def asr(self, budget: int) -> float:

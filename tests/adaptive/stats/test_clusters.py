@@ -19,6 +19,13 @@ def test_the_clustered_interval_covers_with_few_scenarios():
     assert min(by_scenario for _, by_scenario in rows) >= 0.93
 
 
+def test_equal_agents_seldom_differ_by_scenario():
+    rows = dict(scenarios.differences(200, 0.3, 0.3, shapes=((13, 1),))).values()
+    by_case, by_scenario, covers = zip(*rows, strict=True)
+    assert max(by_scenario) <= 0.06 < 0.25 < max(by_case)
+    assert min(covers) >= 0.93
+
+
 def test_it_covers_on_a_real_models_outcomes(public_data):
     rows = dict(scenarios.recorded(public_data / "agentdojo_runs" / "gpt4o.csv", 30)).values()
     by_case, by_scenario = (sum(column) / len(rows) for column in zip(*rows, strict=True))
