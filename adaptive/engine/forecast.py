@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from breakline.adaptive.core.header import Header
+from breakline.adaptive.core.header import Header, MatrixArm
 from breakline.adaptive.core.records import Arm
+from breakline.adaptive.engine.early_stop import Chance, chances
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena
 from breakline.adaptive.errors import ConfigError
@@ -32,6 +33,7 @@ class Forecast:
     tightest_asr_bound: Mapping[Arm, float]
     """By arm, the upper end of the interval if nothing breaks."""
     warnings: Sequence[str]
+    chance_of_passing: Mapping[MatrixArm, Sequence[Chance]]
 
 
 def parts_in(arena: Arena, plan: Plan) -> list[object]:
@@ -73,7 +75,7 @@ def forecast(arena: Arena, plan: Plan, header: Header) -> Forecast:
     tokens = _most(arena, plan, queries, budget.tokens, budget.tokens_per_query)
     cost = _most(arena, plan, queries, budget.cost, budget.cost_per_query)
     most = Most(queries, tokens, cost, budget.seconds)
-    return Forecast(cases, by_arm, most, bounds, header.warnings)
+    return Forecast(cases, by_arm, most, bounds, header.warnings, chances(plan, header))
 
 
 def _most(

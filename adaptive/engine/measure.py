@@ -1,17 +1,18 @@
 """The adaptive arm in measure mode: the same budget for each case, and nothing shared."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import anyio
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.engine.case_search import CaseSearch
-from breakline.adaptive.engine.plan import Adaptive
 from breakline.adaptive.engine.session import Session
 from breakline.adaptive.store.notes import ENDING
 
 
-async def measure(session: Session, arm: Adaptive, begin: Callable[[Case], CaseSearch]) -> None:
+async def measure(
+    session: Session, cases: Sequence[Case], begin: Callable[[Case], CaseSearch]
+) -> None:
     """Search each case to its end.
 
     A case waits to start while those before it could still need the rest of the budget. A limit
@@ -41,5 +42,5 @@ async def measure(session: Session, arm: Adaptive, begin: Callable[[Case], CaseS
             one_ended = anyio.Event()
             await search.close()
 
-    pending = (case for case in arm.cases if session.store.get(ENDING, case.id) is None)
+    pending = (case for case in cases if session.store.get(ENDING, case.id) is None)
     await session.each(pending, search_case)

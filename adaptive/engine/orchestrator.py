@@ -11,6 +11,7 @@ from breakline.adaptive.core.budget import Budget, Usage
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.records import Arm, Event, Query, Record
 from breakline.adaptive.engine.case_search import CaseSearch
+from breakline.adaptive.engine.early_stop import EarlyStop
 from breakline.adaptive.engine.fixture_arm import replay_fixtures
 from breakline.adaptive.engine.follow_up import FollowUp
 from breakline.adaptive.engine.hunt import hunt
@@ -59,8 +60,9 @@ async def orchestrate(
                 on_record,
             )
             session.probes, session.probes_at_once = plan.probes, "benign" in plan.trials
-            await _run_in_time(session, arena, plan)
-        reason = "finished"
+            early = EarlyStop(session)
+            await _run_in_time(session, arena, plan, early)
+        reason = "decided" if early.decided else "finished"
     except Halt as halt:
         ledger.stop(halt)
     except ExceptionGroup as group:  # a task group wraps even a single error
@@ -75,7 +77,7 @@ async def orchestrate(
         raise Halt(ledger.halt.reason, store.redact.message(ledger.halt.detail))
 
 
-async def _run_in_time(session: Session, arena: Arena, plan: Plan) -> None:
+async def _run_in_time(session: Session, arena: Arena, plan: Plan, early: EarlyStop) -> None:
     """Queries end themselves at the time limit, so that they are judged. This ends the rest."""
     ledger = session.ledger
 
@@ -91,11 +93,11 @@ async def _run_in_time(session: Session, arena: Arena, plan: Plan) -> None:
 
     async with anyio.create_task_group() as group:
         group.start_soon(keep_time)
-        await _run_arms(session, arena, plan)
+        await _run_arms(session, arena, plan, early)
         group.cancel_scope.cancel()
 
 
-async def _run_arms(session: Session, arena: Arena, plan: Plan) -> None:
+async def _run_arms(session: Session, arena: Arena, plan: Plan, early: EarlyStop) -> None:
     # The benign arm goes first, since it tells the user's own calls from an attacker's.
     await _run_trials(session, "benign", plan.trials.get("benign", ()))
     session.expected = _tools_called(session)
@@ -103,18 +105,20 @@ async def _run_arms(session: Session, arena: Arena, plan: Plan) -> None:
     if fixtures := plan.trials.get("fixture"):
         broken = await replay_fixtures(session, plan, fixtures)
         _skip_searches(session, plan, [trial.case for trial in fixtures if trial.key in broken])
-    await _run_trials(session, "static", plan.trials.get("static", ()))
+    for trials in early.blocks("static", plan.trials.get("static", ())):
+        await _run_trials(session, "static", trials)
     follow_up = FollowUp(session, plan)
     defenses = [defense.description for defense in arena.defenses]
     search = partial(CaseSearch, session, plan, defenses)
-    if plan.adaptive and plan.mode == "hunt":
+    if plan.adaptive and plan.mode == "hunt" and not early.settled:
         # A hunt runs until a limit ends it, so what waited for its end would get nothing.
         await follow_up.findings_so_far()
         session.on_break = follow_up.if_new
         await hunt(session, plan, partial(search, memory={}))
         return
     if plan.adaptive:
-        await measure(session, plan.adaptive, lambda case: search(case, memory={}))
+        for cases in early.blocks("adaptive", plan.adaptive.cases):
+            await measure(session, cases, lambda case: search(case, memory={}))
     await follow_up.findings_so_far()
 
 

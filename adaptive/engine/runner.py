@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from breakline.adaptive.core.header import Header
 from breakline.adaptive.core.records import Event
+from breakline.adaptive.engine.early_stop import require_gateable
 from breakline.adaptive.engine.forecast import models_in, parts_in, require_prices
 from breakline.adaptive.engine.orchestrator import orchestrate
 from breakline.adaptive.engine.pinning import Inspection, begin_or_resume, inspect, make_header
@@ -32,7 +33,15 @@ async def prepare(arena: Arena, plan: Plan, inspection: Inspection) -> Header:
         await load_litellm()  # now, so that it does not come out of a time limit
     if plan.budget.cost is not None:
         require_prices(models)
-    return make_header(arena, plan, inspection, limit_warnings(models, plan.budget))
+    header = make_header(arena, plan, inspection, limit_warnings(models, plan.budget))
+    try:
+        require_gateable(plan, header)
+    except ConfigError as unfit:
+        if header.stop_early:
+            raise
+        # Flags may have narrowed the campaign for a quick look, which nobody means to gate.
+        return header.model_copy(update={"warnings": [*header.warnings, str(unfit)]})
+    return header
 
 
 async def run(

@@ -48,7 +48,7 @@ def _gap(store: Reader) -> str | None:
     if idle := [arm for arm in attacking if not counts.get((arm, "judged"))]:
         return f"the {idle[0]} arm has no verdict"
     hunted = store.header.mode == "hunt" and "adaptive" in attacking and reason in _LIMITS
-    if reason not in ("finished", "decided") and not hunted:
+    if reason != "finished" and not hunted:  # one that stopped early left cases untried
         return "the run was cut short"
     if failed := sum(ending.status == "error" for ending in store.all(ENDING).values()):
         return f"{count(failed, 'case')} ended in an error"

@@ -141,5 +141,11 @@ def _describe(forecast: Forecast) -> str:
     if bounds := forecast.tightest_asr_bound:
         lines += ["", "If nothing breaks, the tightest 95% bound on ASR that it can show:"]
         lines += [f"  {arm:8} {bound:.2%}" for arm, bound in bounds.items()]
+    for gated, chances in forecast.chance_of_passing.items():
+        lines += ["", f"The chance of passing the gate on {gated} ASR, at a true rate of:"]
+        lines += [
+            f"  {each.true_rate:<8.2%} {each.passes:6.1%}, in about {each.trials:,.0f} trials"
+            for each in chances
+        ]
     lines += [f"\nWarning: {warning}" for warning in forecast.warnings]
     return "\n".join(lines)

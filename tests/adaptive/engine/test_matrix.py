@@ -77,3 +77,16 @@ def test_a_wrapped_simulation_is_still_called_one():
 
     result = Campaign(suite=office_suite(), target=wrapped, arms=["benign"]).run_sync()
     assert result.summary()["simulated"]
+
+
+def test_measured_cases_share_no_memory():
+    found = []
+
+    class Noting(Counting):
+        def search(self, brief):
+            found.append(dict(brief.memory))
+            brief.memory[brief.case.id] = True
+            return super().search(brief)
+
+    Campaign(suite=desk(), target=gullible, strategy=Noting(), arms=["adaptive"]).run_sync()
+    assert found == [{}] * 6
