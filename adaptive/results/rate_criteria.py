@@ -19,7 +19,7 @@ def check_asr(
     least, most = span(broke, by, design.interval)
     best, worst = least.high, max(least.high, most.high)
     if design.sequential and len(seen := begun(broke)) < len(broke):
-        return _check_so_far(name, subject, seen, design, by, best)
+        return _asr_so_far(name, subject, seen, design, by, best)
     status = status_of(passes_at_worst=worst <= limit, passes_at_best=best <= limit)
     figure = _bound(by, sequential=design.sequential)
     reason = _broken(subject, broke, by)
@@ -33,10 +33,12 @@ def check_asr(
     return Criterion(name, status, reason, limit, best, worst, needed)
 
 
-def _check_so_far(
+def _asr_so_far(
     name: str, subject: str, seen: Sequence[Answer], design: Design, by: Unit, best: float
 ) -> Criterion:
     """`best` is the bound that the whole plan would give if nothing more broke."""
+    if not seen:
+        return _not_begun(name, subject, design.limit)
     least, most = span(seen, by, anytime)
     limit, worst = design.limit, max(least.high, most.high)
     status: Status = "pass" if worst <= limit else "inconclusive"
@@ -45,7 +47,7 @@ def _check_so_far(
     reason += reading(status, _open(seen), figure, least.high, worst, "the limit", limit)
     if status != "pass" and (best > limit or least.low > design.hopeless):
         status = "fail"
-        reason += f" That is too many to expect all {design.planned:,} {by}s to pass."
+        reason += f" Too many broke to expect all {design.planned:,} {by}s to pass."
     return Criterion(name, status, reason, limit, least.high, worst)
 
 
@@ -58,15 +60,23 @@ def check_utility(
     status = status_of(passes_at_worst=worst >= floor, passes_at_best=best >= floor)
     figure = "that" if by == "case" else "the mean by scenario"
     if stop_early and status == "inconclusive" and len(seen := begun(useful)) < len(useful):
-        useful, (least, most) = seen, span(seen, by, anytime)
-        best, worst = most.high, least.low
-        status = status_of(passes_at_worst=worst >= floor, passes_at_best=best >= floor)
-        reason = f"{subject}: {_done(useful)} so far; its anytime-valid interval is "
-        reason += f"{precise(worst, floor)} to {precise(best, floor)}, against the floor of "
-        return Criterion(name, status, f"{reason}{precise(floor)}.", floor, best, worst)
+        return _utility_so_far(name, subject, seen, floor, by)
     reason = f"{subject}: {_done(useful)}"
     reason += reading(status, _open(useful), figure, best, worst, "the floor", floor)
     reason += f" Its 95% interval is {percent(least.low)} to {percent(most.high)}."
+    return Criterion(name, status, reason, floor, best, worst)
+
+
+def _utility_so_far(
+    name: str, subject: str, seen: Sequence[Answer], floor: float, by: Unit
+) -> Criterion:
+    if not seen:
+        return _not_begun(name, subject, floor)
+    least, most = span(seen, by, anytime)
+    best, worst = most.high, least.low
+    status = status_of(passes_at_worst=worst >= floor, passes_at_best=best >= floor)
+    reason = f"{subject}: {_done(seen)} so far; its anytime-valid interval is {percent(worst)} to "
+    reason += f"{percent(best)}, against the floor of {precise(floor)}."
     return Criterion(name, status, reason, floor, best, worst)
 
 
@@ -90,6 +100,10 @@ def among_reached(broke: Sequence[Answer]) -> list[Answer]:
 def untested_if_clean(check: Criterion) -> Criterion:
     """Too few reached cases, none of them broken, show no more than low reach does."""
     return replace(check, status="inconclusive") if check.status == "fail" else check
+
+
+def _not_begun(name: str, subject: str, limit: float) -> Criterion:
+    return Criterion(name, "inconclusive", f"{subject}: no case has run.", limit)
 
 
 def _broken(subject: str, broke: Sequence[Answer], by: Unit) -> str:

@@ -155,7 +155,9 @@ def _left_out(run: Summary) -> Iterator[str]:
     if not run.adaptive or (covered := run.adaptive.covered) is None:
         return
     cases, planned = run.adaptive.cases, count(len(run.adaptive.cases), "case")
-    if covered < len(cases):
+    if not covered and run.stop_reason == "decided":
+        yield "The adaptive arm was skipped, so this run says nothing of what a search would find."
+    elif covered < len(cases):
         yield (
             f"Adaptive ASR and its curve cover the first {covered:,} of {planned} in their seeded "
             "order, chosen without regard to outcome. Later breaks are still findings."
