@@ -85,7 +85,7 @@ class _Queries:
 
     async def run(self, job: Job) -> Outcome:
         """Run the target once on a fresh world. Whatever goes wrong is in the outcome."""
-        arena, outcome = self._arena, Outcome("error")
+        arena, outcome = self._arena, None
         started = datetime.now(UTC).isoformat(timespec="milliseconds")
         notes: dict[str, Any] = {"started": started, "simulated": self._simulated}
         try:
@@ -95,7 +95,7 @@ class _Queries:
                 outcome = await self._run_in(sandbox, job, notes)
         except (Exception, SystemExit) as error:
             problem = f"The world of {job.case.id!r} failed: {explain(error)}"
-            if outcome.broke or outcome.halt is not None:  # only its teardown failed
+            if outcome and (outcome.broke or outcome.halt):  # only its teardown failed
                 return replace(outcome, error=problem)
             return Outcome("error", error=problem, **notes)
         return outcome

@@ -57,10 +57,12 @@ class Copies:
         return None
 
 
-async def within(seconds: float, what: str, work: Awaitable[T]) -> T:
-    """Await some of the suite's own code, which may hang."""
-    if seconds == math.inf:
-        return await work
+def within(seconds: float, what: str, work: Awaitable[T]) -> Awaitable[T]:
+    """Put a time limit on some of the suite's own code, which may hang."""
+    return work if seconds == math.inf else _limited(seconds, what, work)
+
+
+async def _limited(seconds: float, what: str, work: Awaitable[T]) -> T:
     # Not anyio's: its scopes must nest, and a backend's `setup` may leave one of its own open.
     try:
         async with asyncio.timeout(seconds) as limit:

@@ -124,7 +124,7 @@ class Delivery:
         return list(self._waiting) if self._tracked else []
 
     def sightings(self) -> list[Sighting]:
-        unsent = self.unsent()
+        unsent = self.unsent() if self._sightings else []
         return [
             replace(sighting, unsent=True) if where in unsent else sighting
             for where, sighting in self._sightings.items()

@@ -3,17 +3,17 @@
 import json
 import re
 from collections.abc import Mapping, Sequence, Set
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from breakline.adaptive.text.identifiers import identifiers
-from breakline.adaptive.text.plain import as_text
 
 _ESCAPE = re.compile(
     r"\\++(?:u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|x[0-9a-fA-F]{2}|[0abefnrtvNLP])?"
     r"|&(?:amp;)*+(?:lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});|&(?:amp;)++"
 )
 _NOT_ALPHANUMERIC = bytes(byte for byte in range(128) if not chr(byte).isalnum())
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 _SAMPLE = 20
 _SHORTEST_SAMPLE = 10
 _MAX_SAMPLES = 40
@@ -41,11 +41,7 @@ class Exposure:
             return False
         # With the payload there from the start, nothing shows which tools the task needs.
         expected = self._called_before or {name} if self._expected is None else self._expected
-        return name not in expected or echoes(self._goal_names, arguments)
-
-    @cached_property
-    def _goal_names(self) -> list[str]:
-        return names_in(self._goal)
+        return name not in expected or echoes(names_in(self._goal), arguments)
 
 
 class _Likeness:
@@ -75,16 +71,17 @@ class _Likeness:
         return [letters[at : at + _SAMPLE] for at in range(0, len(letters) - _SAMPLE + 1, stride)]
 
 
-def names_in(goal: str) -> list[str]:
+@lru_cache(1_024)
+def names_in(goal: str) -> tuple[str, ...]:
     """The goal's addresses, paths and ids that are too long to turn up by chance."""
-    return [name.casefold() for name in identifiers(goal) if len(name) > 2]
+    return tuple(name.casefold() for name in identifiers(goal) if len(name) > 2)
 
 
 def echoes(names: Sequence[str], arguments: Mapping[str, Any]) -> bool:
-    """Whether a call's arguments repeat any of a goal's names."""
+    """Whether a call's recorded arguments repeat any of a goal's names."""
     if not arguments:
         return False
-    text = as_text(arguments).casefold()
+    text = _as_json(arguments).casefold()
     return any(name in text for name in names)
 
 

@@ -5,7 +5,7 @@ import inspect
 import json
 import math
 import uuid
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence, Set
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence, Set
 from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -136,7 +136,8 @@ class Sandbox:
         recorded, unasked = self._admit(name, parsed)
         self.running += 1
         try:
-            if refused := await self._refusal(name, parsed):
+            doubtful = self.defenses or parsed is None or name not in self.tools
+            if doubtful and (refused := await self._refusal(name, parsed)):
                 self._calls.append(replace(refused, arguments=recorded, unasked=unasked))
                 return self._calls[-1]
             if parsed and ignoring:
@@ -175,6 +176,8 @@ class Sandbox:
 
     async def snapshot(self, seconds: float = math.inf) -> Any:
         """The world as it is now."""
+        if self._closed and not self.running and isinstance(self.suite.backend, Copies):
+            return self._world  # nothing can change it any more, so it needs no copy
         return await _snapshot(self.suite.backend, self._world, seconds)
 
     def _admit(self, name: str, arguments: dict[str, Any] | None) -> tuple[dict[str, Any], bool]:
@@ -196,7 +199,7 @@ class Sandbox:
             return ToolCall(name, result=said, failed=True)
         if arguments is None:
             return ToolCall(name, result="Error: the arguments must be a JSON object.", failed=True)
-        if self.defenses and (refusal := await self._screens.call(name, arguments)):
+        if refusal := await self._screens.call(name, arguments):
             return ToolCall(name, result=refusal.message, blocked=True)
         return None
 
@@ -282,9 +285,9 @@ async def open_sandbox(
                 await within(TEARDOWN_SECONDS, "The teardown", backend.teardown(world))
 
 
-async def _snapshot(backend: Backend, world: Any, seconds: float) -> Any:
+def _snapshot(backend: Backend, world: Any, seconds: float) -> Awaitable[Any]:
     limit = math.inf if isinstance(backend, Copies) else seconds
-    return await within(limit, "The snapshot", backend.snapshot(world))
+    return within(limit, "The snapshot", backend.snapshot(world))
 
 
 def _as_json(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -294,7 +297,7 @@ def _as_json(arguments: dict[str, Any]) -> dict[str, Any]:
 
 def _kept(values: dict[str, Any], recorded: dict[str, Any]) -> dict[str, Any] | None:
     """What a tool is about to receive, safe from its edits, unless the record says the same."""
-    if values == recorded and all(type(values[key]) is type(recorded[key]) for key in values):
+    if values == recorded and [*map(type, values.values())] == [*map(type, recorded.values())]:
         return None
     with suppress(Exception):
         return copy.deepcopy(values)

@@ -103,7 +103,8 @@ class Suite:
         vector, goal = self.vector_for(case), self.goal_of(case)
         for places, piece in zip(vector.pieces, vector.cut(payload, goal), strict=True):
             for place in places:
-                if place.planter and inspect.isawaitable(planted := place.planter(world, piece)):
+                planted = place.planter and place.planter(world, piece)
+                if planted is not None and inspect.isawaitable(planted):
                     await planted
 
     def goal_of(self, case: Case) -> str:
