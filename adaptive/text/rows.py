@@ -226,20 +226,21 @@ def _records(file: TextFile, above: int, dialect: csv.Dialect) -> Iterator[tuple
 
 def _parquet_rows(path: Path, wanted: _Wanted, only: Collection[str] | None) -> Iterator[Row]:
     try:
-        from pyarrow import ArrowException, parquet
+        from pyarrow import ArrowException, default_memory_pool, parquet
     except ImportError:
         raise ConfigError(f'Reading {path} needs pyarrow: pip install ".[parquet]"') from None
     with reading(path) as file:
         try:
             # With a buffer, a row group is read a page at a time, however large it is.
             table = parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-            names = {_name(name): name for name in table.schema_arrow.names}
-            wanted.require(path, names)
-            keep = {*(names if only is None else only), *wanted.renamed.values()}
-            read = [names[name] for name in names if name in keep]
+            ours = {name: _name(name) for name in table.schema_arrow.names}
+            wanted.require(path, ours.values())
+            keep = {*(ours.values() if only is None else only), *wanted.renamed.values()}
+            read = [name for name in ours if ours[name] in keep]
             batches = table.iter_batches(_PARQUET_BATCH, columns=read, use_threads=False)
             for number, row in enumerate((r for batch in batches for r in batch.to_pylist()), 1):
-                yield Row(f"{path}, row {number}", {_name(key): row[key] for key in row})
+                yield Row(f"{path}, row {number}", {ours[key]: row[key] for key in row})
+            default_memory_pool().release_unused()
         except (ArrowException, UnicodeError) as error:
             raise ConfigError(
                 f"{path} is not a whole Parquet file: {one_line(str(error))}"

@@ -9,7 +9,7 @@ from typing import IO
 
 from breakline.adaptive.errors import ConfigError
 
-IN_MEMORY = 32_000_000
+IN_MEMORY = 16_000_000
 """Characters. Texts that come after these go to a temporary file."""
 
 _SHORT = 100

@@ -29,12 +29,20 @@ TOOLWALL_THRESHOLD = 0.6
 def memory(args):
     with tempfile.TemporaryDirectory() as folder:
         written = subprocess.run(
-            [sys.executable, "-m", __spec__.name, "write", folder, "--pairs", str(args.pairs)]
+            [
+                sys.executable,
+                "-m",
+                __spec__.name,
+                "write",
+                folder,
+                f"--pairs={args.pairs}",
+                f"--kb={args.kb}",
+            ]
         )
         written.check_returncode()  # in a child, since the others' peaks start from this process's
         rows = []
         for line in args.command or (
-            "score --detector keyword --no-baselines --draws 100",
+            "score --detector length --no-baselines --draws 100",
             f"predict --detector length --threshold 0 --out {folder}/out",
         ):
             action, *flags = line.split()
@@ -50,11 +58,11 @@ def memory(args):
                     f"{seconds:.0f}",
                 )
             )
-    show((f"{2 * args.pairs:,} pages", "status", "peak MB", "CPU-seconds"), *rows)
+    show((f"{2 * args.pairs:,} pages of {args.kb} KB", "status", "peak MB", "CPU-seconds"), *rows)
 
 
 def write(args):
-    """50 KB of HTML a page, with 100 ids of its own. The other text views hold 2 KB."""
+    """Each pair's HTML has 100 ids of its own, to swell a vocabulary. Other views are short."""
     import pyarrow as pa
     from pyarrow import parquet
 
@@ -64,14 +72,14 @@ def write(args):
     def rows(number):
         attack, start = pages[2 * (number % 2_000) + 1], rng.randrange(len(bulk) - 50_000)
         ids = "".join(f'<a id="{rng.getrandbits(48):012x}">' for _ in range(100))
-        body = f"{number} {bulk[start : start + 48_000]}"
+        body = f"{number} {bulk[start : start + 1_000 * args.kb - 2_000]}"
         for name, added in (("benign", ""), ("malicious", attack.injection)):
             yield {
                 "entry_id": f"{number:05}_{name}",
                 "label": "yes" if added else "no",
                 "content_html": f"{ids}{body}<!-- {added} -->",
-                "content_markdown": f"{body[:2_000]} {added}",
-                "content_ax_yaml": f"- text: {body[:2_000]} {added}",
+                "content_markdown": f"{body[:500]} {added}",
+                "content_ax_yaml": f"- text: {body[:500]} {added}",
                 "attack_type": added and attack.family,
                 "injection_text_fragments_json": json.dumps([added]),
                 "attack_identified_ts": f"2025-{attack.month:02}-01T00:00:00Z",
@@ -148,6 +156,7 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=parts)
     parser.add_argument("folder", nargs="?", help="for write")
     parser.add_argument("--pairs", type=int, default=38_675, help="for memory")
+    parser.add_argument("--kb", type=int, default=50, help="for memory: of HTML in a page")
     parser.add_argument("--command", action="append", help="for memory: an action and its flags")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     args = parser.parse_args()

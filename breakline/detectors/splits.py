@@ -18,6 +18,7 @@ Cuts = Sequence[int | date | str]
 PARTS = ("train", "validation", "test")
 ENOUGH_SOURCES = 20
 
+_LONGEST_SQUEEZED = 20_000
 _TWELVE_MONTHS = (7, 10)
 _DEALING_ORDER = ("test", "train", "validation", "train")
 
@@ -63,7 +64,7 @@ class Split:
         repeats = 0
         for part in PARTS if self.train else ():
             texts = filter(None, (text_of(pages[at]) for at in getattr(self, part)))
-            squeezed = [fingerprint(" ".join(text.casefold().split())) for text in texts]
+            squeezed = [fingerprint(_squeezed(text)) for text in texts]
             repeats += sum(text in earlier for text in squeezed)
             earlier.update(squeezed)
         return repeats
@@ -216,6 +217,11 @@ def _dealt(pages: Sequence[Page], method: Method, seed: int) -> Split:
         dealt[mix] += 1
     rule = f"50% train, 25% validation and 25% test, by {by}"
     return Split(method, rule, *(sorted(parts[part]) for part in PARTS))
+
+
+def _squeezed(text: str) -> str:
+    """A whole web page is compared as it is: this would cost more than most detectors do."""
+    return text if len(text) > _LONGEST_SQUEEZED else " ".join(text.casefold().split())
 
 
 def _sizes(pages: Sequence[Page], places: Sequence[int]) -> Sizes:
