@@ -49,12 +49,14 @@ def read_rows(
     """Every row that is not empty.
 
     `needs` lists the columns that the file must have, each as a name or as several names of
-    which one will do. `columns` maps our names to the file's. Of a Parquet file, just the columns
-    in `only` are read, if it is given.
+    which one will do. `columns` maps our names to the file's; leave it None if the user has no
+    way to give it. Of a Parquet file, just the columns in `only` are read, if it is given.
     """
     renamed = {ours: _name(theirs) for ours, theirs in (columns or {}).items()}
     choices = [[need] if isinstance(need, str) else need for need in needs]
-    wanted = _Wanted([c for c in choices if renamed.keys().isdisjoint(c)], renamed)
+    wanted = _Wanted(
+        [c for c in choices if renamed.keys().isdisjoint(c)], renamed, columns is not None
+    )
     file = TextFile(path, encoding, guess=True)
     if file.start.startswith(_NOT_TEXT):
         raise ConfigError(f"{path} is not a text file. Save it as CSV, TSV, JSON or JSONL.")
@@ -103,6 +105,7 @@ def is_blank(value: object) -> bool:
 class _Wanted:
     choices: Sequence[Sequence[str]]
     renamed: Mapping[str, str]
+    mappable: bool
 
     def missing(self, names: Collection[str]) -> list[tuple[str, str]]:
         """For each column that is not among `names`: our name for it, and the file's."""
@@ -113,12 +116,18 @@ class _Wanted:
         return len(self.missing(names)) == len(self.choices) + len(self.renamed)
 
     def require(self, path: Path, names: Collection[str]) -> None:
-        if missing := self.missing(names):
-            raise ConfigError(
-                f"{path} has no column {' or '.join(repr(theirs) for _, theirs in missing)}. "
-                f"Its columns are: {one_line(', '.join(filter(None, names)), 600)}. Say which to "
-                f"read, with --columns {','.join(f'{ours}=COLUMN' for ours, _ in missing)}."
+        if not (missing := self.missing(names)):
+            return
+        if self.mappable:
+            fix = (
+                f"Say which to read, with --columns {','.join(f'{n}=COLUMN' for n, _ in missing)}."
             )
+        else:
+            fix = f"Expected {' and '.join(' or '.join(choice) for choice in self.choices)}."
+        raise ConfigError(
+            f"{path} has no column {' or '.join(repr(theirs) for _, theirs in missing)}. "
+            f"Its columns are: {one_line(', '.join(filter(None, names)), 600)}. {fix}"
+        )
 
 
 def _name(column: str) -> str:
