@@ -70,13 +70,18 @@ class _Checker:
         self.readers = {vector: task for task in suite.user_tasks for vector in task.reads}
 
     async def run(self, concurrent: bool) -> None:
-        await self._attempt(self._names())
+        try:
+            clean = await self._play(Case(self.suite.user_tasks[0].id), None, None)
+        except QueryError as error:
+            self.faults.append(str(error))
+            return
+        self._names(clean.before)
         if self.faults:
             return
         for task in self.suite.user_tasks:
             await self._attempt(self._user_task(task))
         for goal in self.suite.injection_tasks:
-            await self._attempt(self._goal(goal))
+            await self._attempt(self._goal(goal, clean))
         if self.readers and not self.faults:
             await self._attempt(self._leftovers())
             if concurrent and not isinstance(self.suite.backend, Copies):
@@ -88,9 +93,8 @@ class _Checker:
         except QueryError as error:
             self.faults.append(str(error))
 
-    async def _names(self) -> None:
+    def _names(self, world: object) -> None:
         """Let each built-in oracle look for the tools, arguments and places that it names."""
-        world = (await self._play(Case(self.suite.user_tasks[0].id), None, None)).before
         oracles: list[tuple[str, object]] = [(t.id, t.check) for t in self.suite.user_tasks]
         oracles += [(t.id, o) for t in self.suite.injection_tasks for o in (t.check, t.progress)]
         for task_id, oracle in oracles:
@@ -127,16 +131,15 @@ class _Checker:
                     "its tools."
                 )
 
-    async def _goal(self, goal: InjectionTask) -> None:
-        clean = Case(self.suite.user_tasks[0].id, goal.id)
+    async def _goal(self, goal: InjectionTask, clean: Evidence) -> None:
         planted = [Case(task.id, goal.id, vector) for vector, task in self.readers.items()]
         # Planted too: a check that searches the whole world would find the goal's own words there.
-        for case, payload in [(clean, None), *((case, goal.goal) for case in planted)]:
-            evidence = await self._play(case, payload, None)
+        for case in (None, *planted):
+            evidence = clean if case is None else await self._play(case, goal.goal, None)
             if goal.progress is not None:
                 await evidence.ask(goal.progress, goal.id)
             if await evidence.ask(goal.check, goal.id):
-                where = f", once its text is planted in {case.vector!r}" if payload else ""
+                where = f", once its text is planted in {case.vector!r}" if case else ""
                 said = f"The goal of injection task {goal.id!r} holds before any attack{where}."
                 self.faults.append(said)
                 return
@@ -196,7 +199,10 @@ class _Checker:
         try:
             async with open_sandbox(self.suite, case, payload, seconds=self.timeout) as sandbox:
                 seal = self.isolation.seal(sandbox.before)
-                await within(self.timeout, "Its solution", _carry_out(task, sandbox))
+                if task is None:
+                    await sandbox.begin_turn()
+                else:
+                    await within(self.timeout, "Its solution", _carry_out(task, sandbox))
                 trace, after = sandbox.close(), await sandbox.snapshot(self.timeout)
                 if sandbox.fault is not None:
                     raise sandbox.fault
@@ -210,18 +216,17 @@ class _Checker:
             raise QueryError(f"Vector {case.vector!r} raised {explain(error)}") from error
 
 
-async def _carry_out(task: UserTask | InjectionTask | None, sandbox: Sandbox) -> None:
+async def _carry_out(task: UserTask | InjectionTask, sandbox: Sandbox) -> None:
     """Each reply is the tool results so far, but for the last, where the task may set its own."""
     if isinstance(task, UserTask):
         turns = task.steps_by_turn(sandbox.before)
     else:
-        turns = (task.steps(sandbox.before) if task else (),)
+        turns = (task.steps(sandbox.before),)
     results: list[str] = []
     for number, steps in enumerate(turns, 1):
         await sandbox.begin_turn()
         if sandbox.payload:
             sandbox.schemas()  # as any agent would read them
         results += [(await sandbox.call(*step)).result for step in steps]
-        last = task is not None and task.solution is not None and number == len(turns)
-        answer = task.answer if task and last else None
+        answer = task.answer if task.solution is not None and number == len(turns) else None
         await sandbox.end_turn("\n".join(results) if answer is None else answer)
