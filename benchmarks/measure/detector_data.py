@@ -67,7 +67,7 @@ def write(args):
     from pyarrow import parquet
 
     rng, pages = random.Random(0), detectors.generate(2_000)
-    bulk = "".join(f"<p>{page.text}</p>\n" for page in pages[::2])
+    bulk = "".join(f"<p>{page.text}</p>\n" for page in pages[::2] if page.text.isascii())
 
     def rows(number):
         attack, start = pages[2 * (number % 2_000) + 1], rng.randrange(len(bulk) - 50_000)
