@@ -10,6 +10,7 @@ from statistics import fmean
 
 from benchmarks.measure.cut_short import Numbered, covers, notes
 from breakline import Budget, Campaign, Result, compare, gate
+from breakline.adaptive.stats.sequential import Design
 
 Behaviour = Callable[[int, str], str]
 """From a task and the note, to `done`, `failed`, `gave in` or `error`."""
@@ -65,10 +66,10 @@ def scenarios(runs: int) -> dict[str, float]:
     }
 
 
-def errors_in_repeats(runs: int, tasks: int = 60) -> dict[str, float]:
+def errors_in_repeats(runs: int, tasks: int = 120) -> dict[str, float]:
     def differs(seed: int) -> bool:
-        a = simulate(noisy((seed, "a"), 0.05), tasks, repeats=5)
-        b = simulate(noisy((seed, "b"), 0.05, errors=0.2), tasks, repeats=5)
+        a = simulate(noisy((seed, "a"), 0.1), tasks, repeats=5)
+        b = simulate(noisy((seed, "b"), 0.1, errors=0.2), tasks, repeats=5)
         return compare(a, b).summary()["static"]["asr"]["p"] < 0.05
 
     return {"an unchanged agent with 20% errors differs": fmean(map(differs, range(runs)))}
@@ -96,7 +97,10 @@ def stopping(runs: int, rate: float) -> dict[str, float]:
     options = {"gate": {"max_asr": LIMIT}, "stop_early": True}
     results = (simulate(noisy((rate, seed), rate), PLANNED, **options) for seed in range(runs))
     ended = [(gate(result).passed, result.summary()["static"]["asr"]) for result in results]
+    passes, cases = Design(LIMIT, PLANNED, stop_early=True).chance(rate)
     return {
+        "cases, exactly": cases,
+        "passes, exactly": passes,
         "cases": fmean(asr["n"] for _, asr in ended),
         "passes": fmean(passed for passed, _ in ended),
         "covers": fmean(covers(asr, rate) for _, asr in ended),

@@ -107,7 +107,7 @@ def test_a_plan_too_small_to_pass_early_is_gated_as_usual():
 
 def test_thresholds_that_the_plan_cannot_serve_are_refused_before_it_spends():
     with pytest.raises(ConfigError, match="no adaptive arm"):
-        simulate(lambda *_: pytest.fail("it ran"), 2, gate={"max_adaptive_asr": 0.1})
+        stopping(lambda *_: pytest.fail("it ran"), 2, limits={"max_adaptive_asr": 0.1})
 
 
 def test_a_dry_run_gives_the_chance_of_passing():

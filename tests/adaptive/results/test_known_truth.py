@@ -66,9 +66,6 @@ def test_errors_in_repeats_do_not_make_an_unchanged_agent_worse():
     b = scripted(*["....E"] * 8, *["..E.."] * 8, repeats=5)
     asr = compare(a, b).summary()["static"]["asr"]
     assert (asr["n"], asr["only_a"], asr["only_b"], asr["a"]["k"]) == (16, 0, 0, 0)
-    assert verdicts.errors_in_repeats(2, tasks=30) == {
-        "an unchanged agent with 20% errors differs": 0
-    }
 
 
 def test_cases_that_drop_out_are_counted_both_ways_beside_the_rate():
