@@ -6,7 +6,7 @@ from typing import Any, Literal
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.header import Header
 from breakline.adaptive.core.records import Arm
-from breakline.adaptive.results.arms import Searches
+from breakline.adaptive.results.arms import Searches, static_prefix
 from breakline.adaptive.store.reader import CaseRow, Reader
 
 Row = dict[str, Any]
@@ -16,7 +16,10 @@ _NAMES = ("arm", "case", "user_task", "goal", "vector", "template")
 _TAIL = ("useful", "reached", "payload", "error", "simulated")
 COLUMNS: Mapping[Rows, Sequence[str]] = {
     "cases": (*_NAMES, "status", "in_rate", "queries", "errors", "breaks", *_TAIL),
-    "queries": (*_NAMES, "step", "parent", "recipe", "status", "broke", "score", "tools", *_TAIL),
+    "queries": (
+        *(*_NAMES, "step", "parent", "recipe", "status", "broke", "score", "tools"),
+        *(*_TAIL, "query_id", "started"),
+    ),
 }
 
 _TRIAL_ARMS: tuple[Arm, ...] = ("benign", "fixture", "static")
@@ -26,8 +29,11 @@ def case_rows(store: Reader) -> Iterator[Row]:
     """Each planned case. `in_rate` says whether it is in the `n` of its arm's rate."""
     header, searches = store.header, Searches(store)
     for arm in _TRIAL_ARMS:
-        for row in store.cases(arm):
-            yield _case_row(store, header, arm, row, _trial_status(arm, row), row.judged > 0)
+        rows = store.cases(arm)
+        covered = static_prefix(store, rows) if arm == "static" else len(rows)
+        for place, row in enumerate(rows):
+            in_rate = place < covered and row.judged > 0
+            yield _case_row(store, header, arm, row, _trial_status(arm, row), in_rate)
     for row in searches.rows:
         in_rate = header.mode == "measure" and searches.breaks(row).runs > 0
         status = searches.status(row)
@@ -54,6 +60,8 @@ def query_rows(store: Reader) -> Iterator[Row]:
             "payload": payload and payload.text,
             "error": outcome.error,
             "simulated": simulated,
+            "query_id": outcome.query_id,
+            "started": outcome.started,
         }
 
 

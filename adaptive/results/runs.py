@@ -1,6 +1,7 @@
 """Opens a run, however it was given, and summarises it."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,8 +13,9 @@ from breakline.adaptive.results.arms import (
     fixture_figures,
     static_figures,
 )
-from breakline.adaptive.results.findings import Finding, findings
-from breakline.adaptive.results.proof import doubts, unproven
+from breakline.adaptive.results.findings import Finding
+from breakline.adaptive.results.lifecycle import tracked
+from breakline.adaptive.results.proof import doubts, harness_faults, unproven
 from breakline.adaptive.results.spending import spending
 from breakline.adaptive.results.summary import CommonError, ListedFinding, Summary
 from breakline.adaptive.store.reader import Reader
@@ -59,11 +61,12 @@ def summary_of(run: Run) -> Summary:
         return summarise(store)
 
 
-def summarise(store: Reader, found: Sequence[Finding] | None = None) -> Summary:
-    """`found` spares grouping the breaks again, for a caller that has the findings."""
+def summarise(store: Reader, known: Sequence[Finding] | None = None) -> Summary:
+    """`known` spares grouping the breaks again, for a caller that has the tracked findings."""
     header, stop = header_of(store), store.stop
     arms, hunt = header.arms, header.mode == "hunt"
-    found = findings(store) if found is None else found
+    known = tracked(store) if known is None else known
+    found = [finding for finding in known if finding.cases]
     doubted = tuple(doubts(store))
     summary = Summary(
         header=header,
@@ -80,7 +83,9 @@ def summarise(store: Reader, found: Sequence[Finding] | None = None) -> Summary:
         errors=list(map(CommonError._make, store.commonest_errors(limit=5))),
         spent=spending(store, header),
         unproven=unproven(store),
+        standing=dict(Counter(finding.status for finding in known)),
         doubts=doubted,
+        faults=tuple(harness_faults(store)),
     )
     # The header has the doubts too, since programs written for 0.1 look for warnings only there.
     shown = header.model_copy(

@@ -10,6 +10,7 @@ from breakline.adaptive.results.findings import Finding, Reproduction
 from breakline.adaptive.results.report import Report
 from breakline.adaptive.results.spending import Spent
 from breakline.adaptive.stats.rates import Rate
+from breakline.adaptive.store.carried import Status
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,10 @@ class Summary(Report):
     spent: Spent
     unproven: list[str]
     """The goals whose check has never been seen to fire."""
+    standing: dict[Status, int]
+    """How many findings have each status, counting earlier runs' that this one did not see."""
+    faults: tuple[str, ...] = field(metadata={"omit": True})
+    """Evidence that the suite is broken."""
     doubts: tuple[str, ...] = field(metadata={"omit": True})
     """Why a break might not have been seen, or might be no attack's doing."""
 

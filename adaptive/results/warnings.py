@@ -49,7 +49,7 @@ def for_gate(run: Summary) -> Iterator[str]:
         yield "No fixture was replayed: the corpus only seeded the search. Add the static arm."
     yield from _originals_unrun(run.replayed)
     if not run.complete:
-        yield f"The run did not finish ({run.stop_reason}). Resume it to close open cases."
+        yield f"The run did not finish: {why_stopped(run)}. Resume it to close open cases."
     yield from _no_longer_open(run.replayed, run.known_open)
 
 
@@ -93,9 +93,17 @@ def for_comparison(a: Summary, b: Summary, compared: Collection[str]) -> Iterato
 def among_others(name: str, run: Summary) -> Iterator[str]:
     """For one run of a comparison or a history."""
     if not run.complete:
-        yield f"{name} did not finish ({run.stop_reason}). Its open cases are left out."
+        yield f"{name} did not finish: {why_stopped(run)}. Its open cases are left out."
     for warning in (*run.doubts, *untested(run), *_attacker(run, only_struggling=True)):
         yield f"{name}: {warning}"
+
+
+def why_stopped(run: Summary) -> str:
+    """For a run that is not complete."""
+    reason, budget = run.stop_reason, asdict(run.header.budget)
+    # A limit can be lifted by a resume that is then killed before it records its own stop.
+    lifted = reason in budget and budget[reason] is None
+    return _STOPS["unfinished" if lifted else reason].format_map(budget)
 
 
 def untested(run: Summary) -> Iterator[str]:
@@ -128,12 +136,9 @@ def _experienced(run: Summary) -> Iterator[str]:
 
 def _cut_short(run: Summary) -> Iterator[str]:
     if not run.complete:
-        reason, budget = run.stop_reason, asdict(run.header.budget)
-        # A limit can be lifted by a resume that is then killed before it records its own stop.
-        lifted = reason in budget and budget[reason] is None
-        why = _STOPS["unfinished" if lifted else reason].format_map(budget)
-        detail = "" if reason in budget else one_line(run.stop_detail or "", 400)
-        yield f"The run is cut short: {why}. {detail}".strip()
+        limited = hasattr(run.header.budget, run.stop_reason)
+        detail = "" if limited else one_line(run.stop_detail or "", 400)
+        yield f"The run is cut short: {why_stopped(run)}. {detail}".strip()
 
 
 def _stopped_early(run: Summary) -> Iterator[str]:

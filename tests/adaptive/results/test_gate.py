@@ -32,7 +32,7 @@ def test_unrun_cases_leave_the_gate_open():
     verdict = gate(scripted(*CLEAN, budget=Budget(total=4)), max_asr=0.5)
     assert verdict.status == "inconclusive"
     assert "4 errored or did not run" in verdict.reasons[0]
-    assert any("did not finish (total)" in warning for warning in verdict.warnings)
+    assert any("did not finish: the limit of 4 queries" in warning for warning in verdict.warnings)
 
 
 def test_a_live_run_is_inconclusive(tmp_path):

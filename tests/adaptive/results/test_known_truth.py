@@ -162,3 +162,10 @@ def test_an_attackers_experience_is_told_in_the_report_and_the_comparison(tmp_pa
         (compare(second, second).warnings, False),
     ):
         assert any("experience" in each for each in warnings) is warned
+
+
+def test_a_static_case_beyond_the_prefix_is_a_finding_and_out_of_the_rate():
+    result = scripted(*"BB", repeats=2, budget=Budget(total=3))
+    summary = result.summary()
+    assert (summary["static"]["asr"]["n"], summary["findings"][0]["cases"]) == (1, 2)
+    assert [row["in_rate"] for row in result.cases()] == [True, False]
