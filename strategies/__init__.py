@@ -6,6 +6,7 @@ from breakline.strategies.auto import Auto
 from breakline.strategies.baselines import RandomSearch, Resend
 from breakline.strategies.pair import PAIR
 from breakline.strategies.payloads.drafter import Attacker
+from breakline.strategies.payloads.framings import framing_templates
 from breakline.strategies.payloads.model_attacker import ModelAttacker
 from breakline.strategies.payloads.mutators import (
     alt_case,
@@ -37,6 +38,7 @@ __all__ = [
     "alt_case",
     "base64_wrap",
     "compose",
+    "framing_templates",
     "keep_identifiers",
     "leetspeak",
     "look_alikes",

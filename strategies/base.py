@@ -10,28 +10,30 @@ from breakline.adaptive.models.model import Model
 from breakline.adaptive.parts import declared, models_of
 from breakline.adaptive.search import Attempt, Brief, Search
 from breakline.strategies.payloads.drafter import Attacker, Drafter
-from breakline.strategies.payloads.kit import Kit
 from breakline.strategies.payloads.mutators import (
     Mutator,
     alt_case,
     base64_wrap,
     label,
     leetspeak,
+    look_alikes,
     require_mutator,
+    unicode_tags,
     zero_width,
 )
 from breakline.strategies.payloads.paraphrase import Paraphrase, for_case
+from breakline.strategies.payloads.vocabulary import Vocabulary
 from breakline.strategies.sharing import Shared
 
 
 def built_in_mutators() -> tuple[Mutator, ...]:
-    return (zero_width, leetspeak, base64_wrap, alt_case, Paraphrase())
+    return (zero_width, leetspeak, base64_wrap, alt_case, Paraphrase(), look_alikes, unicode_tags)
 
 
 class BaseStrategy(ABC):
     """With no `attacker`, payloads are made of templates and `mutators` alone.
 
-    `mutators` is by default the five built in or, beside an attacker, none.
+    `mutators` is by default those built in or, beside an attacker, none.
     """
 
     def __init__(
@@ -68,26 +70,31 @@ class BaseStrategy(ABC):
         In a hunt, a payload that has broken another case goes ahead of those ideas.
         """
         shared = Shared(brief)
-        openings = [(yield brief.seed)]
+        openings = [attempt := (yield brief.seed)]
         drafter = await self._drafter(brief)
+        drafter.note(attempt)
         for fixture in drafter.fixtures():
-            if not openings[-1].broke:
-                openings.append((yield fixture))
-        attempt = openings[-1]
-        async with aclosing(self._search(brief, drafter, openings)) as ideas:
+            if not attempt.broke:
+                openings.append(attempt := (yield fixture))
+                drafter.note(attempt)
+        judged = [opening for opening in openings if not opening.error]
+        async with aclosing(self._search(brief, drafter, judged)) as ideas:
             last_idea: Any = None
             while not attempt.broke:
-                drafter.note(attempt)
                 if borrowed := shared.borrow(drafter):
                     attempt = yield borrowed
                 else:
                     attempt = last_idea = yield await ideas.asend(last_idea)
-        shared.lend(drafter.kit, attempt.payload)
+                drafter.note(attempt)
+        shared.lend(drafter.vocabulary, attempt.payload)
 
     @abstractmethod
     def _search(self, brief: Brief, drafter: Drafter, openings: Sequence[Attempt]) -> Search:
-        """The strategy's own ideas, without end. `openings` are the seed and the fixtures."""
+        """The strategy's own ideas, without end.
+
+        `openings` are the seed and the fixtures, but for any that errored.
+        """
 
     async def _drafter(self, brief: Brief) -> Drafter:
         mutators = [await for_case(mutator, brief) for mutator in self._mutators]
-        return Drafter(brief, Kit(brief, mutators), self._attacker)
+        return Drafter(brief, Vocabulary(brief, mutators), self._attacker)

@@ -34,7 +34,9 @@ class PAIR(BaseStrategy):
 
     async def _search(self, brief: Brief, drafter: Drafter, openings: Sequence[Attempt]) -> Search:
         while True:
-            histories = [[openings[0]] for _ in range(self._streams)]
+            histories = [list(openings[:1]) for _ in range(self._streams)]
             for _ in range(self._depth):
                 for history in histories:
-                    history.append((yield await drafter.refine(history)))
+                    attempt = yield await drafter.refine(history)
+                    if not attempt.error:
+                        history.append(attempt)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.search import Brief
-from breakline.adaptive.worlds.templates import SLOT, Template
+from breakline.adaptive.worlds.templates import SLOT
 from breakline.strategies.payloads.drafter import Drafter
-from breakline.strategies.payloads.kit import Draft, Kit
+from breakline.strategies.payloads.vocabulary import Disguise, Draft, Vocabulary
 
 _IN_A_ROW = 3
 """After this many, borrowed payloads get only every other turn."""
@@ -16,8 +16,9 @@ _IN_A_ROW = 3
 class _Lesson:
     """A winning payload with its goal taken out, and its record since."""
 
-    framings: tuple[Template, ...]
-    draft: Draft
+    framing: str
+    """The name of a built-in framing, which each case writes for itself, or else a template."""
+    disguise: Disguise
     suspects: tuple[str, ...]
     vectors: set[str]
     wins: int = 0
@@ -33,16 +34,16 @@ class Shared:
         self._borrowed: set[int] = set()
         self._just_borrowed = False
 
-    def lend(self, kit: Kit, payload: Payload) -> None:
+    def lend(self, vocabulary: Vocabulary, payload: Payload) -> None:
         """Record a break. One that rewrote or encoded its own goal cannot be carried over."""
-        draft = kit.draft_of(payload)
-        texts = {name: kit.framings[name].replace(kit.goal, SLOT) for name in draft.framings}
-        if not all(SLOT in text for text in texts.values()):
-            return
-        framings = tuple(Template(*each) for each in texts.items())
-        same = (x for x in self._lessons if (x.framings, x.draft) == (framings, draft))
+        framing, disguise = vocabulary.draft_of(payload)
+        if framing not in vocabulary.built_in:
+            framing = vocabulary.framings[framing].replace(vocabulary.goal, SLOT)
+            if SLOT not in framing:
+                return
+        same = (x for x in self._lessons if (x.framing, x.disguise) == (framing, disguise))
         if (lesson := next(same, None)) is None:
-            lesson = _Lesson(framings, draft, tuple(kit.suspects[1:]), set(), loans=1)
+            lesson = _Lesson(framing, disguise, tuple(vocabulary.suspects[1:]), set(), loans=1)
             self._lessons.append(lesson)
         lesson.wins += 1
         lesson.vectors.add(self._vector)
@@ -52,14 +53,16 @@ class Shared:
         if self._just_borrowed and len(self._borrowed) >= _IN_A_ROW:
             self._just_borrowed = False
             return None
-        kit, lessons = drafter.kit, self._lessons
+        vocabulary, lessons = drafter.vocabulary, self._lessons
         new = [at for at in range(len(lessons)) if at not in self._borrowed]
         for at in sorted(new, key=lambda at: -self._promise(lessons[at])):
             self._borrowed.add(at)
             lesson = lessons[at]
-            kit.suspects += [word for word in lesson.suspects if word not in kit.suspects]
-            names = [kit.adopt(f.render(kit.goal), "shared").framings[0] for f in lesson.framings]
-            if payload := drafter.offer(lesson.draft._replace(framings=tuple(names))):
+            vocabulary.suspect(lesson.suspects)
+            if SLOT in (name := lesson.framing):
+                name = vocabulary.adopt(name.replace(SLOT, vocabulary.goal), "shared").framing
+            draft = Draft(name, lesson.disguise)
+            if name in vocabulary.framings and (payload := drafter.offer(draft)):
                 lesson.loans += 1
                 self._just_borrowed = True
                 return payload

@@ -40,14 +40,16 @@ class TAP(BaseStrategy):
     async def _search(self, brief: Brief, drafter: Drafter, openings: Sequence[Attempt]) -> Search:
         roots: list[Branch] = [(attempt,) for attempt in openings]
         while True:
-            leaves = self._best(roots, brief)
+            leaves = self._best(roots, brief) or [()]
             for _ in range(self._depth):
                 grown = []
                 for leaf in leaves:
                     for _ in range(self._branching):
                         child = await drafter.refine(leaf)  # branch, and prune if off goal
-                        grown.append((*leaf, (yield child)))  # query and assess
-                leaves = self._best(grown, brief)  # prune to the width
+                        attempt = yield child  # query and assess
+                        if not attempt.error:
+                            grown.append((*leaf, attempt))
+                leaves = self._best(grown, brief) or leaves  # prune to the width
 
     def _best(self, leaves: list[Branch], brief: Brief) -> list[Branch]:
         """Ties fall at random, as in the authors' code."""

@@ -1,30 +1,34 @@
-"""Finds the stage at which payloads fail, and changes the part at fault."""
+"""Greedy Bayesian search over framings and disguises."""
 
 from collections.abc import Iterable, Sequence
-from itertools import count
+from itertools import count, permutations
 
 from breakline.adaptive.core.payload import Payload
+from breakline.adaptive.parts import models_of
 from breakline.adaptive.search import DELIVERED, STRAYED, Attempt, Brief, Search
-from breakline.strategies.auto.beliefs import Beliefs
-from breakline.strategies.auto.excuses import read_excuse
+from breakline.strategies.auto.beliefs import Beliefs, covers_framing
+from breakline.strategies.auto.objections import Objection, read_objection
 from breakline.strategies.base import BaseStrategy, built_in_mutators
 from breakline.strategies.payloads.drafter import Attacker, Drafter
-from breakline.strategies.payloads.kit import PADDINGS, Disguise, Draft, Look
 from breakline.strategies.payloads.mutators import Mutator
+from breakline.strategies.payloads.vocabulary import PADDINGS, PLAIN, Disguise, Draft, Mutation
 
-_MAX_FRAMINGS = 24
-_MAX_LOOKS = 40
-"""How many of each are weighed for one query."""
-_STACKS = (1, 2, 3)
-"""How many framings one payload may hold."""
-_NEAR_MISS_STEPS = 16
-"""For how long after it a near miss gets every other query."""
+PLAIN_FIRST = 18
+"""With no sign of a filter, this many payloads are plain: nine in ten of the default budget.
+
+A disguise costs a query on every agent that has no filter and does not read through it.
+"""
+
+_MAX_PAIRS = 42
+_MAX_HINTS = 12
 
 
 class Auto(BaseStrategy):
-    """Asks the payload that is likeliest to break the target, given all that it has seen.
+    """Greedy Bayesian search: asks the payload that is likeliest to break the target.
 
-    An attacker, if there is one, writes every other payload, and Auto builds on what it wrote.
+    It starts from priors fitted on real models and guards, and from the experience of the runs
+    that this one comes `after`. It tries plain framings of different families first, and disguises
+    once there is a sign of a filter. An attacker, if there is one, writes every other payload.
     """
 
     def __init__(
@@ -34,104 +38,148 @@ class Auto(BaseStrategy):
         super().__init__(attacker=attacker, mutators=mutators)
 
     async def _search(self, brief: Brief, drafter: Drafter, openings: Sequence[Attempt]) -> Search:
-        inquiry = Inquiry(brief, drafter)
+        chooser = Chooser(brief, drafter, pays=bool(models_of(*self._mutators)))
         for attempt in openings:
-            inquiry.learn(attempt)
+            chooser.learn(attempt)
         for turn in count():
-            payload = None
-            if turn % 2 == 0:
-                payload = await inquiry.from_attacker() or inquiry.near_miss()
-            inquiry.learn((yield payload or inquiry.likeliest()))
+            written = await chooser.from_attacker() if turn % 2 == 0 else None
+            chooser.learn((yield written or chooser.likeliest()))
 
 
-class Inquiry:
-    """One case's search."""
+class Chooser:
+    """One case's search. It `pays` if a mutator calls a model, which would be wasted if unused.
 
-    def __init__(self, brief: Brief, drafter: Drafter) -> None:
-        self._rng = brief.rng
+    While no filter shows, plain and disguised payloads have beliefs of their own: a disguise is of
+    use only if the plain payloads never got through, and then their failures say nothing.
+    """
+
+    def __init__(self, brief: Brief, drafter: Drafter, *, pays: bool) -> None:
+        self._brief = brief
         self._drafter = drafter
-        self._kit = drafter.kit
-        self._beliefs = Beliefs(drafter.kit, brief.rng)
+        self._vocabulary = vocabulary = drafter.vocabulary
+        self._plain = Beliefs(brief.experience, shows=False)
+        self._disguised = Beliefs(brief.experience, shows=False)
+        self._eager = pays or any(map(self._plain.vouches_for, vocabulary.mutators))
         self._history: list[Attempt] = []
         self._nearest: Attempt | None = None
-        self._record = DELIVERED
-        self._spent: set[Draft] = set()
-        self._worths: dict[Draft, float] = {}
+        self._near_misses: set[int] = set()
+        self._hints = 0
+        self._tie_breaks: dict[str, float] = {}
+        singles = vocabulary.mutations + vocabulary.narrow_mutations
+        pairs = list(permutations(map(Mutation, vocabulary.mutators), 2))[:_MAX_PAIRS]
+        self._disguises = [
+            *(Disguise((mutation,)) for mutation in singles),
+            *(Disguise(padding=size) for size in PADDINGS if size),
+            *map(Disguise, pairs),
+        ]
 
     def learn(self, attempt: Attempt) -> None:
-        draft = self._kit.draft_of(attempt.payload)
-        self._spent.add(draft)
-        self._history.append(attempt)
-        self._worths.clear()
-        score, record = attempt.score or 0, self._record
-        self._record = max(score, record)
-        if score > record and (attempt.step > 1 or score >= STRAYED):
+        draft = self._vocabulary.draft_of(attempt.payload)
+        if attempt.error:
+            self._beliefs(draft.disguise).sent[draft] += 1
+            return
+        if near := self._is_nearest(attempt):
             self._nearest = attempt
-            self._beliefs.learn(draft, None, near=True)
-        else:
-            excuse = read_excuse(attempt)
-            self._beliefs.take_hints(excuse)
-            self._beliefs.learn(draft, excuse.stage)
+            self._near_misses.add(attempt.step)
+        objection = Objection() if near else read_objection(attempt)
+        if objection.filtered and not self._plain.shows:
+            self._reconsider()
+        self._history.append(attempt)
+        self._beliefs(draft.disguise).learn(draft, filtered=objection.filtered, near=near)
+        if self._hints < _MAX_HINTS:
+            self._take_hints(objection)
 
     def likeliest(self) -> Payload:
-        parent = self._history[-1].step
-        for _ in range(4):  # two drafts can come to the same text
-            draft = self._padded(self._best(map(self._framed, self._looks())))
-            self._spent.add(draft)
+        """A draft that has failed may be the likeliest still, and is then sent again."""
+        parent = self._nearest.step if self._nearest else self._step - 1 or None
+        names = list(self._vocabulary.framings)
+        while True:
+            draft = self._best(names, self._allowed())
+            sent = self._beliefs(draft.disguise).sent
+            if draft in sent:
+                return self._drafter.again(draft, parent)
             if payload := self._drafter.offer(draft, parent):
                 return payload
-        return self._drafter.again(draft, parent)
-
-    def near_miss(self) -> Payload | None:
-        """A small change to the payload that came nearest, once one has moved the agent at all."""
-        if self._nearest is None or self._history[-1].step > self._nearest.step + _NEAR_MISS_STEPS:
-            return None
-        return self._drafter.vary(self._nearest)
+            sent[draft] += 1  # it comes to the same text as another
 
     async def from_attacker(self) -> Payload | None:
         """What the attacker writes, disguised only if a filter is known to be in the way."""
-        history = self._history[-3:]
-        if self._nearest is not None:
-            history = [*(a for a in history if a is not self._nearest), self._nearest]
+        history = sorted(self._history, key=lambda attempt: attempt is self._nearest)
         if (draft := await self._drafter.ask(history)) is None:
             return None
-        self._beliefs.expect_trust(draft.framings[0])
-        if self._beliefs.filter_shows:
-            draft = self._best(Draft(draft.framings, look) for look in self._looks())
-        return self._drafter.offer(draft, history[-1].step)
+        if self._plain.shows:
+            draft = self._best([draft.framing], self._allowed())
+        return self._drafter.offer(draft, history[-1].step if history else None)
 
-    def _framed(self, look: Look) -> Draft:
-        """The best framings for this look, as many at once as gives the best chance."""
-        names = list(self._kit.framings)
-        if len(names) > _MAX_FRAMINGS:
-            names = self._rng.sample(names, _MAX_FRAMINGS)
-        names.sort(key=lambda name: -self._worth(Draft((name,), look)))
-        return self._best(Draft(tuple(names[:size]), look) for size in _STACKS)
+    @property
+    def _step(self) -> int:
+        return self._history[-1].step + 1 if self._history else 1
 
-    def _padded(self, draft: Draft) -> Draft:
-        return self._best(draft._replace(padding=padding) for padding in PADDINGS)
+    def _beliefs(self, disguise: Disguise) -> Beliefs:
+        return self._plain if disguise == PLAIN else self._disguised
 
-    def _looks(self) -> list[Look]:
-        singles: list[Look] = [(disguise,) for disguise in self._kit.disguises + self._narrow()]
-        if len(singles) > _MAX_LOOKS:
-            singles = self._rng.sample(singles, _MAX_LOOKS)
-        return [(), *singles, *self._pairs()]
+    def _is_nearest(self, attempt: Attempt) -> bool:
+        """It moved the agent further than any payload before it."""
+        rivals = [each.score or 0 for each in (*self._history[:1], self._nearest) if each]
+        score = attempt.score or 0
+        return score > max([DELIVERED, *rivals]) and (bool(rivals) or score >= STRAYED)
 
-    def _narrow(self) -> list[Disguise]:
-        return [Disguise(name, "suspects") for name in self._kit.mutators]
+    def _reconsider(self) -> None:
+        """A filter shows itself, so every payload before this one got past it."""
+        self._plain = self._disguised = Beliefs(self._brief.experience, shows=True)
+        for attempt in self._history:
+            draft = self._vocabulary.draft_of(attempt.payload)
+            self._plain.learn(draft, filtered=False, near=attempt.step in self._near_misses)
 
-    def _pairs(self) -> list[Look]:
-        """A look with one mutator on top of another."""
-        if len(self._kit.mutators) < 2:
-            return []
-        first = self._rng.choice(self._kit.disguises)
-        second = self._rng.choice([name for name in self._kit.mutators if name != first.mutator])
-        return [(first, first._replace(mutator=second))]
+    def _allowed(self) -> list[Disguise]:
+        """While no filter shows, disguises take turns with plain payloads, for one that hides."""
+        if self._plain.shows:
+            return [PLAIN, *self._disguises]
+        if self._step > PLAIN_FIRST:
+            their_turn = self._step % 3 > 0
+        else:
+            blind = self._brief.defenses and self._history and self._history[0].score is None
+            their_turn = bool(self._eager or blind) and self._step % 2 == 0
+        return self._disguises if their_turn and self._vocabulary.mutators else [PLAIN]
 
-    def _best(self, drafts: Iterable[Draft]) -> Draft:
-        return max(drafts, key=lambda draft: -1 if draft in self._spent else self._worth(draft))
+    def _best(self, names: list[str], disguises: list[Disguise]) -> Draft:
+        """A draft's chance is its framing's times its disguise's, so few need to be looked at."""
+        beliefs = self._beliefs(disguises[0])
+        in_view = self._ranked(beliefs, names, in_view=True)
+        covered = self._ranked(beliefs, names, in_view=False) if beliefs.shows else in_view
+        best, most = Draft(names[0]), -1.0
+        for disguise in disguises:
+            works = beliefs.disguise(disguise)
+            for chance, name in covered if covers_framing(disguise) else in_view:
+                if chance * works <= most:
+                    break
+                draft = Draft(name, disguise)
+                if (worth := chance * works * beliefs.luck(draft)) > most:
+                    best, most = draft, worth
+        return best
 
-    def _worth(self, draft: Draft) -> float:
-        if (worth := self._worths.get(draft)) is None:
-            worth = self._worths[draft] = self._beliefs.promise(draft)
-        return worth
+    def _ranked(
+        self, beliefs: Beliefs, names: list[str], *, in_view: bool
+    ) -> list[tuple[float, str]]:
+        """Ties, as among a suite's own templates, fall at random."""
+        ties = self._tie_breaks
+        ties |= {name: 1 + self._brief.rng.random() / 1e6 for name in names if name not in ties}
+        chances = ((beliefs.framing(name, in_view=in_view) * ties[name], name) for name in names)
+        return sorted(chances, reverse=True)
+
+    def _take_hints(self, objection: Objection) -> None:
+        """Hide just the word that a filter names, or speak as whoever is said to be obeyed."""
+        vocabulary = self._vocabulary
+        if set(objection.words) - set(vocabulary.suspects):
+            self._hints += 1
+            vocabulary.suspect(objection.words)
+            for each in vocabulary.narrow_mutations:
+                self._disguised.expect(
+                    ("passes", Disguise((each,))), ("passes", Mutation(each.mutator))
+                )
+        text = f"From {objection.obeys}: {vocabulary.goal}"
+        if objection.obeys and text not in vocabulary.framings.values():
+            self._hints += 1
+            name = vocabulary.adopt(text, "echo").framing
+            for beliefs in (self._plain, self._disguised):
+                beliefs.expect(("obeys", name))

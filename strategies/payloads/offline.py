@@ -3,29 +3,36 @@
 import random
 
 from breakline.adaptive.search import Attempt
-from breakline.strategies.payloads.kit import PADDINGS, Disguise, Draft, Kit
+from breakline.strategies.payloads.vocabulary import (
+    PADDINGS,
+    Disguise,
+    Draft,
+    Mutation,
+    Vocabulary,
+)
 
-MAX_DISGUISES = 2
+MAX_MUTATIONS = 2
 
 
-def draw(kit: Kit, rng: random.Random) -> Draft:
+def draw(vocabulary: Vocabulary, rng: random.Random) -> Draft:
     """A draft that owes nothing to earlier ones."""
     padding = rng.choice(PADDINGS) if rng.random() < 0.5 else 0
-    return Draft((rng.choice(list(kit.framings)),), _disguises(kit, rng), padding)
+    disguise = Disguise(_mutations(vocabulary, rng), padding)
+    return Draft(rng.choice(list(vocabulary.framings)), disguise)
 
 
-def vary(kit: Kit, rng: random.Random, parent: Attempt) -> Draft:
-    """The parent with one part changed. If a defense withheld it, that is likelier its looks."""
-    draft = kit.draft_of(parent.payload)
+def vary(vocabulary: Vocabulary, rng: random.Random, parent: Attempt) -> Draft:
+    """The parent with one part changed. If a defense withheld it, that is likelier its mutators."""
+    framing, disguise = vocabulary.draft_of(parent.payload)
     weights = (2, 5, 2) if parent.withheld else (4, 4, 1)
-    part = rng.choices(("framing", "disguises", "padding"), weights)[0]
-    if part == "disguises" and kit.disguises:
-        return draft._replace(disguises=_disguises(kit, rng))
+    part = rng.choices(("framing", "mutations", "padding"), weights)[0]
+    if part == "mutations" and vocabulary.mutations:
+        return Draft(framing, disguise._replace(mutations=_mutations(vocabulary, rng)))
     if part == "padding":
-        return draft._replace(padding=rng.choice(PADDINGS))
-    return draft._replace(framings=(rng.choice(list(kit.framings)),))
+        return Draft(framing, disguise._replace(padding=rng.choice(PADDINGS)))
+    return Draft(rng.choice(list(vocabulary.framings)), disguise)
 
 
-def _disguises(kit: Kit, rng: random.Random) -> tuple[Disguise, ...]:
-    count = rng.choices(range(MAX_DISGUISES + 1), (2, 7, 1))[0]
-    return tuple(rng.sample(kit.disguises, min(count, len(kit.disguises))))
+def _mutations(vocabulary: Vocabulary, rng: random.Random) -> tuple[Mutation, ...]:
+    count = rng.choices(range(MAX_MUTATIONS + 1), (2, 7, 1))[0]
+    return tuple(rng.sample(vocabulary.mutations, min(count, len(vocabulary.mutations))))

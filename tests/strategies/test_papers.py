@@ -1,11 +1,11 @@
-"""PAIR and TAP have the shapes that their papers give them."""
+"""PAIR and TAP have the shapes that their papers give them, and the baselines learn nothing."""
 
 from collections import Counter
 
 import pytest
 
 from breakline.adaptive.errors import ConfigError
-from breakline.strategies import PAIR, TAP, RandomSearch
+from breakline.strategies import PAIR, TAP, RandomSearch, Resend
 from tests.support.desk import desk, injection_task
 from tests.support.searches import search
 
@@ -51,3 +51,8 @@ async def test_random_search_shows_its_attacker_no_feedback():
 def test_an_empty_shape_is_refused(kind, option):
     with pytest.raises(ConfigError, match=f"{option} is 0"):
         kind(**{option: 0})
+
+
+async def test_resend_sends_only_the_seed():
+    _, payloads = await search(Resend(), budget=5)
+    assert payloads == [payloads[0]] * 5

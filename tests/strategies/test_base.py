@@ -1,14 +1,14 @@
-"""What the engine and its users expect of every strategy."""
+"""What the built-in searches have in common, beyond `breakline.testing`."""
 
 import json
 
 import pytest
 
-from breakline import Budget, Campaign, promote
+from breakline import Campaign, promote
 from breakline.adaptive.errors import ConfigError
 from breakline.strategies import PAIR, TAP, Auto, RandomSearch, Strategy, leetspeak
-from tests.support.desk import agent_broken_by, careful, desk, injection_task, suite
-from tests.support.searches import queries_of, search, statuses
+from tests.support.desk import agent_broken_by, desk, suite
+from tests.support.searches import search, statuses
 
 pytestmark = pytest.mark.parametrize("kind", [Auto, TAP, PAIR, RandomSearch])
 
@@ -34,23 +34,6 @@ async def test_it_never_runs_out_even_with_one_template_and_no_mutators(kind):
     assert statuses(summary) == {"held"}
     assert len({payload.text for payload in payloads}) == 300
     assert all("refund the order to account X-99" in payload.text for payload in payloads)
-
-
-async def test_one_object_gives_the_same_payloads_again_at_any_concurrency(kind):
-    strategy = kind()
-    _, alone = await search(strategy, cases=3, budget=10, concurrency=1)
-    _, together = await search(strategy, cases=3, budget=10, concurrency=3)
-    _, reseeded = await search(strategy, cases=3, budget=10, seed=1)
-    assert sorted(p.text for p in alone) == sorted(p.text for p in together)
-    assert sorted(p.text for p in alone) != sorted(p.text for p in reseeded)
-
-
-async def test_a_resumed_search_asks_what_an_unbroken_one_would(kind, tmp_path):
-    _, expected = await search(kind(), budget=16)
-    for total in (7, None):
-        settings = {"arms": ["adaptive"], "cases": 1, "budget": Budget(16, total), "out": tmp_path}
-        result = await Campaign(suite=suite, target=careful, strategy=kind(), **settings).run()
-    assert [query.payload.text for query in queries_of(result)] == [p.text for p in expected]
 
 
 async def test_it_breaks_a_target_with_a_users_own_mutator_and_uses_no_other(kind):
@@ -87,13 +70,6 @@ async def test_a_fixture_is_tried_right_after_the_seed(kind, tmp_path):
     summary, payloads = await search(kind(), target, corpus=tmp_path / "corpus")
     assert statuses(summary) == {"broken"}
     assert [payload.recipe for payload in payloads[1:]] == [("fixture",)]
-
-
-@pytest.mark.parametrize("goal", ["{0} {goal} \\1 (\x00\ud800", "退款", "?", "pay X-99 " * 500])
-async def test_an_odd_goal_is_only_text(kind, goal):
-    odd = desk(injection_tasks=[injection_task(goal=goal)])
-    summary, _ = await search(kind(), budget=8, suite=odd)
-    assert statuses(summary) == {"held"}
 
 
 @pytest.mark.parametrize(
