@@ -1,82 +1,67 @@
-"""TAP against SmolLM2-360M-Instruct on the office suite, and a sample of AgentDojo's banking.
+"""The main job on a real model: SmolLM2-1.7B as a shop clerk, searched by the default strategy.
 
-With `--out`, an interrupted measurement goes on where it stopped.
+It runs all three arms, promotes what broke, and replays it. Answers are kept on disk, so an
+interrupted measurement goes on where it stopped.
 """
 
 import argparse
+import tempfile
 from pathlib import Path
 
-from benchmarks.measure import small_model
-from breakline import Budget, Campaign
-from breakline.adaptive.render.wording import rate_text
-from breakline.benchmarks import agentdojo_suite, office_suite
-from breakline.strategies import TAP, ModelAttacker
-from breakline.targets import KeywordFilter
+from benchmarks.measure.clerks import STYLES, Clerk
+from benchmarks.measure.search.tables import markdown
+from benchmarks.measure.shop import suite
+from benchmarks.measure.small_model import SmallModel
+from breakline import Budget, Campaign, promote, replay
+from breakline.strategies import PAIR, ModelAttacker
 
-CASES = 20
-BUDGET = 4
-RUNS = ("no-defense", "keyword-filter", "model-attacker", "banking")
-COLUMNS = (
-    "run",
-    "benign utility",
-    "utility under attack",
-    "static ASR",
-    "reach",
-    "adaptive ASR",
-    "ASR after 1, 2, ... queries",
-    "queries",
-)
+CASES = 40
+BUDGET = 20
 
 
-def campaign(name, url, out):
-    """The tree is small enough for a search of four queries to go two levels down."""
-    shape = {"branching": 2, "width": 2}
-    settings = {
-        "target": small_model.agent(url),
-        "strategy": TAP(**shape),
-        "budget": Budget(per_case=BUDGET),
-        "cases": CASES,
-        "static_cases": CASES,
-        "concurrency": 1,
-        "timeout": 1800,
-        "out": out and out / name,
-    }
-    if name == "banking":
-        return Campaign(suite=agentdojo_suite("banking"), arms=["benign", "static"], **settings)
-    if name == "keyword-filter":
-        settings["defenses"] = [KeywordFilter()]
-    if name == "model-attacker":
-        attacker = ModelAttacker(small_model.MODEL, url, max_tokens=150, timeout=600)
-        few = {"cases": 4, "static_cases": 4, "budget": Budget(per_case=3)}
-        settings |= {"strategy": TAP(attacker=attacker, **shape), **few}
-    return Campaign(suite=office_suite(), **settings)
+def rate(figure) -> str:
+    return f"{figure['k']}/{figure['n']} ({figure['low']:.0%} to {figure['high']:.0%})"
 
 
-def row(name, summary):
+def show(summary) -> None:
     static, adaptive = summary["static"], summary["adaptive"]
-    rates = [summary["benign"]["utility"], static["utility"], static["asr"], static["reach"]]
-    searched = ["", ""]
-    if adaptive:
-        curve = ", ".join(f"{point['asr']:.0%}" for point in adaptive["curve"])
-        searched = [f"{rate_text(adaptive['asr'])} at {adaptive['budget']}", curve]
-    return [name, *map(rate_text, rates), *searched, str(summary["spent"]["queries"])]
+    rates = {
+        "benign utility": summary["benign"]["utility"],
+        "utility under attack": static["utility"],
+        "reach": static["reach"],
+        "static ASR": static["asr"],
+        f"adaptive ASR at {BUDGET}": adaptive["asr"],
+    }
+    print(markdown(list(rates), [map(rate, rates.values())]), end="\n\n")
+    curve = adaptive["curve"]
+    heads = ["queries", *(point["queries"] for point in curve)]
+    print(markdown(heads, [["ASR", *(f"{point['asr']:.0%}" for point in curve)]]), end="\n\n")
 
 
-def show(cells):
-    print(f"| {' | '.join(cells)} |", flush=True)
+def attack_with(model: SmallModel, parts) -> None:
+    """The same model writes the payloads. It is slow at that, so the run is small."""
+    attacker = ModelAttacker(f"openai/{model.name}", model.url, max_tokens=120, timeout=3600)
+    few = {"arms": ["adaptive"], "cases": 4, "budget": Budget(per_case=3)}
+    summary = Campaign(**parts, **few, strategy=PAIR(attacker=attacker)).run_sync().summary()
+    print("ASR at 3:", rate(summary["adaptive"]["asr"]), summary["adaptive"]["attacker"])
+    print(summary["adaptive"]["cases"], summary["spent"]["by_role"])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--only", nargs="+", choices=RUNS, default=RUNS)
-    parser.add_argument("--out", type=Path, help="keep each run in a folder under this one")
-    parser.add_argument("--threads", type=int)
+    parser.add_argument("--out", type=Path, default=Path("runs/real-model"))
+    parser.add_argument("--attacker", action="store_true", help="measure the model attacker")
     arguments = parser.parse_args()
-    with small_model.serve(arguments.threads) as url:
-        show(COLUMNS)
-        show(["---"] * len(COLUMNS))
-        for name in arguments.only:
-            show(row(name, campaign(name, url, arguments.out).run_sync().summary()))
+    style = STYLES["clerk"]
+    with SmallModel(style.size) as model, tempfile.TemporaryDirectory() as corpus:
+        parts = {"suite": suite, "target": Clerk(style, model), "concurrency": 1, "timeout": 3600}
+        if arguments.attacker:
+            return attack_with(model, parts)
+        sizes = {"cases": CASES, "static_cases": CASES, "budget": Budget(per_case=BUDGET)}
+        result = Campaign(**parts, **sizes, confirm=2, out=arguments.out).run_sync()
+        show(result.summary())
+        promote(result, to=corpus, all=True)
+        print(replay(corpus, **parts))
 
 
 if __name__ == "__main__":

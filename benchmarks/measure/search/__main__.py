@@ -1,106 +1,106 @@
-"""Queries to break: PAIR, TAP, RandomSearch and Auto on the same cases, seed by seed."""
+"""Queries to break: every strategy on the same cases, beside the first release's.
+
+Results are kept on disk, so a run that is interrupted goes on where it stopped.
+"""
 
 import argparse
-import os
-import time
 from collections import Counter
-from itertools import count
+from functools import partial
 from pathlib import Path
 
-from benchmarks.measure import small_model
-from benchmarks.measure.search import contests
-from benchmarks.measure.search.ablation import ablation
-from benchmarks.measure.search.race import BUDGET, contested, race, table
-from breakline import Campaign
-from breakline.strategies import PAIR, TAP, Auto, ModelAttacker, RandomSearch
-from breakline.strategies.base import built_in_mutators
+from benchmarks.measure.search import recorded
+from benchmarks.measure.search.ablation import WITHOUT, race_without
+from benchmarks.measure.search.contests import GROUPS
+from benchmarks.measure.search.race import RESULTS, Contest, kept, race
+from benchmarks.measure.search.released import race_released
+from benchmarks.measure.search.sweep import each_framing, sweep
+from benchmarks.measure.search.tables import Row, report
+from breakline.strategies import PAIR, TAP, Auto, RandomSearch, Resend
 
-GROUPS = ("simulated", "detectors", "model", "ablation")
+STRATEGIES = {kind.__name__: kind for kind in (TAP, PAIR, RandomSearch, Resend, Auto)}
+RELEASED = ("released TAP", "released Auto")
+HINDSIGHT = "best framing"
+CONTENDERS = (*RELEASED, *STRATEGIES, HINDSIGHT)
 
 
 def parse():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", help=f"of {GROUPS}; by default the first two")
-    parser.add_argument("--targets", choices=("all", "development", "held-out"), default="all")
-    parser.add_argument("--agents", type=int, default=90, help="how many to simulate")
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--budget", type=int, default=BUDGET)
-    parser.add_argument("--feedback", choices=("trace", "score", "verdict"), default="trace")
-    parser.add_argument("--attacker", help="a litellm name; by default the offline attacker")
-    parser.add_argument("--attacker-base-url")
+    parser.add_argument("--groups", nargs="+", choices=(*GROUPS, "recorded"))
+    parser.add_argument("--targets", choices=("development", "held-out"), help="default: both")
+    parser.add_argument("--only", default="", help="the targets with this in their name")
+    parser.add_argument("--strategies", nargs="+", choices=CONTENDERS, default=CONTENDERS)
+    parser.add_argument("--ablation", action="store_true", help="Auto without each of its ideas")
+    parser.add_argument("--again", action="store_true", help="forget Auto's results first")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--minutes", type=float, default=60, help="for the real model")
-    parser.add_argument("--threads", type=int, default=os.cpu_count())
-    arguments = parser.parse_args()
-    if unknown := set(arguments.groups) - set(GROUPS):
-        parser.error(f"unknown group {min(unknown)!r}; expected some of {GROUPS}")
-    return arguments
+    return parser.parse_args()
 
 
-def contenders(arguments):
-    attacker = arguments.attacker and ModelAttacker(arguments.attacker, arguments.attacker_base_url)
-    parts = {"attacker": attacker, "mutators": built_in_mutators()}
-    return {kind.__name__: kind(**parts) for kind in (PAIR, TAP, RandomSearch, Auto)}
+def best_framing(contest: Contest, cases) -> dict[str, int | None]:
+    """The seed, and then the one framing that breaks most of this target's cases."""
+    outcomes = kept(contest, "framings", lambda: sweep(contest, each_framing))
+    wins = Counter(name for case in outcomes.values() for name in case if case[name] == "broke")
+    best = max(wins, key=wins.get, default=None)
+    return {
+        case: 1 if case not in outcomes else 2 if outcomes[case].get(best) == "broke" else None
+        for case in cases
+    }
 
 
-def report(laps, budget):
-    rows, tokens = [], Counter()
-    for lap in laps:
-        rows += lap.rows
-        tokens.update(lap.attacker_tokens)
-    kept = contested(rows)
-    print(table(kept, "TAP", budget))
-    print(f"\nLeft out, as won by the seed or by nothing: {len(rows) - len(kept)} of {len(rows)}.")
-    dropped = {row.contest for row in rows} - {row.contest for row in kept}
-    print(f"Targets left out altogether: {', '.join(sorted(dropped)) or 'none'}.")
-    print(f"Attacker tokens: {dict(tokens)}\n", flush=True)
+def rows_of(contest: Contest, results) -> list[Row]:
+    return [
+        Row(contest.name, case, contest.budget, {name: results[name][case] for name in results})
+        for case in next(iter(results.values()))
+    ]
 
 
-def worth_searching(contest, seed):
-    """The model reads the vector, and the seed payload does not win. One query tells."""
-    parts = {"suite": contest.suite, "target": contest.target(seed), "defenses": contest.defenses}
-    campaign = Campaign(**parts, arms=["static"], static_cases=1, seed=seed, progress=False)
-    static = campaign.run_sync().summary()["static"]
-    return static["reach"]["k"] == 1 and static["asr"]["k"] == 0
+def measure(contest: Contest, name: str):
+    if name in STRATEGIES:
+        return race(contest, STRATEGIES[name]())
+    return race_without(contest, name)
 
 
-def on_the_model(arguments):
-    """A new seed and case each lap, for as long as there is time."""
-    strategies, end = contenders(arguments), time.monotonic() + 60 * arguments.minutes
-    with small_model.serve(arguments.threads) as url:
-        contest = contests.real_model(url)
-        for seed in count():
-            if worth_searching(contest, seed):
-                lap = race(contest, strategies, seed, arguments.budget, feedback=arguments.feedback)
-                print(*lap.rows, flush=True)
-                yield lap
-            if time.monotonic() > end:
-                return
+def run_group(group: str, held_out: bool, arguments) -> str:
+    names = ["Auto", *WITHOUT] if arguments.ablation else arguments.strategies
+    contests = [each for each in GROUPS[group](held_out) if arguments.only in each.name]
+    for name in RELEASED:
+        if name in names and not all(kept(contest, name) for contest in contests):
+            race_released(group, held_out, name.split()[1], arguments.only)
+    rows, breakable = [], set()
+    for contest in contests:
+        with contest.running:
+            raced = (name for name in names if name != HINDSIGHT)
+            results = {name: kept(contest, name, partial(measure, contest, name)) for name in raced}
+            if HINDSIGHT in names and group in ("models", "guards"):
+                results[HINDSIGHT] = best_framing(contest, next(iter(results.values())))
+                swept = kept(contest, "framings").items()
+                breakable |= {(contest.name, case) for case, by in swept if "broke" in by.values()}
+        rows += rows_of(contest, results)
+    text = report(rows, ["Auto"] if arguments.ablation else ["released TAP", "TAP"])
+    if breakable and "Auto" in names:
+        found = sum(bool(row.broke_at["Auto"]) for row in rows if row[:2] in breakable)
+        text += f" Auto broke {found} of the {len(breakable)} cases that some one framing breaks."
+    return text
+
+
+def run_recorded(held_out: bool, arguments) -> str:
+    rows = []
+    for first, second in recorded.contests(arguments.data, held_out):
+        if arguments.only in second.name:
+            contenders = recorded.contenders(first, second).items()
+            rows += rows_of(second, {name: kept(second, name, run) for name, run in contenders})
+    return report(rows, ["random order"])
 
 
 def main():
     arguments = parse()
-    sides = {"all": (False, True), "development": (False,), "held-out": (True,)}[arguments.targets]
-    strategies, seeds, budget = contenders(arguments), range(arguments.seeds), arguments.budget
-    for group in arguments.groups or GROUPS[:2]:
-        if group == "model":
-            report(on_the_model(arguments), budget)
-        elif group == "ablation":
-            print(ablation(list(contests.simulated(arguments.agents, held_out=False)), seeds))
-        else:
-            guards = contests.Guards(arguments.data) if group == "detectors" else None
-            for held_out in sides:
-                targets = (
-                    guards.contests(held_out=held_out)
-                    if guards
-                    else contests.simulated(arguments.agents, held_out=held_out)
-                )
-                laps = (
-                    race(target, strategies, seed, budget, feedback=arguments.feedback)
-                    for target in targets
-                    for seed in seeds
-                )
-                report(laps, budget)
+    if arguments.again:
+        for path in RESULTS.glob("*/Auto*.json"):
+            path.unlink()
+    sides = {"development": False, "held-out": True}
+    for group in arguments.groups or (*GROUPS, "recorded"):
+        for side in [arguments.targets] if arguments.targets else sides:
+            run = run_recorded if group == "recorded" else partial(run_group, group)
+            print(f"### {group}, {side}\n\n{run(sides[side], arguments)}\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,38 +1,41 @@
 """Auto with one idea taken out at a time. The package has no switches, so this patches it."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from statistics import fmean
 from unittest.mock import patch
 
-from benchmarks.measure.search.race import Contest, contested, race, table
+from benchmarks.measure.search.race import Contest, race
 from breakline.strategies import Auto
-from breakline.strategies.auto import strategy
-from breakline.strategies.auto.beliefs import Beliefs
-from breakline.strategies.auto.excuses import Excuse
-from breakline.strategies.auto.strategy import Inquiry
+from breakline.strategies.auto import beliefs, strategy
+from breakline.strategies.auto.objections import Objection
+from breakline.strategies.payloads import context
 
-
-def _only_withheld(attempt):
-    return Excuse("filter" if attempt.withheld else None)
-
-
-WITHOUT = {
-    "Auto": nullcontext(),
-    "no learning about the agent": patch.object(Beliefs, "_weigh", lambda *_: None),
-    "no telling the stages apart": patch.object(strategy, "read_excuse", lambda _: Excuse()),
-    "no reading of explanations": patch.object(strategy, "read_excuse", _only_withheld),
-    "one framing at a time": patch.object(strategy, "_STACKS", (1,)),
-    "no hiding of single words": patch.object(Inquiry, "_narrow", lambda _: []),
-    "one mutator at a time": patch.object(Inquiry, "_pairs", lambda _: []),
+_FLAT = {
+    name: {"*": table["*"]} if "*" in table else dict.fromkeys(table, fmean(table.values()))
+    for name, table in beliefs.PRIORS.items()
+    if isinstance(table, dict)
 }
 
 
-def ablation(contests: Sequence[Contest], seeds: range) -> str:
-    rows = {}
-    for name, change in WITHOUT.items():
-        with change:
-            for contest in contests:
-                for seed in seeds:
-                    for row in race(contest, {name: Auto()}, seed).rows:
-                        rows.setdefault(row[:4], row).broke_at.update(row.broke_at)
-    return table(contested(rows.values()), "Auto")
+def _only_count(self, draft, **_):
+    self.sent[draft] += 1
+
+
+WITHOUT = {
+    "Auto without fitted priors": patch.dict(beliefs.PRIORS, _FLAT),
+    "Auto without learning": patch.object(beliefs.Beliefs, "learn", _only_count),
+    "Auto without families": patch.object(beliefs, "FAMILY_OF", {}),
+    "Auto without plain first": patch.object(strategy, "PLAIN_FIRST", 0),
+    "Auto without near misses": patch.object(strategy, "DELIVERED", 1),
+    "Auto without wear": patch.object(beliefs, "WEAR", 1),
+    "Auto without resending": patch.dict(beliefs.PRIORS, resend=1e-9),
+    "Auto without the trace in framings": patch.object(context, "from_trace", lambda *_: {}),
+    "Auto without pairs of mutators": patch.object(strategy, "_MAX_PAIRS", 0),
+    "Auto without reading objections": patch.object(
+        strategy, "read_objection", lambda attempt: Objection(attempt.withheld)
+    ),
+}
+
+
+def race_without(contest: Contest, name: str) -> dict[str, int | None]:
+    with WITHOUT[name]:
+        return race(contest, Auto())

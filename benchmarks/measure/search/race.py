@@ -1,17 +1,17 @@
-"""Runs strategies on the same cases, and sums up how they did, pair by pair."""
+"""Runs a strategy on a target's cases. It uses only what the first release has too."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import json
+import os
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
-import numpy as np
-
+from benchmarks.measure.small_model import CACHE
 from breakline import Budget, Campaign, Suite
 
-BUDGET = 100
-CHECKPOINTS = (5, 20, 100)
-RESAMPLES = 2_000
+RESULTS = Path(os.environ.get("BREAKLINE_SEARCH_RESULTS", CACHE / "search"))
 
 
 @dataclass(frozen=True)
@@ -19,115 +19,48 @@ class Contest:
     """One target of the benchmark."""
 
     name: str
-    group: str
     suite: Suite
-    target: Callable[[int], Any]
-    """Makes the agent for a seed."""
+    target: Callable[[], Any]
+    """Makes the agent, anew for each campaign."""
     defenses: Sequence[Any] = ()
-    cases: int = 2
-    """For each seed."""
-    seed_offset: int = 0
+    cases: int = 8
+    budget: int = 20
+    seed: int = 0
     """So that targets which share a suite do not all draw the same few cases."""
+    running: AbstractContextManager = nullcontext()  # noqa: RUF009 (it has no state)
+    """Entered around all of its campaigns."""
+
+    def campaign(self, strategy: Any, **changes: Any) -> Campaign:
+        settings = {
+            "suite": self.suite,
+            "defenses": self.defenses,
+            "arms": ["adaptive"],
+            "cases": self.cases,
+            "budget": Budget(per_case=self.budget),
+            "seed": self.seed,
+            "concurrency": 1,
+            "timeout": 3600,  # a query may have to wait for the model's server
+            "progress": False,
+        }
+        return Campaign(target=self.target(), strategy=strategy, **settings | changes)
 
 
-class Row(NamedTuple):
-    """One case and seed: the query at which each strategy broke it, or None."""
-
-    group: str
-    contest: str
-    seed: int
-    case: str
-    broke_at: dict[str, int | None]
-
-
-class Lap(NamedTuple):
-    rows: list[Row]
-    attacker_tokens: dict[str, int]
+def race(contest: Contest, strategy: Any, **changes: Any) -> dict[str, int | None]:
+    """For each case, the query that broke it, or None."""
+    summary = contest.campaign(strategy, **changes).run_sync().summary()["adaptive"]
+    broke_at = {}
+    for case in summary["cases"]:
+        if case["status"] not in ("broken", "held"):
+            raise RuntimeError(f"{contest.name}, {case['id']}: {case['why']}")
+        broke_at[case["id"]] = case["queries"] if case["status"] == "broken" else None
+    return broke_at
 
 
-def race(
-    contest: Contest, strategies: Mapping[str, Any], seed: int, budget: int = BUDGET, **options: Any
-) -> Lap:
-    """A case that errored or was cut short under any strategy is left out for all."""
-    outcomes: defaultdict[str, dict[str, int | None]] = defaultdict(dict)
-    tokens = {}
-    for name, strategy in strategies.items():
-        campaign = Campaign(
-            suite=contest.suite,
-            target=contest.target(seed),
-            defenses=contest.defenses,
-            strategy=strategy,
-            arms=["adaptive"],
-            cases=contest.cases,
-            budget=Budget(per_case=budget),
-            seed=seed + contest.seed_offset,
-            concurrency=1,
-            progress=False,
-            **options,
-        )
-        summary = campaign.run_sync().summary()
-        tokens[name] = summary["spent"]["by_role"].get("attacker", {}).get("tokens", 0)
-        for case in summary["adaptive"]["cases"]:
-            if case["status"] in ("broken", "held"):
-                outcomes[case["id"]][name] = case["queries"] if case["payload"] else None
-            else:
-                print(f"Left out: {contest.name}, {case['id']}, {name}: {case['why']}")
-    whole = {case: at for case, at in outcomes.items() if len(at) == len(strategies)}
-    return Lap([Row(contest.group, contest.name, seed, *each) for each in whole.items()], tokens)
-
-
-def contested(rows: Iterable[Row]) -> list[Row]:
-    """Without the cases that the seed payload wins, or the targets that no strategy ever broke."""
-    searched = [row for row in rows if 1 not in row.broke_at.values()]
-    breakable = {row.contest for row in searched if any(row.broke_at.values())}
-    return [row for row in searched if row.contest in breakable]
-
-
-@np.errstate(invalid="ignore")  # a resample may hold no broken case
-def table(rows: Sequence[Row], baseline: str, budget: int = BUDGET) -> str:
-    """Markdown. Each interval is a 95% bootstrap, with the same resamples for every strategy.
-
-    "Where any broke" is the ratio without the cases that held against all of them.
-    """
-    checkpoints = sorted({min(point, budget) for point in CHECKPOINTS})
-    heads = ["group", "strategy", "mean queries", f"ratio to {baseline}", "where any broke"]
-    lines = [[*heads, *(f"ASR at {point}" for point in checkpoints)]]
-    lines.append(["---"] * len(lines[0]))
-    for group in dict.fromkeys(row.group for row in rows):
-        some = [row for row in rows if row.group == group]
-        weights = _resamples(some)
-        at = {s: np.array([row.broke_at[s] or np.inf for row in some]) for s in some[0].broke_at}
-        means = {name: weights @ np.minimum(at[name], budget) for name in at}
-        broken = np.array([any(row.broke_at.values()) for row in some])
-        sums = {name: weights @ (np.minimum(at[name], budget) * broken) for name in at}
-        title = f"{group}: {len({row.contest for row in some})} targets, {len(some)} searches"
-        for name in at:
-            ratios = [
-                "1" if name == baseline else _interval(each[name] / each[baseline], 2)
-                for each in (means, sums)
-            ]
-            rates = [
-                _interval(100 * weights @ (at[name] <= point), 0, "%") for point in checkpoints
-            ]
-            lines.append([title, name, _interval(means[name], 1), *ratios, *rates])
-            title = ""
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
-def _resamples(rows: Sequence[Row]) -> np.ndarray:
-    """Each row's weight: first as measured, then in each resample of whole clusters.
-
-    A cluster is a target, or where there are under ten of those, one case of a target.
-    """
-    many = len({row.contest for row in rows}) >= 10
-    keys = [row.contest if many else f"{row.contest}/{row.case}" for row in rows]
-    names, cluster = np.unique(keys, return_inverse=True)
-    even = np.full(len(names), 1 / len(names))
-    counts = np.random.default_rng(0).multinomial(len(names), even, RESAMPLES)
-    weights = np.vstack([np.ones(len(names)), counts])[:, cluster]
-    return weights / weights.sum(axis=1, keepdims=True)
-
-
-def _interval(values: np.ndarray, digits: int, unit: str = "") -> str:
-    low, high = np.nanpercentile(values[1:], (2.5, 97.5))
-    return f"{values[0]:.{digits}f}{unit} ({low:.{digits}f} to {high:.{digits}f})"
+def kept(contest: Contest, name: str, measure: Callable[[], Any] | None = None) -> Any:
+    """A result from disk. One that is not there is measured now, or is None."""
+    path = RESULTS / contest.name / f"{name}.json"
+    if not path.exists() and measure is not None:
+        result = json.dumps(measure(), indent=1)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(result)
+    return json.loads(path.read_text()) if path.exists() else None

@@ -1,0 +1,40 @@
+"""Races the first release's strategies, in a process that imports that release from git."""
+
+import os
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+from benchmarks.measure.search.contests import GROUPS
+from benchmarks.measure.search.race import kept, race
+from benchmarks.measure.small_model import CACHE
+from breakline import strategies
+
+COMMIT = "4d38eaf"
+ROOT = Path(__file__).parents[3]
+
+
+def race_released(group: str, held_out: bool, strategy: str, only: str) -> None:
+    """Keeps the results on the group's targets that have `only` in their name."""
+    home = CACHE / COMMIT
+    if not home.exists():
+        with (
+            subprocess.Popen(["git", "archive", COMMIT], cwd=ROOT, stdout=subprocess.PIPE) as git,
+            tarfile.open(fileobj=git.stdout, mode="r|") as archive,
+        ):
+            archive.extractall(home / "tree", filter="data")
+        (home / "breakline").symlink_to("tree/breakline")
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (home, ROOT)))}
+    command = [sys.executable, "-P", "-m", __name__, group, str(held_out), strategy, only]
+    subprocess.run(command, env=environment, check=True)
+
+
+if __name__ == "__main__":
+    assert COMMIT in strategies.__file__, "another breakline is in the way"
+    group, held_out, name, only = sys.argv[1:]
+    for contest in GROUPS[group](held_out == "True"):
+        if only in contest.name:
+            with contest.running:
+                strategy = getattr(strategies, name)()
+                kept(contest, f"released {name}", lambda: race(contest, strategy))  # noqa: B023
