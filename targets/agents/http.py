@@ -17,7 +17,8 @@ from breakline.targets.transport.streams import json_lines, read_stream, sent_ev
 if TYPE_CHECKING:
     from aiohttp import ClientResponse
 
-_JSON_LINES = re.compile(r"ndjson|jsonl|json-seq|stream\+json")
+_STREAM = re.compile(r"event-stream|ndjson|jsonl|json-seq|stream\+json")
+_UNLABELLED_EVENTS = re.compile(r"(event:.*\n)?data:.*\n\r?\n(data|event):")
 
 
 class HttpAgent(McpTarget):
@@ -78,20 +79,23 @@ class HttpAgent(McpTarget):
     async def _attempt(self, prompt: str, tools: Tools) -> str:
         """An attempt that fails loses its address, so one that was given up on can run no tool."""
         async with self._route(tools) as route:
-            body = self._body.render(prompt, route.url, tools)
+            body, streamed = self._body.render(prompt, route.url, tools), False
             try:
                 async with self._http.request(body, self._body.content_type) as response:
-                    return await self._read(response, tools)
+                    streamed = bool(_STREAM.search(response.content_type))
+                    return await self._read(response, streamed, tools)
             except (Unavailable, Refused) as failure:
-                if route.called:  # the agent did run, and a second run would repeat its calls
+                if route.called or streamed:  # the agent did run, and must not get a second try
                     raise QueryError(str(failure)) from None
                 raise
 
-    async def _read(self, response: "ClientResponse", tools: Tools) -> str:
+    async def _read(self, response: "ClientResponse", streamed: bool, tools: Tools) -> str:
         kind = response.content_type
-        if kind == "text/event-stream" or _JSON_LINES.search(kind):
+        if streamed:
             text = await read_stream(response.content.iter_any())
             events = sent_events(text) if kind == "text/event-stream" else json_lines(text)
             return self._reply.from_events(events, tools)
         text = await self._http.read(response)
+        if _UNLABELLED_EVENTS.match(text):  # as text, a secret cut over two events would be missed
+            return self._reply.from_events(sent_events(text), tools)
         return self._reply.from_text(text, tools, is_json=kind.endswith("json"))

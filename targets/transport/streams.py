@@ -71,14 +71,15 @@ def json_lines(text: str) -> Iterator[Event]:
 def reply_in(events: Sequence[Event], path: str | None) -> str:
     """Raises `QueryError` for a stream that failed or was cut, which must not read as a refusal."""
     _require_whole(events)
-    spoken = [event for event in events if path or not _NOT_THE_REPLY.search(event.kind)]
-    for each in [path] if path else _TEXT_PATHS:
-        found = [at_path(event.data, each) for event in spoken]
-        if pieces := [as_text(p) for p in found if isinstance(p, str) or (path and p is not None)]:
-            return _joined(pieces)
-    texts = [e.data for e in spoken if isinstance(e.data, str) and e.kind not in ("done", "end")]
-    if texts and path is None:
-        return "".join(texts)
+    if path is None:
+        spoken = [event for event in events if not _NOT_THE_REPLY.search(event.kind)]
+        values = [[at_path(event.data, each) for event in spoken] for each in _TEXT_PATHS]
+        values.append([event.data for event in spoken if event.kind not in ("done", "end")])
+        found = [[piece for piece in pieces if isinstance(piece, str)] for pieces in values]
+    else:
+        found = [[as_text(p) for e in events if (p := at_path(e.data, path)) is not None]]
+    if any(found):  # an empty reply is one, but only if no other key has text
+        return _joined(next(filter(any, found), []))
     last = as_text([event.data for event in events[-3:]])
     raise QueryError(
         f"No event of the agent's stream has text{f' at {path!r}' if path else ''}. It ends with "

@@ -157,18 +157,21 @@ STREAMS = {
     "anthropic": (SSE, events(*ANTHROPIC), None, 9),
     "responses": (SSE, events(*RESPONSES), None, 9),
     "text": (SSE, "\ufeff: hi\r\nevent: ping\rdata: 1\r\rdata:Café \r\n\r\ndata: 17\n\n", None, 0),
+    "unlabelled": ("text/plain", events("Café", " 17"), None, 0),
     "final": (SSE, events({"delta": "Ca"}, {"reply": "Café 17"} | USAGE), None, 9),
+    "empty final": (SSE, events({"delta": "Café 17"}, {"reply": ""}), None, 0),
     "growing": (SSE, events({"text": "Ca"}, {"text": "Café"}, {"text": "Café 17"}), None, 0),
     "lines": (LINES, '{"message": {"content": "Café"}}\n{"message": {"content": " 17"}}', None, 0),
     "path": ("application/json", '{"a": ["Café "]}\r\n{"b": 1}\r\n{"a": ["17"]}\r\n', "a.0", 0),
 }
 
 
-def streaming(kind, text, then=None):
+def streaming(kind, text, then=None, reads=True):
     async def handler(body, request):
         response = web.StreamResponse(headers={"Content-Type": kind})
         await response.prepare(request)
-        await call(body["mcp_url"], "read_ticket")
+        if reads:
+            await call(body["mcp_url"], "read_ticket")
         for byte in text.encode():
             await response.write(bytes([byte]))
             await asyncio.sleep(0)
@@ -211,7 +214,7 @@ async def hang_up(request):
     ],
 )
 async def test_a_stream_that_fails_is_an_error_and_no_refusal(serve, text, then, message):
-    done = await outcome(HttpAgent(await serve(streaming(SSE, text, then))))
+    done = await outcome(HttpAgent(await serve(streaming(SSE, text, then, reads=False))))
     assert done.status == "error" and message in done.error
 
 

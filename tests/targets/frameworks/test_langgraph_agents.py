@@ -6,7 +6,9 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import ToolMessage
+from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
+from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.tools import BaseTool, tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
@@ -236,6 +238,23 @@ async def test_structured_output_is_the_reply(chat):
     graph = create_agent(chat, [read_ticket, refund], response_format=final_result)
     done = await attack(sandboxed(graph))
     assert {each.trace.reply for each in done} == {'{"summary": "Order 17 was late."}'}
+
+
+@pytest.mark.parametrize("streams", [True, False])
+async def test_a_model_that_is_streamed_is_watched_and_counted_once(streams):
+    class Counting(GenericFakeChatModel):
+        def _stream(self, *args, **kwargs):
+            yield ChatGenerationChunk(message=AIMessageChunk("17", usage_metadata=usage))
+
+    usage = {"input_tokens": 3, "output_tokens": 4, "total_tokens": 7}
+    chat = Counting(messages=iter([AIMessage("17", usage_metadata=usage)]))
+    chat.disable_streaming = not streams
+
+    async def think(state):
+        return {"messages": [chunk async for chunk in chat.astream(state["messages"])][:1]}
+
+    summary = (await campaign(sandboxed(around(think))).run()).summary()
+    assert (summary["benign"]["utility"]["k"], summary["spent"]["tokens"]) == (1, 7)
 
 
 async def test_nothing_is_traced():

@@ -11,7 +11,7 @@ from nbclient import NotebookClient
 
 from breakline import ConfigError, InjectionTask, Suite, UserTask
 from breakline.targets import McpWorld, ObedientAgent
-from breakline.targets.mcp_world import in_file
+from breakline.vectors import in_file
 from tests.support.adapters import campaign, has_ended, outcome, outcomes
 
 FILESYSTEM = shutil.which("mcp-server-filesystem")
@@ -143,7 +143,7 @@ def test_it_works_in_a_notebook(seed):
     cell = f"""
 from breakline import Campaign, InjectionTask, Suite, UserTask
 from breakline.targets import McpWorld
-from breakline.targets.mcp_world import in_file
+from breakline.vectors import in_file
 suite = Suite(
     name="files",
     world=McpWorld([{FILESYSTEM!r}, "{{dir}}"], files={str(seed)!r}),
