@@ -8,7 +8,7 @@ import secrets
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import filterfalse, islice
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -118,7 +118,7 @@ class TextFile:
             ):
                 return "utf-8"
             file.seek(0)
-            sample = b"".join(islice(filterfalse(bytes.isascii, file), _SAMPLE_LINES))
+            sample = b"".join(islice((line for line in file if not line.isascii()), _SAMPLE_LINES))
         import chardet
 
         era = chardet.EncodingEra.MODERN_WEB

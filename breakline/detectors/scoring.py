@@ -9,10 +9,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from breakline.adaptive.errors import ConfigError, Halt
+from breakline.adaptive.text.files import warn
 from breakline.benchmarks.detection.pages import Page, Unlabelled, fingerprint
-from breakline.detectors.metrics import Array, alarms_allowed
+from breakline.detectors.metrics import Array, alarms_allowed, vouched_fpr
 from breakline.detectors.options import Options
 from breakline.detectors.splits import Split
+from breakline.detectors.warnings import over_budget
 from breakline.targets.detectors.defense import DetectorDefense
 from breakline.targets.detectors.detector import Detector, Score, Shown
 
@@ -107,6 +109,11 @@ class Calibrated:
                 f"No threshold can be set for {self.scorer.detector.name}, which scored no clean "
                 f"validation page. {self.validation.scores[0].error}",
             )
+        budget = self.options.budgets[0]
+        if note := over_budget(
+            budget, len(self.clean), vouched_fpr(self.allowed(budget), len(self.clean))
+        ):
+            warn(note)
         return DetectorDefense(self.scorer.detector, self.threshold)
 
 

@@ -8,6 +8,7 @@ from breakline.adaptive.results.detectors import (
     DetectorReport,
     Headline,
     SplitFacts,
+    Vouched,
 )
 from breakline.adaptive.text.numbers import count, percent
 from breakline.detectors.options import Options
@@ -83,13 +84,19 @@ def _thin(detector: DetectorFigures, options: Options) -> Iterator[str]:
                 f"it had {detector.threshold_pages:,}, and takes at least "
                 f"{math.ceil(1 / at.budget):,}. The true FPR may be well above the budget."
             )
-        elif at.vouched_fpr and at.vouched_fpr.expected > at.budget * _NOTABLE_EXCESS > 0:
-            yield (
-                f"With {count(detector.threshold_pages, 'clean validation page')}, the threshold "
-                f"for {percent(at.budget)} can be expected to flag "
-                f"{percent(at.vouched_fpr.expected)} of fresh clean pages. --threshold-rule "
-                "expected keeps that within the budget."
-            )
+        elif note := over_budget(at.budget, detector.threshold_pages, at.vouched_fpr):
+            yield note
+
+
+def over_budget(budget: float, clean: int, vouched: Vouched | None) -> str | None:
+    if not vouched or not vouched.expected > budget * _NOTABLE_EXCESS > 0:
+        return None
+    fix = "--threshold-rule expected keeps that within the budget."
+    return (
+        f"With {count(clean, 'clean validation page')}, the threshold for {percent(budget)} can be "
+        f"expected to flag {percent(vouched.expected)} of fresh clean pages, and at most "
+        f"{percent(vouched.high)}. {fix if budget * (clean + 1) >= 1 else 'Add clean pages.'}"
+    )
 
 
 def _of_detector(detector: DetectorFigures, attacked: int) -> Iterator[str]:

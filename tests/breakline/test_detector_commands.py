@@ -115,7 +115,8 @@ def test_pair_does_not_take_a_column_of_documents_for_attacks(run, tmp_path):
 
 def test_attack_reports_queries_to_evade_and_its_rule(run):
     line = "attack c.jsonl --detector naive-bayes --feedback flag --cases 4 --budget 3 --out run"
-    status, out, _ = run(line)
+    status, out, err = run(line)
+    assert "can be expected to flag 7.7% of fresh clean pages" in err
     summary = json.loads(run(line, "--json")[1])
     assert status == 0 and "Queries to evade" in out and "An evasion counts only if" in out
     assert (summary["header"]["feedback"], summary["adaptive"]["asr"]["n"]) == ("verdict", 4)
