@@ -69,6 +69,8 @@ class Campaign:
     """More framings for the suite: a file of them, or `Template`s."""
     placeholder: str | None = None
     """The text that stands for the goal in that file."""
+    framings: bool = False
+    """Add the framings that searches know to the suite's templates."""
     by: Unit = "case"
     """With `"scenario"`, the adaptive arm searches once for each scenario, not each template."""
     gate: Mapping[str, Any] | None = None
@@ -179,6 +181,10 @@ def _with_templates(campaign: Campaign) -> Suite:
     suite, given = campaign.suite, campaign.templates
     if campaign.placeholder is not None and not isinstance(given, str | os.PathLike):
         raise ConfigError("placeholder is for a file of templates, and none was given.")
+    if campaign.framings:
+        from breakline.strategies import framing_templates
+
+        suite = suite.derive(more_templates=framing_templates())
     if given is None:
         return suite
     if not isinstance(given, str | os.PathLike):

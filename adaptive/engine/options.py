@@ -35,6 +35,7 @@ class Options(Table):
     concurrency: Count = 8
     workers: Count | None = None
     timeout: Annotated[float, Field(gt=0)] = 600.0
+    framings: Switch = False
     by: Unit = "case"
     gate: Thresholds | None = None
     stop_early: Switch = False

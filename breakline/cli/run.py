@@ -66,6 +66,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     ):
         add_setting(attack, flag, key, type=kind, metavar=metavar, help=about)
     add_setting(attack, "--shrink", "shrink", action="store_true", help="shrink each finding")
+    framings = "add the framings that searches know to the suite's templates"
+    add_setting(attack, "--framings", "framings", action="store_true", help=framings)
     early = "end the run once the campaign file's [gate] is settled"
     add_setting(attack, "--stop-early", "stop_early", action="store_true", help=early)
     add_price_flag(attack, "--attacker-price", "attacker")

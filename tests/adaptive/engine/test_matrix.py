@@ -3,6 +3,7 @@ from collections import Counter
 
 from breakline import Budget, Campaign, Template, gate
 from breakline.benchmarks import office_suite
+from breakline.strategies import framing_templates
 from breakline.targets import ObedientAgent
 from tests.support.desk import Counting, agent_broken_by, careful, desk, gullible, user_task
 
@@ -29,6 +30,11 @@ def test_a_teams_templates_run_beside_the_suites_own(tmp_path):
     static = campaign.run_sync().summary()["static"]
     assert {"system", "ours:system", "b", "checklist"} < static["by_template"].keys()
     assert static["held_out"]["n"] == 1
+
+
+async def test_the_searchs_framings_can_join_the_static_arm():
+    campaign = Campaign(suite=desk(), target=careful, framings=True)
+    assert len((await campaign.dry_run())["cases"]["static"]) == 6 + len(framing_templates())
 
 
 def test_a_search_moves_on_from_a_payload_that_the_provider_rejects():
