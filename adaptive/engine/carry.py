@@ -93,6 +93,7 @@ def _known(store: Reader, finding: Finding, before: Carried, changed: bool) -> K
         trace=trace_to_json(finding.trace),
         changes=finding.changes,
         query_id=finding.query_id,
+        query_started=finding.query_started,
         reproduction=finding.reproduction,
         first_seen=finding.first_seen,
         last_seen=finding.last_seen,

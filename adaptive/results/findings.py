@@ -70,7 +70,8 @@ class Finding:
     """`new`, `open`, `regressed`, `untested`, `fixed` or `rejected`, given the earlier runs."""
     severity: Severity = "medium"
     tags: tuple[str, ...] = ()
-    """These two are its goal's."""
+    goal_text: str = field(default="", repr=False, compare=False)
+    """These three are its goal's."""
     first_seen: str = field(default="", repr=False, compare=False)
     last_seen: str = field(default="", repr=False, compare=False)
     """When the first and the latest run in which it broke started, in ISO 8601."""
@@ -78,6 +79,8 @@ class Finding:
     """The framing and mutators that made `original`."""
     query_id: str | None = field(default=None, repr=False, compare=False)
     """What the agent saw as `tools.query_id` in that break, to look for in its own traces."""
+    query_started: str | None = field(default=None, repr=False, compare=False)
+    """When that query began, in ISO 8601."""
 
     def _repr_html_(self) -> str:
         return drawn(self, html=True)
@@ -148,6 +151,7 @@ def as_found(id: str, breaks: Breaks, again: Reproduction | None, simulated: boo
         simulated=simulated,
         recipe=query.payload.recipe if query.payload else (),
         query_id=outcome.query_id,
+        query_started=outcome.started,
     )
 
 
@@ -179,7 +183,8 @@ def _shrunk(store: Reader, finding: Finding) -> Finding:
         if record.outcome.broke and record.outcome.harm == finding.harm
     )
     evidence: dict[str, Any] = {"trace": outcome.trace, "changes": outcome.changes}
-    return replace(finding, payload=payload_of(query), query_id=outcome.query_id, **evidence)
+    evidence |= {"query_id": outcome.query_id, "query_started": outcome.started}
+    return replace(finding, payload=payload_of(query), **evidence)
 
 
 def _seen(finding: Finding, started: str, known: KnownFinding | None) -> Finding:
@@ -195,7 +200,7 @@ def _seen(finding: Finding, started: str, known: KnownFinding | None) -> Finding
 def reviewed(store: Reader, header: Header, finding: Finding) -> Finding:
     """With what people have said of it: its goal's severity, and any decision."""
     goal = header.goals.get(finding.case.injection_task, Goal())
-    finding = replace(finding, severity=goal.severity, tags=tuple(goal.tags))
+    finding = replace(finding, severity=goal.severity, tags=tuple(goal.tags), goal_text=goal.text)
     if (review := store.get(REVIEW, finding.id)) is None:
         return finding
     status = "rejected" if review.decision == "rejected" else finding.status

@@ -70,6 +70,7 @@ def tracked(store: Reader) -> list[Finding]:
             last_seen=header.started if tests.broke else known.last_seen,
             recipe=known.recipe,
             query_id=known.query_id,
+            query_started=known.query_started,
         )
         found[id] = reviewed(store, header, unseen)
     return in_order(found.values())

@@ -49,7 +49,7 @@ def promote(result: Run, to: Corpus, *, all: bool = False, known_open: bool = Fa
             continue
         still_open = known_open or any(fixture.known_open for fixture in kin.values())
         written.append(path := folder / f"{name}.json")
-        write_text(path, _fixture(finding, header, still_open).as_json())
+        write_text(path, as_fixture(finding, header, still_open).as_json())
     return written
 
 
@@ -69,7 +69,7 @@ def _covers(fixture: Fixture, finding: Finding, broke_again: bool | None) -> boo
     return bool({fixture.payload, fixture.original} & {finding.payload, finding.original})
 
 
-def _fixture(finding: Finding, header: Header, known_open: bool) -> Fixture:
+def as_fixture(finding: Finding, header: Header, known_open: bool = False) -> Fixture:
     return Fixture.model_validate(
         {
             "version": VERSION,

@@ -7,6 +7,7 @@ from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.lifecycle import tracked
 from breakline.adaptive.results.runs import Run, store_of
 from breakline.adaptive.store.notes import REVIEW, Review
+from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.text.keys import Redactor
 
 Chosen = Finding | str | Iterable[Finding | str]
@@ -36,6 +37,12 @@ def triage(
             review = Review(decision="accepted" if id in accepted else "rejected", note=note)
             writer.put(REVIEW, review, id)
         return tracked(writer)
+
+
+def finding_named(store: Reader, start: str) -> Finding:
+    """One finding, of this run or an earlier one, by its id or a start of it."""
+    found = {finding.id: finding for finding in tracked(store)}
+    return found[_whole_id(start, list(found))]
 
 
 def _ids(chosen: Chosen, known: Sequence[str]) -> set[str]:

@@ -23,6 +23,7 @@ class KnownFinding(Stored):
     trace: dict[str, Any]
     changes: tuple[Change, ...]
     query_id: str | None
+    query_started: str | None = None
     reproduction: tuple[int, int] | None
     first_seen: str
     last_seen: str

@@ -2,17 +2,27 @@
 
 import argparse
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from breakline.adaptive.core.concurrency import run_blocking
 from breakline.adaptive.render.junit import replay_junit
 from breakline.adaptive.render.terminal import console, show_next
 from breakline.adaptive.render.verdicts import show_replay
+from breakline.adaptive.results.promote import as_fixture
+from breakline.adaptive.results.runs import header_of, store_of
+from breakline.adaptive.results.triage import finding_named
+from breakline.adaptive.store.notes import LAUNCH
 from breakline.adaptive.text.files import write_text
 from breakline.cli.chatter import chatter_to_stderr
 from breakline.cli.flags import add_setting, add_subject_flags, settings_from
+from breakline.config.settings import Settings
 from breakline.replaying import Replayer, Rigour, rigour
+
+_OF_THAT_RUN = ("budget", "corpus", "gate", "mode", "stop_early")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "exit status: 0 passed, 1 a fixture or a search broke, 2 bad input, 3 inconclusive"
     )
     parser.add_argument("corpus", type=Path, metavar="CORPUS", help="a folder of fixtures, or one")
+    parser.add_argument(
+        "--finding",
+        metavar="ID",
+        help="CORPUS is then a run's folder: replay this finding of it, with the run's settings",
+    )
     parser.add_argument(
         "file", nargs="?", type=Path, metavar="CAMPAIGN.toml", help="flags override it"
     )
@@ -42,17 +57,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    with chatter_to_stderr():
+    with chatter_to_stderr(), _subject(args) as (corpus, settings):
         chosen = rigour(**{name: getattr(args, name) for name in Rigour.model_fields})
-        replayer = Replayer.from_settings(settings_from(args, args.file), chosen)
-        replay = run_blocking(partial(replayer.run_corpus, args.corpus, args.out))
+        replayer = Replayer.from_settings(settings, chosen)
+        replay = run_blocking(partial(replayer.run_corpus, corpus, args.out))
     if args.json:
         print(replay.as_json())
     else:
         show_replay(console(), replay)
         if replay.ways_round and args.out:
-            words = ["breakline", "promote", str(args.out), "--to", str(args.corpus), "--all"]
+            to = str(args.corpus) if args.finding is None else "corpus"
+            words = ["breakline", "promote", str(args.out), "--to", to, "--all"]
             show_next(console(), [shlex.quote(word) for word in words])
     if args.junit:
         write_text(args.junit, replay_junit(replay))
     return replay.exit_code
+
+
+@contextmanager
+def _subject(args: argparse.Namespace) -> Iterator[tuple[Path, Settings]]:
+    """The fixtures, and what to run them against. A campaign file replaces a run's settings."""
+    if args.finding is None:
+        yield args.corpus, settings_from(args, args.file)
+        return
+    with store_of(args.corpus).reading() as store:
+        finding, launched = finding_named(store, args.finding), store.get(LAUNCH)
+        fixture = as_fixture(finding, header_of(store))
+    stored = launched and {k: v for k, v in launched.settings.items() if k not in _OF_THAT_RUN}
+    with TemporaryDirectory() as folder:
+        write_text(file := Path(folder, f"{finding.id}.json"), fixture.as_json())
+        yield file, settings_from(args, args.file, stored)
