@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from breakline.adaptive.core.cases import Case
@@ -57,6 +58,11 @@ class Reader:
     def __init__(self, connection: sqlite3.Connection, name: object = "The run") -> None:
         self._db = connection
         self._name = name
+
+    @property
+    def path(self) -> Path | None:
+        """The run's folder, unless it is in memory."""
+        return self._name.parent if isinstance(self._name, Path) else None
 
     @property
     def header(self) -> Header:
