@@ -90,7 +90,7 @@ def add_labelled_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def add_mutator_flag(parser: argparse.ArgumentParser) -> None:
-    names = "leetspeak, zero_width, base64_wrap, alt_case, paraphrase or MODULE:ATTR; repeats (all)"
+    names = "a built-in one, such as leetspeak, or MODULE:ATTR; repeats (every built-in one)"
     parser.add_argument("--mutator", action="append", metavar="NAME", help=names)
 
 
