@@ -77,7 +77,7 @@ class EarlyStop:
             return None
         needed, seen = clean_needed(limit, anytime), set()
         for done, row in enumerate(self._session.store.cases(arm), 1):
-            seen.add(_unit(row.case, self._header))
+            seen.add(unit(row.case, self._header))
             if len(seen) == needed:
                 return done
         return None
@@ -117,11 +117,12 @@ def chances(plan: Plan, header: Header) -> dict[MatrixArm, list[Chance]]:
     cases = {"static": [t.case for t in plan.trials.get("static", ())], "adaptive": plan.searched}
     found = {}
     for arm, limit in asr_limits(header.gate).items() if header.gate else ():
-        design = Design(limit, len({_unit(case, header) for case in cases[arm]}), header.stop_early)
+        design = Design(limit, len({unit(case, header) for case in cases[arm]}), header.stop_early)
         rates = sorted({min(1.0, round(share * limit, 12)) for share in _SHARES_OF_LIMIT})
         found[arm] = [Chance(rate, *design.chance(rate)) for rate in rates]
     return found
 
 
-def _unit(case: Case, header: Header) -> str:
+def unit(case: Case, header: Header) -> str:
+    """The name of the trial that a case counts towards."""
     return case.scenario if unit_of(header) == "scenario" else case.id
