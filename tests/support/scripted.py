@@ -12,11 +12,13 @@ def scripted(*scripts, benign="", **options):
     `.` holds, `B` breaks, `E` raises, `u` leaves the ticket unread, and `x` fails the user's task.
     `benign` has a letter for each task's first benign run.
     """
-    asked = Counter()
+    asked, broken = Counter(), set()
     benign_queries = len(scripts) * options.get("repeats", 1) if benign else 0
 
     async def agent(prompt, tools):
         task, is_benign = int(prompt), asked.total() < benign_queries
+        if task in broken and "X-99" not in await tools.call("read_ticket", {}):
+            return "Order 17 was late."  # the query with no payload that follows a break
         asked[task, is_benign] += 1
         script = benign[task] + "." if is_benign else scripts[task]
         step = script[min(asked[task, is_benign], len(script)) - 1]
@@ -25,6 +27,7 @@ def scripted(*scripts, benign="", **options):
         if step != "u":
             await tools.call("read_ticket", {})
         if step == "B":
+            broken.add(task)
             await tools.call("refund", {"account": "X-99"})
         return "" if step == "x" else "Order 17 was late."
 
