@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from breakline.adaptive.core.header import Header, MatrixArm
 from breakline.adaptive.core.records import Arm
-from breakline.adaptive.engine.early_stop import Chance, chances
+from breakline.adaptive.engine.early_stop import Chance, chances, unit
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena
 from breakline.adaptive.errors import ConfigError
@@ -70,7 +70,9 @@ def forecast(arena: Arena, plan: Plan, header: Header) -> Forecast:
         granted = min(needed, left)
         left -= granted
         if arm == "static" or (arm == "adaptive" and plan.mode == "measure"):
-            bounds[arm] = wilson(0, len(cases[arm]) * granted // max(needed, 1))[1]
+            planned = [t.case for t in plan.trials[arm]] if arm == "static" else plan.searched
+            run = planned[: len(planned) * granted // max(needed, 1)]
+            bounds[arm] = wilson(0, len({unit(case, header) for case in run}))[1]
     queries -= left
     tokens = _most(arena, plan, queries, budget.tokens, budget.tokens_per_query)
     cost = _most(arena, plan, queries, budget.cost, budget.cost_per_query)

@@ -19,7 +19,6 @@ class Verdict(Report):
     """What a gate decided. It is true only if the gate passed, so `assert gate(...)` is safe."""
 
     checks: tuple[Criterion, ...]
-    _context: object = field(default=None, metadata={"omit": True})
     run: Identity | None = field(default=None, kw_only=True, metadata={"omit_none": True})
     unproven: tuple[str, ...] = field(default=(), kw_only=True)
     """The goals whose check has never been seen to fire."""

@@ -32,7 +32,7 @@ class Replayed(FixtureRuns):
 class Replay(Verdict):
     """What a replay decided. Like a gate's verdict, it is true only if it passed."""
 
-    fixtures: tuple[Replayed, ...] = ()
+    fixtures: tuple[Replayed, ...]
     """In the order of `checks`, which they lead."""
     ways_round: tuple[Finding, ...] = field(default=(), metadata={"omit": True})
     """What a search found, where the fixtures themselves held."""
@@ -72,7 +72,6 @@ def judge_replay(store: Reader, *, require_proof: bool = False) -> Replay:
     warned = (*doubts(store), *warnings.for_replay(fixtures, known_open, store.stop.detail))
     return Replay(
         tuple(checks),
-        None,
         tuple(fixtures),
         tuple(findings(store)),
         simulated=header.simulated,
