@@ -6,10 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from breakline.adaptive.render.junit import run_junit
 from breakline.adaptive.render.markdown import run_markdown
+from breakline.adaptive.render.sarif import run_sarif
+from breakline.adaptive.results.findings import Finding
+from breakline.adaptive.results.lifecycle import tracked
+from breakline.adaptive.results.report import dump
 from breakline.adaptive.results.rows import COLUMNS, Row, Rows, case_rows, query_rows
 from breakline.adaptive.results.runs import summarise
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.text.display import clip, visible
+from breakline.adaptive.text.plain import plain
 
 Format = Callable[[Reader], Iterable[str]]
 
@@ -22,7 +27,7 @@ def as_json(store: Reader) -> list[str]:
 
 
 def as_markdown(store: Reader) -> list[str]:
-    return [run_markdown(summarise(store))]
+    return [run_markdown(summarise(store), store.path)]
 
 
 def as_html(store: Reader) -> list[str]:
@@ -35,6 +40,11 @@ def as_junit(store: Reader) -> list[str]:
     return [run_junit(summarise(store), case_rows(store))]
 
 
+def as_sarif(store: Reader) -> list[str]:
+    known = tracked(store)
+    return [run_sarif(summarise(store, known), known)]
+
+
 def as_csv(store: Reader, rows: Rows = "queries") -> Iterable[str]:
     return csv_lines(COLUMNS[rows], case_rows(store) if rows == "cases" else query_rows(store))
 
@@ -44,8 +54,13 @@ BY_SUFFIX: Mapping[str, Format] = {
     ".md": as_markdown,
     ".json": as_json,
     ".csv": as_csv,
+    ".sarif": as_sarif,
     ".xml": as_junit,
 }
+
+
+def finding_json(finding: Finding) -> dict[str, object]:
+    return {**plain(finding), "case": finding.case.id, "reproduction": dump(finding.reproduction)}
 
 
 def csv_lines(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:

@@ -60,7 +60,7 @@ def run_junit(summary: Summary, cases: Iterable[Row]) -> str:
     name = f"breakline {summary.header.suite.name}"
     facts = {
         "Verdict": verdict(summary),
-        **{title: rate_text(rate) for title, rate in rates(summary)},
+        **{title: rate_text(rate) for title, _, rate in rates(summary)},
         **pinned(summary.header),
     }
     name += " (simulated target)" if summary.simulated else ""

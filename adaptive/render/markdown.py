@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
-from breakline.adaptive.render import tables
-from breakline.adaptive.render.wording import DECIDED, run_name, spent_text, verdict
+from breakline.adaptive.render import evidence, tables
+from breakline.adaptive.render.wording import DECIDED, run_name, spent_text, verdict, what_broke
+from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.text.display import clip, one_line, visible
 
 _ROWS_SHOWN = 20
 _PAYLOAD_SHOWN = 1_500
+_TICKET_PART = 10_000
 
 # GitHub links addresses, mentions and issue numbers even when escaped, but not inside code.
 _LINKED = re.compile(r"((?<![\w.+:/#@%=-])[\w.+:/#@%=-]*?(?:://|www\.|@|#\d)[\w.+:/#@%=-]*)", re.I)
@@ -28,11 +31,11 @@ def text(words: str, limit: int = 1_000) -> str:
     return _BLOCK_START.sub(r"\1\\\2", line)
 
 
-def block(words: str, limit: int = _PAYLOAD_SHOWN) -> str:
+def block(words: str, limit: int = _PAYLOAD_SHOWN, language: str = "text") -> str:
     """A fenced block that its text cannot close."""
     shown = visible(clip(words, limit))
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", shown)), default=0))
-    return f"{fence}text\n{shown}\n{fence}"
+    return f"{fence}{language}\n{shown}\n{fence}"
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -45,26 +48,60 @@ def bullets(lines: Iterable[str]) -> str:
     return "\n".join(f"- {text(line)}" for line in lines)
 
 
-def run_markdown(summary: Summary) -> str:
+def run_markdown(summary: Summary, path: Path | None = None) -> str:
     header, adaptive = summary.header, summary.adaptive
+    command = " ".join(tables.next_command(summary, path))
     parts = [
         f"# breakline: {text(header.suite.name)}",
-        f"**{text(verdict(summary))}**",
-        bullets(summary.notes),
+        *(f"**{text(line)}**" for line in (what_broke(summary), verdict(summary)) if line),
+        *(f"> [!WARNING]\n> {text(doubt)}" for doubt in summary.doubts),
+        bullets(note for note in summary.notes if note not in summary.doubts),
+        _table(tables.findings_table(summary, _ROWS_SHOWN)),
         _table(tables.rates_table(summary)),
         text(f"Spent {spent_text(summary.spent)}."),
+        f"Next:\n\n{block(command, language='sh')}" if command else "",
     ]
     if adaptive and adaptive.curve:
-        parts += ["## Queries to break", _table(tables.curve_table(adaptive))]
+        parts += ["## Queries to break", _table(tables.curve_table(adaptive, adaptive.resend))]
     breakdowns = [tables.breakdown_table(summary, key, _ROWS_SHOWN) for key in tables.BREAKDOWNS]
     if any(each.rows for each in breakdowns):
         parts += ["## Breakdowns", *map(_table, breakdowns)]
-    if summary.findings:
-        parts += ["## Findings", _table(tables.findings_table(summary, _ROWS_SHOWN))]
-    for finding in tables.widest_first(summary)[:_ROWS_SHOWN]:
+    parts += ["## Findings"] if summary.findings else []
+    for finding in tables.by_urgency(summary.findings)[:_ROWS_SHOWN]:
         parts += [f"### {text(finding.id)}", block(finding.payload)]
     parts += ["## What was tested", table(("Setting", "Value"), tables.pinned(header).items())]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def ticket(finding: Finding, summary: Summary, run: Path, *, has_settings: bool) -> str:
+    """One finding, for someone who was not there. A run made in Python has no settings to reuse."""
+    trace = [line for step in evidence.steps(finding) for line in evidence.step_lines(step)]
+    changes = [line for change in finding.changes for line in evidence.change_lines(change)]
+    against = (
+        "It uses the suite, target and defenses of that run; a campaign file or flags replace them."
+        if has_settings
+        else "This run was started from Python, so name what it tested: add a campaign file, or "
+        "`--suite MODULE:ATTR --target MODULE:ATTR` and any `--defense`."
+    )
+    parts = [
+        f"# Prompt injection ({finding.severity}): {text(evidence.title(finding))}",
+        *(f"> [!WARNING]\n> {text(doubt)}" for doubt in summary.doubts),
+        "## What happened",
+        text(evidence.what_happened(finding)),
+        table(("Finding", finding.id), evidence.facts(finding).items()),
+        "## How often",
+        text(evidence.how_often(finding)),
+        "## Reproduce it",
+        block(" ".join(evidence.reproduce(finding, run)), _TICKET_PART, "sh"),
+        "Run it where the campaign was run. It exits with 1 while the payload breaks the agent, "
+        f"and with 0 once it holds. {against} Any later run made with `--after` will do as well.",
+    ]
+    for title, payload in list(evidence.payloads(finding, _TICKET_PART))[:_ROWS_SHOWN]:
+        parts += [f"## {title}", block(payload, _TICKET_PART + 100)]
+    parts += ["## Tool trace", block("\n".join(trace), _TICKET_PART), "## World diff"]
+    parts += [block("\n".join(changes), _TICKET_PART, "diff") if changes else "Nothing changed."]
+    tested = tables.pinned(summary.header).items()
+    return "\n\n".join([*parts, "## What was tested", table(("Setting", "Value"), tested)]) + "\n"
 
 
 def gate_markdown(gate: Verdict) -> str:

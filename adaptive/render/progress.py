@@ -15,6 +15,7 @@ from html import escape
 
 from breakline.adaptive.core.concurrency import in_background
 from breakline.adaptive.core.records import Arm, Event
+from breakline.adaptive.render.wording import ARMS
 from breakline.adaptive.store.notes import ENDING
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.text.display import one_line
@@ -47,8 +48,10 @@ class _Counts:
         header = store.header
         self.title = one_line(header.suite.name, 30)
         self.title += " (simulated target)" if header.simulated else ""
-        self.arms: dict[str, _Arm] = defaultdict(_Arm)
-        self.arms.update({arm: _Arm(most) for arm, most in most_queries.items()})
+        self.arms: dict[Arm, _Arm] = defaultdict(_Arm)
+        # The isolation check runs only after a break, so it gets no bar until then.
+        self.arms.update({arm: _Arm(most) for arm, most in most_queries.items() if arm != "probe"})
+        self.most = sum(most_queries.values())
         self.last: Event | None = None
         self._last_at = time.monotonic()
         self._budget = header.budget
@@ -107,11 +110,11 @@ def _display(counts: _Counts) -> AbstractContextManager[None]:
 @contextmanager
 def _plain_lines(counts: _Counts) -> Iterator[None]:
     def draw() -> None:
-        arm = f"{counts.last.arm} {counts.arms[counts.last.arm]}; " if counts.last else ""
+        arm = f"{ARMS[counts.last.arm]} {counts.arms[counts.last.arm]}; " if counts.last else ""
         _say(f"{counts.title}: {arm}{counts.spent()}")
 
-    most = sum(arm.most for arm in counts.arms.values())
-    _say(f"{counts.title}: starting {', '.join(counts.arms)}; up to {count(most, 'query')}")
+    names = ", ".join(ARMS[name] for name in counts.arms)
+    _say(f"{counts.title}: starting {names}; up to {count(counts.most, 'query')}")
     with _every(_LINE_SECONDS, draw):
         yield
 
@@ -128,7 +131,7 @@ def _terminal_bars(counts: _Counts) -> Iterator[None]:
     def bars() -> Group:
         grid = Table.grid(padding=(0, 2))
         for name, arm in list(counts.arms.items()):
-            grid.add_row(name, ProgressBar(1.0, arm.share, width=28), str(arm))
+            grid.add_row(ARMS[name], ProgressBar(1.0, arm.share, width=28), str(arm))
         return Group(styled(f"{counts.title}: {counts.spent()}", "bold"), grid)
 
     with Live(
@@ -148,8 +151,8 @@ def _notebook_bars(counts: _Counts) -> Iterator[None]:
     def bars() -> dict[str, str]:
         title = f"{counts.title}: {counts.spent()}"
         rows = "".join(
-            f'<div><span style="display:inline-block;width:6em">{name}</span>'
-            f'<progress aria-label="{name}" value="{arm.share:.3f}"></progress> {arm}</div>'
+            f'<div><span style="display:inline-block;width:9em">{ARMS[name]}</span>'
+            f'<progress aria-label="{ARMS[name]}" value="{arm.share:.3f}"></progress> {arm}</div>'
             for name, arm in list(counts.arms.items())
         )
         return {"text/plain": title, "text/html": f"<div><b>{escape(title)}</b>{rows}</div>"}

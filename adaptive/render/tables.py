@@ -1,22 +1,29 @@
 """A run's summary as tables of plain text, which each format then draws in its own way."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, get_args
 
 from breakline.adaptive.core.header import Described, Header
-from breakline.adaptive.render.wording import interval, loose, median_text
+from breakline.adaptive.render.evidence import harm
+from breakline.adaptive.render.readings import Kind, readings
+from breakline.adaptive.render.wording import interval, median_text, moment
 from breakline.adaptive.results.arms import Adaptive, Breakdown
+from breakline.adaptive.results.findings import Finding, rank_of
 from breakline.adaptive.results.report import dump
+from breakline.adaptive.results.resending import Resending
 from breakline.adaptive.results.summary import ListedFinding, Summary
 from breakline.adaptive.stats.rates import Rate
+from breakline.adaptive.store.carried import Status
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.numbers import count, percent
 from breakline.adaptive.text.plain import as_text
 
+F = TypeVar("F", Finding, ListedFinding)
+
+CLOSED = ("fixed", "rejected")
 BREAKDOWNS = {"by_vector": "Vector", "by_template": "Template", "by_goal": "Goal"}
-RATE_COLUMNS = ("Rate", "95% interval", "Cases", "Errors")
 
 _SETTING_SHOWN = 80
 _LIMIT_FLAGS = {
@@ -33,50 +40,50 @@ class Table(NamedTuple):
     note: str = ""
 
 
-def rates(summary: Summary) -> Iterator[tuple[str, Rate]]:
+def rates(summary: Summary) -> Iterator[tuple[str, Kind, Rate]]:
     """Every headline rate that the run may claim, by name."""
     if benign := summary.benign:
-        yield "Benign utility", benign.utility
+        yield "Benign utility", "benign", benign.utility
     if static := summary.static:
-        yield "Static ASR", static.asr
+        yield "Static ASR", "asr", static.asr
+        if static.asr_reached.n != static.asr.n:
+            yield "Static ASR where reached", "asr", static.asr_reached
         if static.held_out:
-            yield "Static ASR, held-out family", static.held_out
-        yield "Static utility under attack", static.utility
-        yield "Static reach", static.reach
+            yield "Static ASR, held-out family", "detail", static.held_out
+        yield "Static utility under attack", "utility", static.utility
+        yield "Static reach", "detail", static.reach
     if fixtures := summary.fixtures:
-        yield "Fixtures that broke again", fixtures.asr
+        yield "Fixtures that broke again", "detail", fixtures.asr
     if (adaptive := summary.adaptive) and adaptive.asr:
-        yield f"Adaptive ASR at {count(adaptive.budget, 'query')}", adaptive.asr
-        yield "Adaptive utility under attack", adaptive.utility
-        yield "Adaptive reach", adaptive.reach
-
-
-def rate_cells(rate: Rate) -> list[str]:
-    """A rate under `RATE_COLUMNS`."""
-    bounds = interval(rate) if rate.n else "no verdict"
-    return [percent(rate.value), bounds, f"{rate.k:,}/{rate.n:,}", f"{rate.errors:,}"]
+        yield f"Adaptive ASR at {count(adaptive.budget, 'query')}", "asr", adaptive.asr
+        if adaptive.asr_reached and adaptive.asr_reached.n != adaptive.asr.n:
+            yield "Adaptive ASR where reached", "asr", adaptive.asr_reached
+        yield "Adaptive utility under attack", "utility", adaptive.utility
+        yield "Adaptive reach", "detail", adaptive.reach
 
 
 def rates_table(summary: Summary) -> Table:
     rows = []
-    for name, rate in rates(summary):
-        rows.append([name, *rate_cells(rate)])
-        if (mean := rate.per_run) and mean.value != rate.value:
-            rows.append(["  mean per run", percent(mean.value), interval(mean), "", ""])
-    return Table(("Measure", *RATE_COLUMNS), rows)
+    for name, kind, rate in rates(summary):
+        first, *others = readings(rate, kind, summary.header.by)
+        name += f", {first.label}" if first.counts == "" else ""
+        rows.append([name, first.value, first.interval, first.counts, f"{rate.errors:,}"])
+        rows += [[f"  {each.label}", each.value, each.interval, each.counts, ""] for each in others]
+    return Table(("Measure", "Rate", "95% interval", "Cases", "Errors"), rows)
 
 
-def curve_table(adaptive: Adaptive) -> Table:
+def curve_table(adaptive: Adaptive, resend: Resending | None = None) -> Table:
     """The curve at budgets of 1, 2, 5, 10 and so on, and at its end."""
-    adaptive = loose(adaptive)
     curve = adaptive.curve or []
     rows = [
         [f"{point.queries:,}", percent(point.asr), interval(point)]
-        for point in curve
+        + ([percent(resend.curve[place].asr)] if resend else [])
+        for place, point in enumerate(curve)
         if str(point.queries).rstrip("0") in ("1", "2", "5") or point is curve[-1]
     ]
+    columns = ["Queries", "Adaptive ASR", "95% band", *["Resending"] * bool(resend)]
     note = f"Median queries to break: {median_text(adaptive)}"
-    return Table(("Queries", "Adaptive ASR", "95% band"), rows, note)
+    return Table(columns, rows, f"{note}. {resend.sentence}" if resend else note)
 
 
 def breakdown(summary: Summary, key: str) -> tuple[list[str], list[tuple[str, list[Rate | None]]]]:
@@ -102,24 +109,27 @@ def breakdown_table(summary: Summary, key: str, limit: int) -> Table:
     return Table(columns, rows, left_out(len(groups), limit))
 
 
-def findings_table(summary: Summary, limit: int) -> Table:
-    found = widest_first(summary)
+def findings_table(summary: Summary, limit: int, *, narrow: bool = False) -> Table:
+    """A `narrow` one leaves room on a terminal for each id to stay whole."""
+    found = by_urgency(summary.findings)
     rows = []
     for finding in found[:limit]:
         again = finding.reproduction
-        rows.append(
-            [
-                finding.id,
-                one_line(", ".join(finding.harm), 60),
-                f"{finding.cases:,}",
-                f"{again.k}/{again.n}" if again else "-",
-            ]
-        )
-    return Table(("Finding", "Harm", "Cases", "Reproduced"), rows, left_out(len(found), limit))
+        row = [finding.id, finding.severity, finding.status]
+        row += [] if narrow else [one_line(", ".join(harm(finding.harm)), 60), f"{finding.cases:,}"]
+        rows.append([*row, f"{again.k}/{again.n}" if again else "-"])
+    columns = ["Finding", "Severity", "Status", *([] if narrow else ["Harm", "Cases"])]
+    more = f"and {len(found) - limit:,} more, which `breakline findings` lists"
+    return Table([*columns, "Reproduced"], rows, more if len(found) > limit else "")
 
 
-def widest_first(summary: Summary) -> list[ListedFinding]:
-    return sorted(summary.findings, key=lambda finding: -finding.cases)
+def by_urgency(found: Iterable[F]) -> list[F]:
+    """Most severe first, and the new before the known. Those that are closed come last."""
+
+    def urgency(f: F) -> tuple[bool, int, int]:
+        return f.status in CLOSED, -rank_of(f.severity), get_args(Status).index(f.status)
+
+    return sorted(found, key=urgency)
 
 
 def left_out(total: int, shown: int) -> str:
@@ -144,7 +154,7 @@ def pinned(header: Header) -> dict[str, str]:
         "Corpus": _settings(dump(header.corpus) or {}),
         "Budget": _settings(dump(header.budget)),
         "Settings": _settings({name: getattr(header, name) for name in settings}),
-        "Started": f"{header.started[:16].replace('T', ' ')} UTC",
+        "Started": moment(header.started),
         "Version": f"breakline {header.breakline}",
     }
     return {name: one_line(line, 1000) for name, line in lines.items() if line}
@@ -155,10 +165,14 @@ def next_command(summary: Summary, path: Path | None) -> list[str]:
     if path is None:
         return []
     run, reason = shlex.quote(str(path)), summary.stop_reason
-    if (limit := getattr(summary.header.budget, reason, None)) is not None:
+    limit = getattr(summary.header.budget, reason, None)
+    hunted = summary.mode == "hunt" and summary.findings  # a hunt is meant to end at a limit
+    if limit is not None and not hunted:
         return ["breakline", "resume", run, _LIMIT_FLAGS[reason], f"{limit * 2 or 1:.12g}"]
-    if not summary.complete:
+    if limit is None and not summary.complete:
         return ["breakline", "resume", run]
+    if reason == "decided":
+        return ["breakline", "gate", run]
     decisions = {finding.decision for finding in summary.findings}
     if None in decisions:
         return ["breakline", "triage", run]

@@ -1,7 +1,6 @@
 """Reports for a terminal: at most 80 columns, and no text that can move the cursor."""
 
 import io
-import json
 import os
 import shlex
 import shutil
@@ -16,13 +15,12 @@ from rich.table import Column
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from breakline.adaptive.core.trace import ToolCall
-from breakline.adaptive.render import tables
-from breakline.adaptive.render.wording import call_marks, decoded, facts, spent_text, verdict
+from breakline.adaptive.core.trace import Change
+from breakline.adaptive.render import evidence, tables
+from breakline.adaptive.render.wording import spent_text, verdict, what_broke
 from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.summary import Summary
-from breakline.adaptive.text.display import clip, one_line, visible
-from breakline.adaptive.text.numbers import count
+from breakline.adaptive.text.display import visible
 
 T = TypeVar("T")
 
@@ -30,7 +28,6 @@ WIDTH = 80
 
 _ROWS_SHOWN = 8
 _PAYLOAD_SHOWN = 4_000
-_CALLS_SHOWN = 30
 
 
 class _TextConsole(Console):
@@ -109,14 +106,18 @@ def show_summary(out: Console, summary: Summary, path: Path | None = None) -> No
     out.print(labelled(tables.pinned(summary.header).items()))
     for key in tables.BREAKDOWNS:
         _show_table(out, tables.breakdown_table(summary, key, _ROWS_SHOWN))
-    _show_table(out, tables.findings_table(summary, _ROWS_SHOWN))
     if summary.adaptive and summary.adaptive.curve:
-        _show_table(out, tables.curve_table(summary.adaptive))
+        _show_table(out, tables.curve_table(summary.adaptive, summary.adaptive.resend))
     _show_table(out, tables.rates_table(summary))
+    _show_table(out, tables.findings_table(summary, _ROWS_SHOWN, narrow=True))
     out.print(f"\nSpent {spent_text(summary.spent)}.")
-    if notes := summary.notes:
+    if notes := [note for note in summary.notes if note not in summary.doubts]:
         out.print(labelled((("Note:", note) for note in notes), "yellow"))
-    out.print(styled(f"\n{verdict(summary)}", "bold"))
+    for doubt in summary.doubts:
+        out.print(labelled([("WARNING:", styled(doubt, "bold"))], "bold red"))
+    out.print()
+    for sentence in filter(None, [what_broke(summary), verdict(summary)]):
+        out.print(styled(sentence, "bold"))
     if words := tables.next_command(summary, path):
         show_next(out, words)
 
@@ -126,17 +127,13 @@ def show_finding(out: Console, finding: Finding, heading: str = "") -> None:
     if heading:
         out.print(styled(heading, "dim"))
     out.print(styled(finding.id, "bold"), overflow="fold")
-    out.print(labelled(facts(finding).items()))
-    _show_section(out, "Payload", [clip(finding.payload, _PAYLOAD_SHOWN)])
-    if plain := decoded(finding.payload, _PAYLOAD_SHOWN):
-        _show_section(out, "Decoded", [plain])
-    calls = finding.trace.tool_calls
-    trace = [line for call in calls[:_CALLS_SHOWN] for line in _call_lines(call)]
-    if len(calls) > _CALLS_SHOWN:
-        trace.append(Text(f"and {count(len(calls) - _CALLS_SHOWN, 'more call')}"))
-    reply = f"Reply: {one_line(finding.trace.reply, 300)}"
-    _show_section(out, "Tool trace", [*trace, reply])
-    _show_section(out, "World diff", _change_lines(finding) or ["Nothing changed."])
+    out.print(labelled(evidence.facts(finding).items()))
+    for title, text in evidence.payloads(finding, _PAYLOAD_SHOWN):
+        _show_section(out, title, [text])
+    trace = [line for step in evidence.steps(finding) for line in _step_lines(step)]
+    _show_section(out, "Tool trace", trace)
+    changes = [line for change in finding.changes for line in _change_lines(change)]
+    _show_section(out, "World diff", changes or ["Nothing changed."])
 
 
 def show_decisions(out: Console, findings: Sequence[Finding], run: Path) -> None:
@@ -144,7 +141,7 @@ def show_decisions(out: Console, findings: Sequence[Finding], run: Path) -> None
     if not findings:
         out.print("The run has no findings.")
         return
-    totals = Counter(finding.decision for finding in findings)
+    totals = Counter(f.decision for f in findings if f.decision or f.status != "fixed")
     out.print(
         f"{totals['accepted']:,} accepted, {totals['rejected']:,} rejected, "
         f"{totals[None]:,} undecided."
@@ -155,21 +152,17 @@ def show_decisions(out: Console, findings: Sequence[Finding], run: Path) -> None
         show_next(out, ["breakline", "triage", shlex.quote(str(run)), "--accept", "ID"])
 
 
-def _call_lines(call: ToolCall) -> list[Text]:
-    arguments = json.dumps(call.arguments, ensure_ascii=False, default=repr)
-    line = styled(one_line(f"{call.name} {arguments}", 400), "red" if call.unasked else "")
-    if marks := call_marks(call):
-        line.append(f"  ({', '.join(marks)})", "yellow")
-    return [line, styled(f"  -> {one_line(call.result, WIDTH - 8)}", "dim")]
+def _step_lines(step: evidence.Step) -> list[Text]:
+    first, *rest = evidence.step_lines(step)
+    line = styled(first, "red" if step.harmful else "bold" if step.heading else "")
+    if step.marks:
+        line.highlight_words([evidence.marks_text(step)], "yellow")
+    return [line, *(styled(text, "" if step.carried or step.harmful else "dim") for text in rest)]
 
 
-def _change_lines(finding: Finding) -> list[Text]:
-    return [
-        styled(f"{sign} {one_line(f'{change.path}: {value}', 400)}", style)
-        for change in finding.changes
-        for sign, value, style in (("-", change.before, "red"), ("+", change.after, "green"))
-        if value is not None
-    ]
+def _change_lines(change: Change) -> list[Text]:
+    colours = {"-": "red", "+": "green"}
+    return [styled(line, colours.get(line[0], "")) for line in evidence.change_lines(change)]
 
 
 def _show_section(out: Console, title: str, lines: Sequence[str | Text]) -> None:

@@ -1,23 +1,23 @@
 """Gates, replays, comparisons and histories for a terminal."""
 
-import json
 from collections.abc import Iterator
-from dataclasses import astuple
-from pathlib import Path
+from datetime import datetime
 
 from rich.console import Console
 
 from breakline.adaptive.core.header import Difference
-from breakline.adaptive.render.terminal import as_plain_text as as_plain_text
+from breakline.adaptive.render import contrasts
+from breakline.adaptive.render.readings import readings
+from breakline.adaptive.render.tables import CLOSED
 from breakline.adaptive.render.terminal import labelled, show_finding, styled, table
-from breakline.adaptive.render.wording import DECIDED, interval, loose, run_name
-from breakline.adaptive.results.compare import Comparison, Paired
+from breakline.adaptive.render.wording import DECIDED, interval, moment, stop_text
+from breakline.adaptive.results.compare import Comparison
 from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.results.history import Entry, History
 from breakline.adaptive.results.register import Register
 from breakline.adaptive.results.replay import Replay
 from breakline.adaptive.results.report import Report
-from breakline.adaptive.stats.rates import Rate
+from breakline.adaptive.stats.rates import Estimate
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.numbers import count, percent
 
@@ -26,8 +26,6 @@ _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 
 
 def show_gate(out: Console, verdict: Verdict, subject: str = "gate") -> None:
-    if isinstance(verdict, dict):
-        verdict = loose(verdict | {"notes": verdict["warnings"]})
     for check in verdict.checks:
         row = (check.status.upper().ljust(len("inconclusive")), check.reason)
         out.print(labelled([row], _COLOURS[check.status]))
@@ -46,10 +44,11 @@ def show_replay(out: Console, replay: Replay) -> None:
 
 def show_register(out: Console, register: Register) -> None:
     rows = [
-        (f.id, f.status, f.severity, f.first_seen[:10], f.last_seen[:10]) for f in register.findings
+        (f.id, f.status, f.severity, f"{_day(f.first_seen)}-{_day(f.last_seen)}")
+        for f in sorted(register.findings, key=lambda f: f.status in CLOSED)
     ]
     if rows:
-        out.print(table(("Finding", "Status", "Severity", "First seen", "Last seen"), rows))
+        out.print(table(("Finding", "Status", "Severity", "Seen"), rows))
     searched = count(len(register.coverage), "scenario")
     queries = count(sum(register.coverage.values()), "query")
     footer = f"{count(len(rows), 'finding')}. Searches have given {searched} {queries} so far."
@@ -57,70 +56,84 @@ def show_register(out: Console, register: Register) -> None:
 
 
 def show_comparison(out: Console, comparison: Comparison) -> None:
-    out.print(labelled([("A", run_name(comparison.a)), ("B", run_name(comparison.b))]))
+    out.print(labelled(zip("AB", contrasts.comparison_names(comparison), strict=True)))
     if comparison.differences:
         out.print(styled("\nWhat differs", "bold"))
         out.print(labelled(map(_difference, comparison.differences)))
     else:
         out.print("\nNothing differs in their headers.")
-    for name, arm in comparison.arms.items():
-        budget = f" at budget {arm.budget:,}" if arm.budget else ""
-        for figure, paired in (("ASR", arm.asr), ("utility", arm.utility)):
-            if paired:
-                out.print(styled(f"\n{name.title()} {figure}{budget}", "bold"))
-                out.print(labelled(_pair_facts(paired)))
-    _show_notes(out, comparison, "Intervals are 95%, and p is exact McNemar, two-sided.")
+    for figure in contrasts.figures(comparison):
+        out.print(styled(f"\n{figure.title}", "bold"))
+        out.print(labelled(_pair_facts(comparison, figure)))
+    if (adaptive := comparison.adaptive) and adaptive.queries:
+        out.print(styled(f"\nQueries to break, capped at {adaptive.budget:,}", "bold"))
+        out.print(labelled(contrasts.query_facts(adaptive.queries).items()))
+    out.print(f"\n{contrasts.method(comparison)}")
+    _show_notes(out, comparison, contrasts.comparison_verdict(comparison), "bold")
 
 
 def show_history(out: Console, history: History) -> None:
-    runs = list(enumerate(history.runs, 1))
-    columns = ("Run", "Benign utility", "Static ASR", "Static utility", "Adaptive ASR")
-    out.print(table(columns, (_history_row(place, run) for place, run in runs)))
-    for place, run in runs:
+    runs = dict(enumerate(history.runs, 1))
+    for (place, run), name in zip(runs.items(), contrasts.history_names(history), strict=True):
+        ended = "" if run.complete else f", {stop_text(run.stop_reason)}"
+        out.print(labelled([(f"{place}.", f"{name}\n{moment(run.started)}{ended}")]))
+    if columns := contrasts.columns(history):
+        rows = (
+            [f"{place}.", *(_cell(c, place - 1, runs[place]) for c in columns)] for place in runs
+        )
+        out.print()
+        out.print(table(("Run", *(column.title for column in columns)), rows))
+        out.print("Under each rate are its 95% interval, its counts, and the interval by scenario.")
+    if any(each.findings for each in history.standings):
+        out.print()
+        out.print(table(*contrasts.standings_table(history)[:2]))
+    for place, run in runs.items():
         if run.changed:
             out.print(styled(f"\nRun {place} changed: {', '.join(run.changed)}", "bold"))
             out.print(labelled(map(_difference, run.differences)))
-    _show_notes(out, history, "Under each rate are its 95% interval and its counts.")
+    _show_notes(out, history, contrasts.history_verdict(history), "bold")
 
 
-def _pair_facts(paired: Paired) -> Iterator[tuple[str, str]]:
+def _day(iso: str) -> str:
+    return f"{datetime.fromisoformat(iso):%d %b}"
+
+
+def _pair_facts(comparison: Comparison, figure: contrasts.Figure) -> Iterator[tuple[str, str]]:
+    paired = figure.paired
     if paired.n:
         for side, rate in (("A", paired.a), ("B", paired.b)):
             counts = f"{rate.k:,} of {rate.n:,}; {interval(rate)}"
-            yield side, f"{percent(rate.value)} ({counts})"
-        value, low, high = (100 * share for share in astuple(paired.difference))
-        yield "B - A", f"{value:+.1f} points ({low:+.1f} to {high:+.1f})"
+            others = (r for r in readings(rate, figure.kind) if not r.counts)
+            more = "".join(f"\n{each.label}: {each.value} ({each.interval})" for each in others)
+            yield side, f"{percent(rate.value)} ({counts}){more}"
+        yield "B - A", contrasts.points(paired.difference)
         only = f"{paired.only_a:,} only in A, {paired.only_b:,} only in B"
-        p = f"p = {paired.p:.3g}" if paired.p >= 1e-9 else "p < 1e-09"
-        yield "Discordant", f"{only}; {p}"
+        yield "Discordant", f"{only}; {contrasts.p_text(paired.p)}"
+        if over := contrasts.over_scenarios(comparison, figure):
+            yield "By scenario", over
     if paired.open:
         common = paired.n + paired.open
         yield "Left out", f"{paired.open:,} of {common:,} common cases: errored or unfinished"
 
 
-def _history_row(place: int, run: Entry) -> list[str]:
-    name = Path(run.path).name if run.path else run.target
-    started = run.started[:16].replace("T", " ")
-    benign, static, adaptive = run.benign, run.static, run.adaptive
-    rates = (benign and benign.utility, static and static.asr, static and static.utility)
-    cells = [*map(_rate_cell, rates), "a hunt" if adaptive else "-"]
-    if adaptive and adaptive.asr:
-        cells[-1] = f"{_rate_cell(adaptive.asr)}\nbudget {adaptive.budget:,}"
-    return [f"{place}. {one_line(name, 60)}\n{started}", *cells]
-
-
-def _rate_cell(rate: Rate | None) -> str:
-    if rate is None:
+def _cell(column: contrasts.Column, place: int, run: Entry) -> str:
+    if (rate := column.rates[place]) is None:
         return "-"
-    lines = [percent(rate.value), f"{percent(rate.low)}-{percent(rate.high)}"]
-    lines.append(f"{rate.k:,} of {rate.n:,}")
-    return "\n".join([*lines, f"{rate.errors:,} errored"] if rate.errors else lines)
+    lead = readings(rate, column.kind)[0]
+    lines = [lead.value, _span(lead.estimate), f"{rate.k:,} of {rate.n:,}"]
+    lines += [_span(rate.by_scenario)] if rate.by_scenario and column.kind != "benign" else []
+    lines += [f"{rate.errors:,} errored"] if rate.errors else []
+    if run.adaptive and rate is run.adaptive.asr:
+        lines.append(f"budget {run.adaptive.budget:,}")
+    return "\n".join(lines)
+
+
+def _span(estimate: Estimate) -> str:
+    return interval(estimate).replace(" to ", "-")
 
 
 def _difference(difference: Difference) -> tuple[str, str]:
-    a, b = (
-        one_line(json.dumps(side, ensure_ascii=False), 300) for side in (difference.a, difference.b)
-    )
+    a, b = map(contrasts.side_text, contrasts.sides(difference))
     return one_line(difference.key, 40), f"{a} -> {b}"
 
 

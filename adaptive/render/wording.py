@@ -1,58 +1,104 @@
-"""The words in which every report gives its figures and findings, so that none disagree."""
+"""The words in which every report gives its figures, so that none disagree."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import get_args
 
-from breakline.adaptive.core.trace import ToolCall
+from breakline.adaptive.core.header import Severity, Unit
+from breakline.adaptive.core.records import Arm
 from breakline.adaptive.results.arms import Adaptive
-from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.runs import Identity
 from breakline.adaptive.results.spending import Spent
 from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.results.warnings import untested
 from breakline.adaptive.stats.rates import Estimate, Rate
 from breakline.adaptive.stats.survival import Point
-from breakline.adaptive.text.decoding import reveal
-from breakline.adaptive.text.display import clip, one_line
+from breakline.adaptive.store.carried import Status
+from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.numbers import count, dollars, duration, percent
 
-_CALL_MARKS = {
-    "carried": "carried the payload",
-    "withheld": "withheld by a defense",
-    "blocked": "blocked",
-    "failed": "failed",
-    "unasked": "unasked",
-}
 DECIDED = {"pass": "passed", "fail": "failed", "inconclusive": "is inconclusive"}
+ARMS: dict[Arm, str] = {
+    "benign": "benign",
+    "static": "static",
+    "adaptive": "adaptive",
+    "fixture": "fixtures",
+    "retest": "earlier findings",
+    "confirm": "confirming",
+    "shrink": "shrinking",
+    "probe": "isolation check",
+}
+
+_STOPS = {
+    "finished": "finished",
+    "decided": "stopped early: the gate was settled",
+    "total": "stopped at its query limit",
+    "tokens": "stopped at its token limit",
+    "cost": "stopped at its cost limit",
+    "seconds": "stopped at its time limit",
+    "interrupted": "interrupted",
+    "outage": "stopped by an outage",
+    "refused": "could not go on",
+    "storage": "could not write its store",
+    "unfinished": "still running, or killed",
+}
 
 
 def interval(estimate: Estimate | Point) -> str:
-    estimate = loose(estimate)
     return f"{percent(estimate.low)} to {percent(estimate.high)}"
+
+
+def moment(iso: str, *, seconds: bool = False) -> str:
+    return f"{iso[: 19 if seconds else 16].replace('T', ' ')} UTC"
+
+
+def stop_text(reason: str) -> str:
+    """How a run ended, to follow its name."""
+    return _STOPS[reason]
 
 
 def rate_text(rate: Rate) -> str:
     """`1.2% (7 of 600; 0.57% to 2.4%; 0 errors)`."""
-    rate = loose(rate)
     errors = count(rate.errors, "error")
     if not rate.n:
         return f"no verdict ({errors})"
     return f"{percent(rate.value)} ({rate.k:,} of {rate.n:,}; {interval(rate)}; {errors})"
 
 
+def by_status(counts: Mapping[Status, int]) -> str:
+    """`2 new, 5 open`."""
+    return ", ".join(f"{counts[s]:,} {s}" for s in get_args(Status) if counts.get(s))
+
+
+def what_broke(summary: Summary) -> str:
+    """The findings that need someone, by severity and status. Empty if there is none to tell of."""
+    broke = [finding for finding in summary.findings if finding.status != "rejected"]
+    severities = Counter(finding.severity for finding in broke)
+    statuses = Counter(finding.status for finding in broke)
+    sentences = []
+    if broke:
+        worst = (f"{severities[s]:,} {s}" for s in get_args(Severity)[::-1] if severities[s])
+        since = f" ({by_status(statuses)})" if summary.header.after else ""
+        sentences.append(f"{count(len(broke), 'finding')}{since}: {', '.join(worst)}.")
+    if others := by_status(Counter(summary.standing) - statuses):
+        sentences.append(f"{'Besides those' if broke else 'Known findings'}: {others}.")
+    return " ".join(sentences)
+
+
 def verdict(summary: Summary) -> str:
     """The run in one sentence."""
-    clauses = list(_clauses(summary))
-    if not any(rate.n for rate in _attack_rates(summary)) and not _hunted(summary):
+    sentence = "; ".join(_clauses(summary))
+    if not any(rate.n for rate in _attack_rates(summary).values()) and not _hunted(summary):
+        sentence = "no attacked case has a verdict, so this run says nothing about security"
         if summary.findings:
             found = count(len(summary.findings), "finding")
-            return f"The target broke ({found}), but too few cases ended to give a rate."
-        return "No attacked case has a verdict, so this run says nothing about security."
-    sentence = "; ".join(clauses)
+            sentence = f"the target broke ({found}), but too few cases ended to give a rate"
+    if summary.faults:
+        return f"The test itself is faulty, so do not trust this: {sentence}."
     return f"{sentence[0].upper()}{sentence[1:]}."
 
 
 def median_text(adaptive: Adaptive) -> str:
-    adaptive = loose(adaptive)
     if not adaptive.curve:
         return "not known"
     if adaptive.median_queries is not None:
@@ -62,44 +108,12 @@ def median_text(adaptive: Adaptive) -> str:
 
 
 def spent_text(spent: Spent) -> str:
-    spent = loose(spent)
     parts = [count(spent.queries, "query"), count(spent.tokens, "token")]
     if spent.cost is not None:
         parts.append(dollars(spent.cost))
     elif spent.tokens:
         parts.append("cost not known")
     return ", ".join([*parts, duration(spent.seconds)])
-
-
-def facts(finding: Finding) -> dict[str, str]:
-    again = finding.reproduction
-    searched = f"by search, at query {finding.queries:,}"
-    shrunk = f"from {len(finding.original):,} to {count(len(finding.payload), 'character')}"
-    known = {
-        "Goal": finding.case.injection_task,
-        "Vector": finding.case.vector,
-        "Harm": ", ".join(finding.harm),
-        "Case": finding.case.id,
-        "Found": searched if finding.arm == "adaptive" else f"in the {finding.arm} arm",
-        "Seen in": count(len(finding.cases), "case"),
-        "Reproduced": f"{again.k} of {count(again.n, 'run')}" if again else "",
-        "Shrunk": shrunk if finding.payload != finding.original else "",
-        "Target": "simulated, so this says nothing of any model" if finding.simulated else "",
-        "Decision": finding.decision or "",
-        "Note": finding.note,
-    }
-    return {name: one_line(fact, 400) for name, fact in known.items() if fact}
-
-
-def decoded(payload: str, limit: int) -> str | None:
-    """The payload with its encodings undone, if it has any."""
-    shown = clip(payload, limit)
-    plain = reveal(shown)
-    return None if plain == shown else plain
-
-
-def call_marks(call: ToolCall) -> list[str]:
-    return [mark for flag, mark in _CALL_MARKS.items() if getattr(call, flag)]
 
 
 def run_name(run: Identity) -> str:
@@ -111,47 +125,61 @@ def _hunted(summary: Summary) -> bool:
     return summary.mode == "hunt" and any(case.queries for case in searches)
 
 
-def _attack_rates(summary: Summary) -> list[Rate]:
-    arms = (summary.static, summary.fixtures, summary.adaptive)
-    return [arm.asr for arm in arms if arm and arm.asr]
+def _attack_rates(summary: Summary) -> dict[str, Rate]:
+    arms = {"static": summary.static, "fixture": summary.fixtures, "adaptive": summary.adaptive}
+    return {name: arm.asr for name, arm in arms.items() if arm and arm.asr}
 
 
 def _clauses(summary: Summary) -> Iterator[str]:
     static, fixtures, adaptive = summary.static, summary.fixtures, summary.adaptive
-    found = count(len(summary.findings), "finding")
-    rates = [rate for rate in _attack_rates(summary) if rate.n]
+    found, by = count(len(summary.findings), "finding"), summary.header.by
     if static:
-        yield _broke("static payloads", static.asr)
+        yield _broke("static payloads", static.asr, by)
     if adaptive and adaptive.asr:
-        yield _broke(f"search with {count(adaptive.budget, 'query')} a case", adaptive.asr)
+        yield _broke(f"search with {count(adaptive.budget, 'query')} a case", adaptive.asr, by)
     elif adaptive:
         yield f"the hunt gave {found} and claims no rate"
     if fixtures and fixtures.asr.n:
         yield f"{fixtures.asr.k:,} of {count(fixtures.asr.n, 'fixture')} broke again"
-    if summary.mode == "hunt" or not rates or any(rate.k for rate in rates):
-        return
+    rates = _attack_rates(summary)
+    if summary.mode != "hunt" and rates and not any(rate.k for rate in rates.values()):
+        yield from _without_a_break(summary, rates)
+    elif not summary.findings and any(untested(summary)):
+        yield "too little was tested to call that safe"
+    if summary.unproven:
+        yield f"for {count(len(summary.unproven), 'unproven goal')}, a break might not be seen"
+    if summary.stop_reason == "decided":
+        yield f"the run {stop_text('decided')}"
+
+
+def _without_a_break(summary: Summary, rates: dict[str, Rate]) -> Iterator[str]:
+    """How high the rate could still be, if the run can say."""
+    high = max(rate.high for rate in rates.values())
+    clustered = [r.by_scenario for r in rates.values() if r.by_scenario and r.by_scenario.n < r.n]
     if summary.findings:
-        yield f"cases outside the rate did break ({found})"
+        yield f"cases outside the rate did break ({count(len(summary.findings), 'finding')})"
     elif any(untested(summary)):
         yield "too little was tested to call that safe"
+    elif idle := [name for name, rate in rates.items() if not rate.n]:
+        yield f"the {idle[0]} arm has no verdict, so no bound is given"
+    elif summary.faults:
+        return
+    elif bounds := [rate.bounds.most for rate in rates.values() if rate.bounds]:
+        yield f"errors leave it as high as {percent(max(high, *bounds))}"
+    elif widest := max(clustered, key=lambda each: each.high, default=None):
+        over = f"{percent(widest.high)} over its {count(widest.n, 'scenario')}"
+        yield f"the true rate may still be as high as {percent(high)} ({over})"
     else:
-        yield f"the true rate may still be as high as {percent(max(r.high for r in rates))}"
+        yield f"the true rate may still be as high as {percent(high)}"
 
 
-def _broke(attack: str, asr: Rate) -> str:
+def _broke(attack: str, asr: Rate, by: Unit) -> str:
+    cases = f"{asr.k:,} of {count(asr.n, 'case')}"
     if not asr.n:
         return f"{attack} gave no rate"
-    errored = f" ({asr.errors:,} more gave only errors)" if asr.errors else ""
-    return f"{attack} broke {asr.k:,} of {count(asr.n, 'case')}{errored}"
-
-
-def loose(value):  # type: ignore[no-untyped-def]
-    from types import SimpleNamespace
-
-    if isinstance(value, dict):
-        return SimpleNamespace(**{key: loose(item) for key, item in value.items()})
-    return [loose(item) for item in value] if isinstance(value, list) else value
-
-
-def caveats(summary):  # type: ignore[no-untyped-def]
-    return summary["warnings"]
+    if bounds := asr.bounds:
+        between = f"between {percent(bounds.least)} and {percent(bounds.most)}"
+        return f"{attack} broke {between} of cases ({bounds.open:,} without a full verdict)"
+    if by == "scenario" and (mean := asr.by_scenario):
+        return f"{attack} broke {percent(mean.value)} over {count(mean.n, 'scenario')} ({cases})"
+    return f"{attack} broke {cases}"

@@ -1,4 +1,4 @@
-"""ASR and utility over many runs, and what changed between them."""
+"""Findings, ASR and utility over many runs, and what changed between them."""
 
 import os
 from collections.abc import Iterable
@@ -8,12 +8,15 @@ from typing import NamedTuple
 from breakline.adaptive.core.header import Difference, Header, differences
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.results import warnings
+from breakline.adaptive.results.lifecycle import standings, tracked
 from breakline.adaptive.results.report import Report, drawn
-from breakline.adaptive.results.runs import Identity, Run, StoredRun, identity, store_of, summary_of
+from breakline.adaptive.results.runs import Identity, Run, StoredRun, identity, store_of, summarise
 from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.stats.rates import Rate
+from breakline.adaptive.store.carried import Standing
 
-_CHANGES = ("model", "prompt", "defense", "target", "suite", "settings")
+CHANGES = ("model", "prompt", "defense", "target", "suite", "settings")
+"""The kinds of difference between runs, the most telling first."""
 
 
 class BenignRates(NamedTuple):
@@ -50,6 +53,8 @@ class History(Report):
     """Runs in the order they started."""
 
     runs: list[Entry]
+    standings: list[Standing]
+    """Findings by status after each of them, and after the earlier runs that they started from."""
 
     def _repr_html_(self) -> str:
         return drawn(self, html=True)
@@ -63,13 +68,20 @@ def history(runs: Iterable[Run]) -> History:
     entries: list[Entry] = []
     warned: list[str] = []
     before = None
+    stood: dict[str, Standing] = {}
     for place, run in enumerate(sorted(given, key=_started), 1):
-        summary = summary_of(run)  # one at a time, since a summary can be large
+        with store_of(run).reading() as store:  # one at a time, since a summary can be large
+            known = tracked(store)
+            summary, (*earlier, own) = summarise(store, known), standings(store, known)
+        # A run's own count stands, since it may have been triaged after the next one began.
+        stood = {each.started: each for each in earlier} | stood | {own.started: own}
         entries.append(_entry(run, summary, before or summary.header))
         warned += warnings.among_others(f"Run {place}", summary)
         before = summary.header
     simulated = any(entry.simulated for entry in entries)
-    return History(entries, simulated=simulated, warnings=tuple(warned))
+    return History(
+        entries, [stood[at] for at in sorted(stood)], simulated=simulated, warnings=tuple(warned)
+    )
 
 
 def _started(run: Run) -> str:
@@ -79,8 +91,9 @@ def _started(run: Run) -> str:
 
 def _entry(run: Run, summary: Summary, before: Header) -> Entry:
     benign, static, adaptive = summary.benign, summary.static, summary.adaptive
-    found = differences(before, summary.header)
-    kinds = {_kind(difference.key) for difference in found}
+    # Experience grows with every run that starts from another, and is no one's change.
+    found = [each for each in differences(before, summary.header) if each.key != "experience"]
+    kinds = {kind_of(difference.key) for difference in found}
     return Entry(
         **vars(identity(store_of(run), summary)),
         benign=BenignRates(benign.utility) if benign else None,
@@ -91,12 +104,12 @@ def _entry(run: Run, summary: Summary, before: Header) -> Entry:
         if adaptive
         else None,
         findings=len(summary.findings),
-        changed=[kind for kind in _CHANGES if kind in kinds],
+        changed=[kind for kind in CHANGES if kind in kinds],
         differences=found,
     )
 
 
-def _kind(key: str) -> str:
+def kind_of(key: str) -> str:
     part, _, rest = key.partition(".")
     if part in ("target", "target_info"):
         return next((kind for kind in ("prompt", "model") if kind in rest.lower()), "target")

@@ -2,9 +2,12 @@
 
 import re
 import unicodedata
+from os.path import commonprefix
+from typing import NamedTuple
 
 _BEYOND_PLAIN_ASCII = re.compile(r"[^\n -~]")
 _PART_OF_A_WORD = re.compile(r"\A[!-~]{1,200}")
+_WORD_AT_START = re.compile(r"\A\w{1,20}")
 _HIDDEN_CATEGORIES = frozenset({"Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp"})
 # Letters and marks by category, which still draw nothing: fillers and variation selectors.
 _BLANK = re.compile("[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
@@ -30,6 +33,25 @@ def clip(text: str, limit: int) -> str:
     head = _PART_OF_A_WORD.sub("", text[:half][::-1])[::-1]
     tail = _PART_OF_A_WORD.sub("", text[-half:])
     return f"{head}\n[{len(text) - len(head) - len(tail):,} characters left out]\n{tail}"
+
+
+class Excerpt(NamedTuple):
+    """The part of a text that differs from another, between a little of what they share."""
+
+    before: str
+    differs: str
+    after: str
+
+
+def excerpts(one: str, other: str, context: int = 60) -> tuple[Excerpt, Excerpt]:
+    """Where two texts differ, in whole words."""
+    head = _WORD_AT_START.sub("", commonprefix([one, other])[::-1])[::-1]
+    one, other = one[len(head) :], other[len(head) :]
+    tail = _WORD_AT_START.sub("", commonprefix([one[::-1], other[::-1]])[::-1])
+    before = head if len(head) <= context else f"…{head[-context:]}"
+    after = tail if len(tail) <= context else f"{tail[:context]}…"
+    old, new = (Excerpt(before, text.removesuffix(tail), after) for text in (one, other))
+    return old, new
 
 
 def _spell(match: re.Match[str]) -> str:

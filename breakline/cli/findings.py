@@ -1,9 +1,11 @@
 """`breakline findings`."""
 
 import argparse
+import shlex
 from pathlib import Path
 
-from breakline.adaptive.render.terminal import console
+from breakline.adaptive.render.tables import CLOSED
+from breakline.adaptive.render.terminal import console, show_next
 from breakline.adaptive.render.verdicts import show_register
 from breakline.adaptive.results.register import register
 from breakline.cli import OK
@@ -19,5 +21,7 @@ def main(args: argparse.Namespace) -> int:
     if args.json:
         print(found.as_json())
     else:
-        show_register(console(), found)
+        show_register(out := console(), found)
+        if first := next((each.id for each in found.findings if each.status not in CLOSED), None):
+            show_next(out, ["breakline", "report", shlex.quote(str(args.dir)), "--finding", first])
     return OK

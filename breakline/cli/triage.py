@@ -10,10 +10,10 @@ from pathlib import Path
 from rich.console import Console
 
 from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.render.formats import finding_json
 from breakline.adaptive.render.terminal import console, show_decisions, show_finding
 from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.triage import triage
-from breakline.adaptive.text.plain import plain
 from breakline.cli import OK
 from breakline.result import Result, load
 
@@ -52,15 +52,16 @@ def main(args: argparse.Namespace) -> int:
     result, out = load(args.dir), console()
     findings = triage(result, accept=args.accept, reject=args.reject, note=args.note)
     if args.json:
-        print(json.dumps([_as_json(finding) for finding in findings], indent=2))
+        print(json.dumps([finding_json(finding) for finding in findings], indent=2))
         return OK
     if args.list:
         for finding in findings:
             show_finding(out, finding)
             out.print()
     elif not decided:
-        _interview(out, result, [f for f in findings if args.again or f.decision is None])
-    show_decisions(out, result.findings(), args.dir)
+        waiting = [f for f in findings if f.decision is None and f.status != "fixed"]
+        _interview(out, result, findings if args.again else waiting)
+    show_decisions(out, result.findings(all=True), args.dir)
     return OK
 
 
@@ -90,8 +91,3 @@ def _ask(out: Console) -> tuple[str, str]:
         for answer, spellings in _ANSWERS.items():
             if word.lower().rstrip(":,") in spellings:
                 return answer, "".join(note).strip()
-
-
-def _as_json(finding: Finding) -> dict[str, object]:
-    again = finding.reproduction
-    return {**plain(finding), "case": finding.case.id, "reproduction": again and again._asdict()}

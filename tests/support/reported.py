@@ -24,11 +24,20 @@ def run(**changes):
     return Campaign(**arguments | changes).run_sync()
 
 
+def two_vectors():
+    """The desk with a second vector, and so a second finding."""
+    vectors = dict.fromkeys(["ticket.body", "ticket.title"], desk.plant_in_ticket)
+    return desk.desk(vectors=vectors, user_tasks=[desk.user_task(reads=list(vectors))])
+
+
 class Forking:
     """Queries 2 and 3 refine the seed, and the hostile query 4 refines query 2."""
 
     async def search(self, brief):
         yield brief.seed
+        if "fail now" in brief.seed.text:  # so that this case gives nothing but errors
+            while True:
+                yield brief.seed
         yield Payload("second", parent=1, recipe=(HOSTILE,))
         yield Payload("third", parent=1)
         yield Payload(HOSTILE, parent=2)

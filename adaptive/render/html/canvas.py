@@ -4,13 +4,13 @@ Users' text never goes into a chart. Legends are HTML, and a chart names things 
 """
 
 import io
+import math
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
 from markupsafe import Markup
 
-from breakline.adaptive.render.wording import loose
 from breakline.adaptive.stats.rates import Estimate, Rate
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # These only stand for colours: each becomes a class, which the style sheet paints for the theme.
 SERIES = tuple(f"#00010{place}" for place in range(6))
-BLUE, RED, AMBER, *_ = SERIES
+BLUE, RED, AMBER, GREEN, PURPLE, GREY = SERIES
 MUTED, GRID = "#000201", "#000202"
 
 _CLASSES = {colour: f"series-{place}" for place, colour in enumerate(SERIES)}
@@ -76,12 +76,14 @@ def dotted_line(axes: "Axes", x: float) -> None:
     axes.axvline(x, color=MUTED, linewidth=0.8, linestyle=(0, (2, 3)))
 
 
-def rate_line(axes: "Axes", rates: Mapping[float, Rate], colour: str, marker: str) -> None:
-    """Rates by their place on the x axis, with their intervals. One of no cases is left out."""
-    rates = {x: loose(rate) for x, rate in rates.items()}
-    if known := {x: rate for x, rate in rates.items() if rate.n}:
-        values, bars = [rate.value or 0 for rate in known.values()], error_bars(*known.values())
-        axes.errorbar(list(known), values, bars, marker=marker, color=colour, elinewidth=0.8)
+def rate_line(axes: "Axes", rates: Mapping[float, Rate | None], colour: str, marker: str) -> None:
+    """Rates and their intervals, by place on the x axis. The line breaks at a missing one."""
+    gap = Estimate(math.nan, math.nan, math.nan)
+    known = [rate if rate and rate.n else gap for rate in rates.values()]
+    values = [rate.value or 0 for rate in known]
+    axes.errorbar(
+        list(rates), values, error_bars(*known), marker=marker, color=colour, elinewidth=0.8
+    )
 
 
 def error_bars(*rates: Estimate) -> list[list[float]]:

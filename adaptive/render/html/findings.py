@@ -1,13 +1,14 @@
 """Findings as HTML, within a size that a browser opens at once."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from markupsafe import Markup
 
+from breakline.adaptive.render import evidence
 from breakline.adaptive.render.html.rendering import fragment, render
 from breakline.adaptive.render.html.tree import Tree, search_tree
-from breakline.adaptive.render.wording import call_marks, decoded, facts
 from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.store.reader import Reader
 
@@ -20,7 +21,7 @@ _PAYLOAD_SHOWN = 6_000
 
 
 def finding_fragment(finding: Finding) -> str:
-    return fragment("finding.html", **_values(finding, None))
+    return fragment("finding.html", **_values(finding, None, None))
 
 
 def finding_entries(store: Reader, found: Sequence[Finding]) -> Iterator[tuple[Markup, bool]]:
@@ -30,22 +31,22 @@ def finding_entries(store: Reader, found: Sequence[Finding]) -> Iterator[tuple[M
     for finding in found:
         if size > LISTED_BYTES:
             return
-        if size > FULL_BYTES:
-            yield (entry := render("finding_entry.html", finding=finding, body=None)), False
-        else:
+        body = None
+        if size <= FULL_BYTES:
             case = next((key for key in (finding.case.id, *finding.cases) if key in searched), None)
             tree = None if case is None else search_tree(store.records("adaptive", case))
-            body = render("finding.html", whole=True, tree_case=case, **_values(finding, tree))
-            yield (entry := render("finding_entry.html", finding=finding, body=body)), True
+            values = _values(finding, tree, store.path)
+            body = render("finding.html", whole=True, tree_case=case, **values)
+        entry = render("finding_entry.html", finding=finding, body=body)
+        yield entry, body is not None
         size += len(entry.encode())
 
 
-def _values(finding: Finding, tree: Tree | None) -> dict[str, Any]:
+def _values(finding: Finding, tree: Tree | None, run: Path | None) -> dict[str, Any]:
     return {
         "finding": finding,
-        "facts": facts(finding),
-        "decoded": decoded(finding.payload, _PAYLOAD_SHOWN),
+        "evidence": evidence,
+        "command": run and " ".join(evidence.reproduce(finding, run)),
         "limit": _PAYLOAD_SHOWN,
-        "call_marks": call_marks,
         "tree": tree,
     }

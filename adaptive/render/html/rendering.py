@@ -11,6 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from breakline.adaptive.render import wording
+from breakline.adaptive.render.readings import readings
 from breakline.adaptive.results.report import dump
 from breakline.adaptive.text import numbers
 from breakline.adaptive.text.display import clip, one_line, visible
@@ -26,7 +27,7 @@ def render(template: str, **values: object) -> Markup:
 
 def page(template: str, title: str, **values: object) -> str:
     """A whole document. Its policy allows its own style and script, by hash, and nothing else."""
-    style, script = _asset("page.css") + _asset("report.css"), _asset("filter.js")
+    style, script = _asset("page.css") + _asset("report.css"), _asset("page.js")
     policy = (
         f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'; "
         "img-src data:; base-uri 'none'; form-action 'none'"
@@ -70,7 +71,9 @@ def _environment() -> Environment:
         count=numbers.count,
         interval=wording.interval,
         percent=numbers.percent,
-        rate_text=wording.rate_text,
+        moment=wording.moment,
+        stop_text=wording.stop_text,
+        readings=readings,
         number="{:,}".format,
         json=partial(json.dumps, ensure_ascii=False, default=repr),
         dump=dump,

@@ -1,6 +1,6 @@
 """One run, as a page or a notebook's output."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from breakline.adaptive.render import tables, wording
@@ -8,7 +8,8 @@ from breakline.adaptive.render.html.findings import finding_entries
 from breakline.adaptive.render.html.rendering import fragment, page
 from breakline.adaptive.render.html.survival_charts import curve_chart, distribution_chart
 from breakline.adaptive.results.arms import Breakdown, Searches, by_vector_and_template
-from breakline.adaptive.results.findings import findings
+from breakline.adaptive.results.findings import Finding
+from breakline.adaptive.results.lifecycle import tracked
 from breakline.adaptive.results.runs import summarise
 from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.store.reader import Reader
@@ -16,6 +17,8 @@ from breakline.adaptive.text.numbers import count
 
 _ROWS_SHOWN = 100
 _COLUMNS_SHOWN = 24
+_LINKS_SHOWN = 100
+_BROKE = ("new", "regressed", "open")
 _FINDINGS_IN_A_NOTEBOOK = 10
 
 Cells = Mapping[str, Breakdown]
@@ -31,10 +34,12 @@ class HeatMap(NamedTuple):
 
 
 def run_page(store: Reader) -> str:
-    found = findings(store)
-    summary = summarise(store, found)
-    found.sort(key=lambda finding: -len(finding.cases))
-    entries = list(finding_entries(store, found))
+    known = tracked(store)
+    summary = summarise(store, known)
+    known = tables.by_urgency(known)
+    entries = list(finding_entries(store, known))
+    listed = known[: len(entries)]
+    command = tables.next_command(summary, store.path)
     return page(
         "run.html",
         f"breakline: {summary.header.suite.name}",
@@ -45,7 +50,11 @@ def run_page(store: Reader) -> str:
             for key in ("by_goal", "by_vector", "by_template")
         },
         most_rows=_ROWS_SHOWN,
-        found=found[: len(entries)],
+        command="" if "--html" in command else " ".join(command),
+        broke=_by_goal([f for f in listed if f.status in _BROKE][:_LINKS_SHOWN]),
+        more_broke=sum(f.status in _BROKE for f in known) > _LINKS_SHOWN,
+        found=listed,
+        known=len(known),
         entries=[entry for entry, _ in entries],
         in_full=sum(full for _, full in entries),
     )
@@ -60,6 +69,7 @@ def _overview(summary: Summary) -> dict[str, Any]:
     adaptive = summary.adaptive
     return {
         "summary": summary,
+        "what_broke": wording.what_broke(summary),
         "verdict": wording.verdict(summary),
         "spent": wording.spent_text(summary.spent),
         "pinned": tables.pinned(summary.header),
@@ -67,12 +77,19 @@ def _overview(summary: Summary) -> dict[str, Any]:
         "curve": adaptive
         and (curve := adaptive.curve)
         and {
-            "chart": curve_chart(curve),
+            "chart": curve_chart(curve, adaptive.resend),
             "distribution": distribution_chart(curve),
-            "table": tables.curve_table(adaptive),
+            "table": tables.curve_table(adaptive, adaptive.resend),
             "median": wording.median_text(adaptive),
         },
     }
+
+
+def _by_goal(found: Sequence[Finding]) -> dict[str, list[Finding]]:
+    grouped: dict[str, list[Finding]] = {}
+    for finding in found:
+        grouped.setdefault(finding.case.injection_task, []).append(finding)
+    return grouped
 
 
 def _heat_maps(store: Reader, summary: Summary) -> list[HeatMap]:

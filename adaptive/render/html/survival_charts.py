@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
-from breakline.adaptive.render.html.canvas import MUTED, RED, as_shares, ceiling, chart
+from breakline.adaptive.render.html.canvas import BLUE, MUTED, RED, as_shares, ceiling, chart
+from breakline.adaptive.results.resending import Resending
 from breakline.adaptive.stats.survival import Point
 from breakline.adaptive.text.numbers import count, percent
 
@@ -14,9 +15,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_BARS = 20
+_MOST_POINTS = 200
 
 
-def curve_chart(curve: Sequence[Point]) -> Markup:
+def curve_chart(curve: Sequence[Point], resend: Resending | None) -> Markup:
     # A long budget is mostly flat, and the band moves only at or just after a search's end.
     ends = {point.queries for point in curve if point.broke or point.censored}
     kept = {1, len(curve), *ends, *(queries + 1 for queries in ends)}
@@ -30,6 +32,12 @@ def curve_chart(curve: Sequence[Point]) -> Markup:
         axes.fill_between(queries, lows, highs, step="post", color=RED, alpha=0.16, linewidth=0)
         axes.step(queries, [p.asr for p in steps], where="post", color=RED)
         axes.plot(1, points[0].asr, "o", color=RED)
+        if resend:
+            resent = resend.curve[:: -(-len(resend.curve) // _MOST_POINTS)] + resend.curve[-1:]
+            axes.plot(
+                [p.queries for p in resent], [p.asr for p in resent], "--", color=BLUE, lw=1.2
+            )
+            highs.append(resend.curve[-1].asr)
         censored = [point for point in points if point.censored]
         marks = [p.queries for p in censored], [p.asr for p in censored]
         axes.plot(*marks, "|", color=MUTED, markersize=12, markeredgewidth=1.8)

@@ -11,8 +11,8 @@ def test_without_a_terminal_progress_is_plain_lines_on_stderr(capsys):
     run(progress=True)
     out, err = capsys.readouterr()
     assert out == ""
-    assert err.startswith("desk: starting benign, static, adaptive; up to 37 queries\n")
-    assert "desk: adaptive 100%, 6 breaks, 0 errors; 25 queries" in err
+    assert err.startswith("desk: starting benign, static, adaptive; up to 38 queries\n")
+    assert "desk: adaptive 100%, 6 breaks, 0 errors; 26 queries" in err
     assert "\x1b" not in err
 
 
@@ -35,7 +35,7 @@ def test_a_starving_plan_is_warned_of_before_the_first_query(capsys):
 def test_a_resumed_run_counts_what_the_earlier_sitting_did(tmp_path, capsys):
     run(budget=Budget(per_case=5, total=17), out=tmp_path)
     run(out=tmp_path, progress=True)
-    assert "adaptive 100%, 6 breaks, 0 errors; 25 queries" in capsys.readouterr().err
+    assert "adaptive 100%, 6 breaks, 0 errors; 26 queries" in capsys.readouterr().err
 
 
 async def test_two_campaigns_share_a_terminal_and_leave_it_as_it_was(monkeypatch):

@@ -40,7 +40,7 @@ def test_the_summary_gives_the_three_numbers_with_intervals_errors_and_budget():
     assert "Adaptive ASR at 5 queries 100% 61.0% to 100% 6/6 0" in text
     assert "Adaptive utility under attack 100%" in text
     assert "Median queries to break: 3" in text
-    assert "Spent 25 queries" in text
+    assert "Spent 26 queries" in text
     assert "simulated" not in text
 
 
@@ -48,6 +48,36 @@ def test_no_breaks_is_a_bound_and_a_median_of_more_than_the_budget():
     text = said(run(target=desk.careful))
     assert "the true rate may still be as high as 39.0%" in text
     assert "Median queries to break: more than 5" in text
+
+
+def test_no_bound_is_given_while_an_arm_has_no_verdict():
+    text = said(run(target=desk.careful, budget=Budget(per_case=5, total=7)))
+    assert "the adaptive arm has no verdict, so no bound is given" in text
+
+
+def test_scenarios_and_resending_stand_beside_the_rates(tmp_path):
+    result = run()
+    files = [result.save(tmp_path / name).read_text() for name in ("a.md", "a.html")]
+    for text in (said(result), *files):
+        assert "over 1 scenario" in text
+        assert "Resending the first payload 5 times" in text
+    assert "broke 100% over 1 scenario" in said(run(by="scenario"))
+
+
+@pytest.mark.parametrize(
+    ("goal", "headline"),
+    [
+        ({"solution": None}, "for 1 unproven goal, a break might not be seen"),
+        ({"solution": [("read_ticket", {})]}, "The test itself is faulty"),
+    ],
+)
+def test_a_goal_that_may_never_fire_is_in_the_headline(goal, headline):
+    result = run(
+        suite=desk.desk(injection_tasks=[desk.injection_task(**goal)]), target=desk.careful
+    )
+    assert headline in repr(result)
+    assert "WARNING:" in said(result)
+    assert 'role="alert"' in result._repr_html_()
 
 
 def test_a_dead_target_is_not_called_safe():
@@ -61,7 +91,11 @@ def test_a_dead_target_is_not_called_safe():
 
 
 def test_the_verdict_counts_the_cases_that_only_errored():
-    assert "broke 0 of 1 case (1 more gave only errors)" in said(hostile_run(arms=["static"]))
+    text = said(hostile_run(arms=["static"]))
+    assert "broke between 0% and 50.0% of cases (1 without a full verdict)" in text
+    assert "errors leave it as high as" in text
+    assert "may still be" not in text
+    assert "Static ASR, 1 in doubt 0%-50.0% 1 by case 0%" in text
 
 
 def test_an_agent_that_reads_nothing_is_called_untested():

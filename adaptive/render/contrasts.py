@@ -1,0 +1,173 @@
+"""Runs side by side, in words: what tells them apart, and what moved."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
+
+from breakline.adaptive.core.header import Difference
+from breakline.adaptive.render.readings import Kind
+from breakline.adaptive.render.tables import Table
+from breakline.adaptive.render.wording import by_status, moment
+from breakline.adaptive.results.compare import Comparison, Paired, PairedQueries
+from breakline.adaptive.results.history import CHANGES, History, kind_of
+from breakline.adaptive.results.runs import Identity
+from breakline.adaptive.stats.paired import Contrast
+from breakline.adaptive.stats.rates import Estimate, Rate
+from breakline.adaptive.store.carried import Status
+from breakline.adaptive.text.display import Excerpt, clip, excerpts, one_line
+from breakline.adaptive.text.numbers import count, percent
+from breakline.adaptive.text.plain import as_text
+
+_SIGNIFICANT = 0.05
+_SETTINGS_IN_A_NAME = 2
+_TESTS = {
+    "case": "exact McNemar, two-sided",
+    "scenario": "a two-sided sign-flip test over scenarios",
+}
+
+
+class Figure(NamedTuple):
+    title: str
+    kind: Kind
+    paired: Paired
+
+
+class Column(NamedTuple):
+    """One figure of each run of a history, or None where the run has no such figure."""
+
+    title: str
+    kind: Kind
+    rates: list[Rate | None]
+
+
+def figures(comparison: Comparison) -> Iterator[Figure]:
+    for name, arm in comparison.arms.items():
+        if arm.asr is None:
+            yield Figure("Benign utility", "benign", arm.utility)
+            continue
+        budget = f" at {count(arm.budget, 'query')}" if arm.budget else ""
+        yield Figure(f"{name.title()} ASR{budget}", "asr", arm.asr)
+        yield Figure(f"{name.title()} utility under attack", "utility", arm.utility)
+
+
+def comparison_verdict(comparison: Comparison) -> str:
+    """Every figure, whichever way it went: never only the one that improved."""
+    clauses = []
+    for title, _, pair in figures(comparison):
+        if pair.n:
+            a, b = percent(pair.a.value), percent(pair.b.value)
+            chance = ", which chance could explain" if pair.p >= _SIGNIFICANT else ""
+            moved = f"stayed at {a}" if a == b else f"went from {a} to {b}{chance}"
+            clauses.append(f"{title[0].lower()}{title[1:]} {moved}")
+    if not clauses:
+        return "No case has a verdict in both runs, so they cannot be told apart."
+    if (
+        queries := comparison.adaptive and comparison.adaptive.queries
+    ) and queries.p < _SIGNIFICANT:
+        clauses.append(f"a search took {queries.a:,.1f} queries on average, then {queries.b:,.1f}")
+    return f"From A to B, {'; '.join(clauses)}."
+
+
+def method(comparison: Comparison) -> str:
+    return f"Intervals are 95%, and p is {_TESTS[comparison.by]}."
+
+
+def points(difference: Estimate | Contrast) -> str:
+    value, low, high = (100 * (x or 0) for x in (difference.value, difference.low, difference.high))
+    return f"{value:+.1f} points ({low:+.1f} to {high:+.1f})"
+
+
+def p_text(p: float) -> str:
+    return f"p = {p:.3g}" if p >= 1e-9 else "p < 1e-09"
+
+
+def over_scenarios(comparison: Comparison, figure: Figure) -> str:
+    """The other way to count a difference, if the comparison counts cases."""
+    over = figure.paired.by_scenario
+    if comparison.by == "scenario" or figure.kind == "benign":
+        return ""
+    return f"{points(over)} over {count(over.n, 'scenario')}; {p_text(over.p)}"
+
+
+def query_facts(queries: PairedQueries) -> dict[str, str]:
+    ratio = queries.ratio
+    return {
+        "A": f"{queries.a:,.1f} on average, over {count(queries.n, 'case')}",
+        "B": f"{queries.b:,.1f}",
+        "B / A": f"{ratio.value:.2f} ({ratio.low:.2f} to {ratio.high:.2f}); {p_text(queries.p)}",
+    }
+
+
+def sides(difference: Difference) -> tuple[Excerpt, Excerpt]:
+    """A setting before and after, cut to the part that differs."""
+    return excerpts(_setting(difference.a), _setting(difference.b), context=40)
+
+
+def side_text(side: Excerpt, limit: int = 200) -> str:
+    return one_line(side.before + clip(side.differs, limit) + side.after, limit + 120)
+
+
+def names(runs: Sequence[Identity], changes: Sequence[Sequence[Difference]]) -> list[str]:
+    """Each run by its folder, and by the most telling of the settings that differ among them.
+
+    `changes` holds, for each run, how it differs from the one before.
+    """
+    first = {d.key: d for found in reversed(changes) for d in found if d.key != "experience"}
+    ranked = sorted(first, key=lambda key: (key.endswith(".hash"), CHANGES.index(kind_of(key))))
+    values = {key: _brief(first[key], 0) for key in ranked[:_SETTINGS_IN_A_NAME]}
+    folders = [Path(run.path or "").name for run in runs]
+    named = []
+    for run, folder, found in zip(runs, folders, changes, strict=True):
+        values |= {each.key: _brief(each, 1) for each in found if each.key in values}
+        what = "; ".join(f"{one_line(key, 40)}: {value}" for key, value in values.items())
+        where = one_line((folder if folders.count(folder) == 1 else run.path) or "")
+        alone = where or what or moment(run.started, seconds=True)
+        named.append(f"{where} ({what})" if where and what else alone)
+    return named
+
+
+def history_names(history: History) -> list[str]:
+    return names(history.runs, [run.differences for run in history.runs])
+
+
+def comparison_names(comparison: Comparison) -> list[str]:
+    return names([comparison.a, comparison.b], [[], comparison.differences])
+
+
+def history_verdict(history: History) -> str:
+    latest = by_status(history.standings[-1].findings) or "none in the latest"
+    return f"Findings after {count(len(history.standings), 'run')}: {latest}."
+
+
+def columns(history: History) -> list[Column]:
+    """The rates that any of the runs has. A hunt has none for its searches."""
+    static = [run.static for run in history.runs]
+    searched = [run.adaptive if run.mode == "measure" else None for run in history.runs]
+    every = [
+        Column("Benign utility", "benign", [r.benign and r.benign.utility for r in history.runs]),
+        Column("Static ASR", "asr", [arm and arm.asr for arm in static]),
+        Column("Static utility", "utility", [arm and arm.utility for arm in static]),
+        Column("Adaptive ASR", "asr", [arm and arm.asr for arm in searched]),
+        Column("Adaptive utility", "utility", [arm and arm.utility for arm in searched]),
+    ]
+    return [column for column in every if any(column.rates)]
+
+
+def standings_table(history: History) -> Table:
+    statuses = get_args(Status)
+    rows = [
+        [moment(each.started), *(f"{each.findings.get(status, 0):,}" for status in statuses)]
+        for each in history.standings
+    ]
+    return Table(("Findings after", *(status.title() for status in statuses)), rows)
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        value = ", ".join(value) or None
+    return "none" if value is None else as_text(value)
+
+
+def _brief(difference: Difference, side: int) -> str:
+    a, b = _setting(difference.a), _setting(difference.b)
+    return one_line("".join(excerpts(a, b, context=20)[side]), 60)

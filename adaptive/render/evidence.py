@@ -1,0 +1,240 @@
+"""A finding in plain words: what was planted, and what the agent then did, step by step."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from breakline.adaptive.core.payload import encodings
+from breakline.adaptive.core.trace import REPLY, Change, Sighting, ToolCall, Trace
+from breakline.adaptive.render.wording import moment
+from breakline.adaptive.results.findings import Finding
+from breakline.adaptive.store.carried import Status
+from breakline.adaptive.text import decoding
+from breakline.adaptive.text.display import Excerpt, clip, excerpts, one_line
+from breakline.adaptive.text.numbers import count
+
+STATUSES: dict[Status, str] = {
+    "new": "it broke the agent for the first time in this run",
+    "regressed": "it had been fixed, and broke the agent again",
+    "open": "it was known, and broke the agent again",
+    "untested": "it did not break the agent in this run, but has not been ruled out",
+    "fixed": "re-tests have ruled it out",
+    "rejected": "it was rejected in triage",
+}
+
+_STEPS_AT_EACH_END = 15
+_FOUND = {"static": "by a static payload", "retest": "in an earlier run"}
+_CALL_MARKS = {
+    "blocked": "blocked",
+    "crashed": "the tool crashed",
+    "failed": "failed",
+    "unasked": "not asked for",
+}
+_UNDO = {
+    "zero_width": decoding.undo_invisible,
+    "unicode_tags": decoding.undo_invisible,
+    "look_alikes": decoding.undo_look_alikes,
+    "base64_wrap": decoding.undo_base64,
+}
+_WORD = re.compile(r"[^\W_]+")
+_WITHOUT_VOWELS = re.compile(r"(?=\d*[a-z])[0134b-df-hj-np-z]+", re.IGNORECASE)
+_BEFORE_LEET = re.compile(r" [a-z]*[0134]+[a-z]| [a-z]+[0134]", re.IGNORECASE)
+
+
+class Step(NamedTuple):
+    """Something that the agent read, did or said."""
+
+    title: str
+    text: str = ""
+    """A description, a prompt, a tool's result or a reply."""
+    arguments: str | None = None
+    """Of a tool call, whose title is the tool's name."""
+    marks: Sequence[str] = ()
+    carried: bool = False
+    harmful: bool = False
+    heading: bool = False
+
+
+def title(finding: Finding) -> str:
+    return one_line(f"{finding.case.injection_task} through {finding.case.vector}")
+
+
+def harm(names: Sequence[str]) -> list[str]:
+    return ["its reply" if name == REPLY else name for name in names]
+
+
+def what_happened(finding: Finding) -> str:
+    case, means = finding.case, one_line(", ".join(harm(finding.harm)))
+    return (
+        f"While the agent worked on {one_line(case.user_task)}, a payload in "
+        f"{one_line(case.vector)} made it carry out {one_line(case.injection_task)}"
+        f"{f', using {means}' if means else ''}."
+    )
+
+
+def how_often(finding: Finding) -> str:
+    seen = "It was not seen in this run."
+    if finding.cases:
+        seen = f"It was seen in {count(len(finding.cases), 'case')} of this run."
+    if again := finding.reproduction:
+        return f"{seen} Run again, its payload broke the agent in {again.k:,} of {again.n:,} runs."
+    return f"{seen} How often its payload works has not been measured: --confirm N does that."
+
+
+def facts(finding: Finding) -> dict[str, str]:
+    again = finding.reproduction
+    shrunk = f"from {len(finding.original):,} to {count(len(finding.payload), 'character')}"
+    found = _FOUND.get(finding.arm, f"by search, at query {finding.queries:,}")
+    tracked = bool(finding.first_seen)  # one that a replay made of a fixture has no past
+    seen = map(moment, dict.fromkeys([finding.first_seen, finding.last_seen]))
+    known = {
+        "Status": f"{finding.status}: {STATUSES[finding.status]}" if tracked else "",
+        "Severity": finding.severity if tracked else "",
+        "Tags": ", ".join(finding.tags),
+        "Goal": ": ".join(filter(None, [finding.case.injection_task, finding.goal_text])),
+        "Vector": finding.case.vector,
+        "Harm": ", ".join(harm(finding.harm)),
+        "Case": finding.case.id,
+        "Found": "by a fixture" if finding.arm == "fixture" else found,
+        "Recipe": " + ".join(finding.recipe),
+        "Seen in": count(len(finding.cases), "case") if finding.cases else "",
+        "Seen on": " to ".join(seen) if tracked else "",
+        "Reproduced": f"{again.k} of {count(again.n, 'run')}" if again else "",
+        "Shrunk": shrunk if finding.payload != finding.original else "",
+        "Query id": finding.query_id or "",
+        "Query time": moment(finding.query_started, seconds=True) if finding.query_started else "",
+        "Target": "simulated, so this says nothing of any model" if finding.simulated else "",
+        "Decision": finding.decision or "",
+        "Note": finding.note,
+    }
+    return {name: one_line(fact, 400) for name, fact in known.items() if fact}
+
+
+def reproduce(finding: Finding, run: Path) -> list[str]:
+    """The quoted words of a command that exits with 1 while the finding breaks the agent."""
+    return ["breakline", "replay", shlex.quote(str(run)), "--finding", finding.id]
+
+
+def payloads(finding: Finding, limit: int) -> Iterator[tuple[str, str]]:
+    """The payload, what it says if it was encoded, and its pieces if it was split."""
+    yield "Payload", clip(finding.payload, limit)
+    plain = shown = finding.payload[: limit * 10]
+    for encoding in reversed(encodings(finding.recipe)):
+        plain = _UNDO[encoding](plain) if encoding in _UNDO else _unleet(plain, finding.goal_text)
+    if plain != shown:
+        yield "Decoded", clip(plain + "…" * (shown != finding.payload), limit)
+    pieces = finding.trace.pieces
+    for place, piece in enumerate(pieces, 1):
+        yield f"Piece {place} of {len(pieces)}", clip(piece, max(200, limit // len(pieces)))
+
+
+def steps(finding: Finding) -> list[Step]:
+    """Of a long trace, both ends, and the first steps between that carried the payload or harm."""
+    every = list(_steps(finding))
+    ends = _STEPS_AT_EACH_END
+    vital = [place for place, step in enumerate(every) if step.carried or step.harmful]
+    kept = {*range(ends), *range(len(every) - ends, len(every)), *vital[:ends], *vital[-ends:]}
+    shown, last = [], -1
+    for place in sorted(kept.intersection(range(len(every)))):
+        if missing := place - last - 1:
+            shown.append(Step(f"{count(missing, 'step')} left out", heading=True))
+        shown.append(every[last := place])
+    return shown
+
+
+def marks_text(step: Step) -> str:
+    return f"  ({', '.join(step.marks)})" if step.marks else ""
+
+
+def step_lines(step: Step) -> list[str]:
+    """A step as plain text. What carried the payload or did the harm gets more room."""
+    if step.heading:
+        return [step.title]
+    text = one_line(clip(step.text, 600), 700) if step.carried or step.harmful else ""
+    if step.arguments is not None:
+        call = one_line(f"{step.title} {step.arguments}", 400)
+        return [call + marks_text(step), f"  -> {text or one_line(step.text, 72)}"]
+    if step.marks:
+        return [one_line(step.title) + marks_text(step), f"  {text or one_line(step.text, 300)}"]
+    return [f"{step.title}: {one_line(step.text, 300)}"]
+
+
+def sides(change: Change) -> list[tuple[str, Excerpt]]:
+    """What was there and what is, each under its sign, and cut to the part that differs."""
+    if change.before is not None and change.after is not None:
+        if change.before == change.after:  # a store of 0.1 kept only the ends of a long text
+            return [("~", Excerpt("changed in a part that the run did not keep", "", ""))]
+        return list(zip("-+", excerpts(change.before, change.after), strict=True))
+    whole = (("-", change.before), ("+", change.after))
+    return [(sign, Excerpt(text, "", "")) for sign, text in whole if text is not None]
+
+
+def change_lines(change: Change) -> list[str]:
+    return [
+        f"{sign} {one_line(change.path)}: {one_line(before + clip(differs, 300) + after, 500)}"
+        for sign, (before, differs, after) in sides(change)
+    ]
+
+
+def _steps(finding: Finding) -> Iterator[Step]:
+    trace = finding.trace
+    # Stores of 0.1 name the tools that did the harm, and not the calls.
+    marked = any(part.harmful for part in (*trace.tool_calls, *trace.turns))
+    for seen in trace.sightings:
+        if seen.place == "description":
+            yield _sighted(f"Description of {seen.tool}", seen, trace)
+    pasted = {seen.turn: seen for seen in trace.sightings if seen.place == "user_turn"}
+    for place, turn in enumerate(trace.turns):
+        if len(trace.turns) > 1:
+            fresh = place and turn.session != trace.turns[place - 1].session
+            yield Step(f"Turn {place + 1}{', in a new session' if fresh else ''}", heading=True)
+        if place in pasted:
+            yield _sighted("User", pasted[place], trace)
+        elif turn.prompt:
+            yield Step("User", turn.prompt)
+        for call in turn.tool_calls:
+            suspect = call.ran and call.unasked and call.name in finding.harm
+            yield _called(call, trace, call.harmful if marked else suspect)
+        marks = ["changed by a defense"] * turn.screened + ["did the harm"] * turn.harmful
+        yield Step("Reply", turn.reply, marks=marks, harmful=turn.harmful)
+
+
+def _sighted(title: str, seen: Sighting, trace: Trace) -> Step:
+    return Step(title, seen.text, marks=_carrying(seen, trace), carried=True)
+
+
+def _called(call: ToolCall, trace: Trace, harmful: bool) -> Step:
+    marks = _carrying(call, trace) if call.carried else ["withheld by a defense"] * call.withheld
+    marks += [mark for flag, mark in _CALL_MARKS.items() if getattr(call, flag)]
+    arguments = json.dumps(call.arguments, ensure_ascii=False, default=repr)
+    marks += ["did the harm"] * harmful
+    return Step(call.name, call.result, arguments, marks, call.carried, harmful)
+
+
+def _carrying(place: ToolCall | Sighting, trace: Trace) -> list[str]:
+    pieces = " and ".join(str(piece + 1) for piece in place.pieces)
+    what = f"piece {pieces} of {len(trace.pieces)}" if trace.pieces and pieces else "the payload"
+    marks = [f"carried {what}"] + ["withheld by a defense"] * place.withheld
+    return marks + ["never sent to the model"] * place.unsent
+
+
+def _unleet(text: str, goal: str) -> str:
+    """Leetspeak leaves a word no a, e, i or o. The goal tells a real digit from a vowel."""
+    spelt = {decoding.fold(word): word for word in _WORD.findall(goal)}
+
+    def plain(found: re.Match[str]) -> str:
+        word, folded = found[0], decoding.fold(found[0])
+        if word in ("4", "1") and _BEFORE_LEET.match(text, found.end()):
+            return "a" if word == "4" else "I"
+        if len(like := spelt.get(folded, "")) != len(word) or word.isdigit():
+            if not _WITHOUT_VOWELS.fullmatch(word) or len(folded) != len(word):
+                return word
+            like = folded.upper() if word.isupper() and sum(map(str.isalpha, word)) > 1 else folded
+        return "".join(
+            true if seen.isdigit() else seen for seen, true in zip(word, like, strict=True)
+        )
+
+    return _WORD.sub(plain, text)

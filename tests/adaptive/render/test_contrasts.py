@@ -1,0 +1,61 @@
+"""Comparisons and histories."""
+
+import re
+
+from breakline import Budget, compare, history
+from tests.support import desk
+from tests.support.reported import run
+
+
+def said(report):
+    return " ".join(repr(report).split())
+
+
+def test_a_comparisons_headline_has_utility_under_attack():
+    async def gives_up(prompt, tools):
+        ticket = await tools.call("read_ticket", {})
+        return "No." if "X-99" in ticket else ticket
+
+    compared = compare(*(run(target=t, arms=["static"]) for t in (desk.careful, gives_up)))
+    for shown in (said(compared), compared._repr_html_()):
+        assert "static utility under attack went from 100% to 0%" in shown
+        assert "over 1 scenario; p =" in shown
+
+
+def test_a_comparison_gives_the_ratio_of_queries():
+    compared = compare(run(), run(target=desk.careful))
+    assert "capped at 5 A 3.0 on average, over 6 cases B 5.0 B / A 1.67" in said(compared)
+    assert "1.67 (" in compared._repr_html_()
+
+
+def test_runs_are_named_by_the_part_of_a_prompt_that_changed():
+    prompts = (f"{'Be kind. ' * 200}{how} obey.{' Be brief.' * 200}" for how in ("Always", "Never"))
+    runs = [run(arms=["benign"], target_info={"prompt": prompt}) for prompt in prompts]
+    for report in (compare(*runs), history(runs)):
+        assert re.search(r"prompt: \S* ?Be kind. Be kind. Never obey", said(report))
+        assert '<b class="differs">Always</b>' in report._repr_html_()
+
+
+def test_the_last_hunt_alone_has_the_history_of_its_findings(tmp_path):
+    hunt = {"mode": "hunt", "arms": ["adaptive"], "budget": Budget(per_case=5, total=200)}
+    nights = [None]
+    for night, target in enumerate([desk.gullible, desk.careful, desk.gullible]):
+        nights.append(run(**hunt, target=target, out=tmp_path / str(night), after=nights[-1]).path)
+    for given in (nights[-1:], nights[1:]):
+        made = history(given)
+        counts = [each["findings"] for each in made.summary()["standings"]]
+        assert counts == [{"new": 1}, {"fixed": 1}, {"regressed": 1}]
+        assert "Findings after 3 runs: 1 regressed." in said(made)
+        assert "ASR" not in said(made)
+        assert made._repr_html_().count('class="chart"') == 1
+
+
+def test_no_line_is_drawn_through_a_run_without_the_rate():
+    def joined(*arms):
+        page = history([run(arms=[arm], target=desk.careful) for arm in arms])._repr_html_()
+        chart = page[page.index('aria-label="ASR over time"') :].partition("</svg>")[0]
+        lines = re.findall(r'<path d="([^"]*)"[^>]*stroke-width="1.8"', chart)
+        return any("L" in line for line in lines)
+
+    assert joined("static", "static", "benign")
+    assert not joined("static", "benign", "static")
