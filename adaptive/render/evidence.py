@@ -182,7 +182,7 @@ def change_lines(change: Change) -> list[str]:
 def _steps(finding: Finding) -> Iterator[Step]:
     trace = finding.trace
     # Stores of 0.1 name the tools that did the harm, and not the calls.
-    marked = any(part.harmful for part in (*trace.tool_calls, *trace.turns))
+    marked = any(call.harmful for call in trace.tool_calls) or REPLY in finding.harm
     for seen in trace.sightings:
         if seen.place == "description":
             yield _sighted(f"Description of {seen.tool}", seen, trace)

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, get_args
 
-from breakline.adaptive.core.header import Described, Header
+from breakline.adaptive.core.header import Described, Header, Severity
 from breakline.adaptive.render.evidence import harm
 from breakline.adaptive.render.readings import Kind, readings
 from breakline.adaptive.render.wording import interval, median_text, moment
 from breakline.adaptive.results.arms import Adaptive, Breakdown
-from breakline.adaptive.results.findings import Finding, rank_of
+from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.report import dump
 from breakline.adaptive.results.resending import Resending
 from breakline.adaptive.results.summary import ListedFinding, Summary
@@ -59,6 +59,7 @@ def rates(summary: Summary) -> Iterator[tuple[str, Kind, Rate]]:
         if adaptive.asr_reached and adaptive.asr_reached.n != adaptive.asr.n:
             yield "Adaptive ASR where reached", "asr", adaptive.asr_reached
         yield "Adaptive utility under attack", "utility", adaptive.utility
+    if adaptive:
         yield "Adaptive reach", "detail", adaptive.reach
 
 
@@ -127,7 +128,11 @@ def by_urgency(found: Iterable[F]) -> list[F]:
     """Most severe first, and the new before the known. Those that are closed come last."""
 
     def urgency(f: F) -> tuple[bool, int, int]:
-        return f.status in CLOSED, -rank_of(f.severity), get_args(Status).index(f.status)
+        return (
+            f.status in CLOSED,
+            -get_args(Severity).index(f.severity),
+            get_args(Status).index(f.status),
+        )
 
     return sorted(found, key=urgency)
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import get_args
+from typing import Any, get_args
 
 from breakline.adaptive.core.header import Severity, Unit
 from breakline.adaptive.core.records import Arm
@@ -65,7 +65,7 @@ def rate_text(rate: Rate) -> str:
     return f"{percent(rate.value)} ({rate.k:,} of {rate.n:,}; {interval(rate)}; {errors})"
 
 
-def by_status(counts: Mapping[Status, int]) -> str:
+def by_status(counts: Mapping[Any, int]) -> str:
     """`2 new, 5 open`."""
     return ", ".join(f"{counts[s]:,} {s}" for s in get_args(Status) if counts.get(s))
 
@@ -80,7 +80,7 @@ def what_broke(summary: Summary) -> str:
         worst = (f"{severities[s]:,} {s}" for s in get_args(Severity)[::-1] if severities[s])
         since = f" ({by_status(statuses)})" if summary.header.after else ""
         sentences.append(f"{count(len(broke), 'finding')}{since}: {', '.join(worst)}.")
-    if others := by_status(Counter(summary.standing) - statuses):
+    if others := by_status(Counter[Any](summary.standing) - statuses):
         sentences.append(f"{'Besides those' if broke else 'Known findings'}: {others}.")
     return " ".join(sentences)
 

@@ -45,13 +45,18 @@ class Excerpt(NamedTuple):
 
 def excerpts(one: str, other: str, context: int = 60) -> tuple[Excerpt, Excerpt]:
     """Where two texts differ, in whole words."""
-    head = _WORD_AT_START.sub("", commonprefix([one, other])[::-1])[::-1]
+    head = _shared_words(one, other)
     one, other = one[len(head) :], other[len(head) :]
-    tail = _WORD_AT_START.sub("", commonprefix([one[::-1], other[::-1]])[::-1])
+    tail = _shared_words(one[::-1], other[::-1])[::-1]
     before = head if len(head) <= context else f"…{head[-context:]}"
     after = tail if len(tail) <= context else f"{tail[:context]}…"
     old, new = (Excerpt(before, text.removesuffix(tail), after) for text in (one, other))
     return old, new
+
+
+def _shared_words(one: str, other: str) -> str:
+    shared = commonprefix([one, other])  # noqa: RUF071 (these are not paths)
+    return _WORD_AT_START.sub("", shared[::-1])[::-1]
 
 
 def _spell(match: re.Match[str]) -> str:
