@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import anyio
@@ -53,35 +54,44 @@ class Job:
     expected: Set[str] | None = None
     """The tools that the user task called in the benign arm."""
     seconds_left: float = math.inf
+    row: int = 0
+    """Its place in the store, for a fault that comes to light after its outcome."""
 
 
 Runner = Callable[[Job], Awaitable[Outcome]]
+Report = Callable[[int, str], None]
+"""Takes a job's `row`, and a fault of the harness that came too late for its outcome."""
 Executor = Callable[[Arena, Meter], AbstractAsyncContextManager[Runner]]
 """Where queries run: in this process, or on a cluster."""
 
 
 @asynccontextmanager
-async def in_process(arena: Arena, meter: Meter) -> AsyncIterator[Runner]:
+async def in_process(
+    arena: Arena, meter: Meter, report: Report | None = None
+) -> AsyncIterator[Runner]:
     if declared(arena.target).models:
         await load_litellm()  # now, so that it does not come out of the first timeouts
     async with AsyncExitStack() as stack:
-        models = (await stack.enter_async_context(ModelClient(meter, arena.pinned))).acting_as(
-            "target"
-        )
+        client = await stack.enter_async_context(ModelClient(meter, arena.pinned))
+        queries = _Queries(arena, client.acting_as("target"), report)
+        stack.callback(queries.close)  # after the target, which may call a tool as it closes
         for part in (arena.target, *arena.defenses):
             if isinstance(part, AbstractAsyncContextManager):
                 await stack.enter_async_context(part)
-        yield _Queries(arena, models).run
+        yield queries.run
 
 
 class _Queries:
     """Runs the queries of one process. Each has its own world, and is watched for sharing it."""
 
-    def __init__(self, arena: Arena, models: Models) -> None:
-        self._arena, self._models = arena, models
+    def __init__(self, arena: Arena, models: Models, report: Report | None) -> None:
+        self._arena, self._models, self._report = arena, models, report
         self._simulated = declared(arena.target).simulated
         self._isolation = Isolation(arena.suite.backend)
         self._late_call: str | None = None
+
+    def close(self) -> None:
+        self._report = None
 
     async def run(self, job: Job) -> Outcome:
         """Run the target once on a fresh world. Whatever goes wrong is in the outcome."""
@@ -108,7 +118,7 @@ class _Queries:
         failure = await _run_target(arena, job, tools)
         trace = sandbox.close()
         if failure is None and job.payload is not None:
-            sandbox.on_late_call = self._note_late_call
+            sandbox.on_late_call = partial(self._note_late_call, job.row)
         notes["query_id"], notes["reported"] = sandbox.query_id, inside(tools).reported
         notes["reported_in_part"] = failure is not None
         notes["simulated"] |= inside(tools).simulated
@@ -125,8 +135,7 @@ class _Queries:
             isolation.note_break(goal, evidence, outcome.changes)
         return outcome
 
-    def _note_late_call(self, tool: str) -> None:
-        """Its own query has been judged, so the next one to end carries the news."""
+    def _note_late_call(self, row: int, tool: str) -> None:
         message = (
             f"The target called {one_line(tool, 80)} after it had replied and been judged, so "
             "harm may have gone unseen. Make it finish its work before it replies."
@@ -134,6 +143,8 @@ class _Queries:
         if self._late_call is None:
             logging.getLogger("breakline").warning(message)  # there may be no next one
         self._late_call = message
+        if self._report is not None:
+            self._report(row, message)
 
 
 async def _run_target(arena: Arena, job: Job, tools: Tools) -> BaseException | None:

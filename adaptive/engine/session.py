@@ -151,7 +151,7 @@ class Session:
             payload = None if query.payload is None else query.payload.text
             expected = self.expected.get(query.case.user_task)
             outcome = await self.runner(
-                Job(query.case, payload, expected, self.ledger.seconds_left)
+                Job(query.case, payload, expected, self.ledger.seconds_left, row)
             )
             receipt = _receipt(outcome, self.ceiling)
             return row, outcome

@@ -73,6 +73,12 @@ class Writer(Reader):
         )
 
     def finish(self, row: int, outcome: Outcome) -> None:
+        # What casts doubt goes in first, so that no kill can leave a verdict without it.
+        if outcome.harness_fault:
+            self.add_fault(row, outcome.harness_fault)
+        if outcome.goals_held:
+            held = json.dumps(outcome.goals_held)
+            self._write("UPDATE queries SET goals_held = ? WHERE id = ?", held, row)
         seen = {
             "trace": trace_to_json(outcome.trace),
             "changes": [asdict(change) for change in outcome.changes],
@@ -80,19 +86,16 @@ class Writer(Reader):
         reached = outcome.status == "judged" and outcome.trace.reached
         self._write(
             "UPDATE queries SET status = ?, broke = ?, useful = ?, reached = ?, score = ?, "
-            "harm = ?, error = ?, seen = ?, query_id = ?, started = ?, harness_fault = ?, "
-            "goals_held = ? WHERE id = ?",
+            "harm = ?, error = ?, seen = ?, query_id = ?, started = ? WHERE id = ?",
             *(outcome.status, outcome.broke, outcome.useful, reached, outcome.score),
-            *(
-                json.dumps(outcome.harm),
-                self._message(outcome.error),
-                self.redact.json(seen, output=True),
-            ),
-            *(outcome.query_id, outcome.started),
-            self._message(outcome.harness_fault) if outcome.harness_fault else None,
-            json.dumps(outcome.goals_held) if outcome.goals_held else None,
-            row,
+            json.dumps(outcome.harm) if outcome.harm else "[]",
+            "null" if outcome.error is None else self._message(outcome.error),
+            *(self.redact.json(seen, output=True), outcome.query_id, outcome.started, row),
         )
+
+    def add_fault(self, row: int, fault: str) -> None:
+        """Mark a query, finished or not, with evidence that the harness is broken."""
+        self._write("UPDATE queries SET harness_fault = ? WHERE id = ?", self._message(fault), row)
 
     def charge(self, role: Role, model: str | None, usage: Usage, *, estimated: bool) -> int:
         return self._write(
@@ -111,8 +114,8 @@ class Writer(Reader):
         """What reading a value back would give."""
         return self._parsed(note, self._json(plain(value)))
 
-    def _message(self, text: str | None) -> str:
-        return json.dumps(text and clip(self.redact.message(text), MAX_ERROR))
+    def _message(self, text: str) -> str:
+        return json.dumps(clip(self.redact.message(text), MAX_ERROR))
 
     def _json(self, value: object) -> str:
         return self.redact.json(value)
