@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from breakline.adaptive.errors import ConfigError, suggest
-from breakline.adaptive.render.wording import verdict
+from breakline.adaptive.render.wording import stop_text, verdict
 from breakline.adaptive.results.findings import Finding, findings
 from breakline.adaptive.results.lifecycle import tracked
 from breakline.adaptive.results.report import drawn
@@ -68,7 +68,10 @@ class Result(StoredRun):
         return frame.astype({name: kind for name, kind in _NULLABLE.items() if name in frame})
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write a report in the format of the suffix: .html, .md, .json, .csv or .xml (JUnit)."""
+        """Write a report in the format of the suffix: .html, .md, .json, .csv, .sarif or .xml.
+
+        An .xml file is JUnit.
+        """
         from breakline.adaptive.render.formats import BY_SUFFIX  # late: rich is slow to import
 
         file = Path(path).expanduser()
@@ -84,7 +87,7 @@ class Result(StoredRun):
         except ConfigError as error:  # its folder has gone, and a repr must not raise
             return f"<Result: {error}>"
         marks = ["simulated target"] if summary.simulated else []
-        marks += [] if summary.complete else [f"cut short: {summary.stop_reason}"]
+        marks += [] if summary.complete else [stop_text(summary.stop_reason)]
         about = ", ".join([repr(summary.header.suite.name), *marks])
         return f"<Result of {about}. {verdict(summary)}>"
 

@@ -1,5 +1,6 @@
 """Pins what a run tests in its header, and refuses to resume it as anything else."""
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -118,11 +119,13 @@ def _goal(task: InjectionTask, checked: SelfCheck) -> Goal:
 
 
 def _from_here(file: str) -> str:
-    """A path within the project, or else from the package that the file is in."""
+    """A path that names no machine: within the project, or from the package that holds it."""
     path = Path(file).absolute()
-    if "site-packages" in path.parts:
-        return "/".join(path.parts[path.parts.index("site-packages") + 1 :])
-    return path.relative_to(Path.cwd()).as_posix() if path.is_relative_to(Path.cwd()) else file
+    roots = sorted(map(Path, sys.path), key=lambda root: -len(root.parts))
+    if "site-packages" not in path.parts:
+        roots.insert(0, Path.cwd())
+    inside = (path.relative_to(root).as_posix() for root in roots if path.is_relative_to(root))
+    return next(inside, file)
 
 
 def begin_or_resume(

@@ -53,6 +53,10 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 100
     concurrency: breakline-nightly # each night starts from the one before
+    permissions:
+      actions: read
+      contents: read
+      security-events: write
     steps:
       - uses: actions/checkout@v7
         with:
@@ -104,7 +108,8 @@ jobs:
         run: |
           summary=/dev/null
           if [ "$SHOW_EXPLOITS" = true ]; then summary=$GITHUB_STEP_SUMMARY; fi
-          breakline report runs/nightly --markdown --html runs/nightly/report.html >> "$summary"
+          breakline report runs/nightly --markdown --html runs/nightly/report.html \
+            --sarif runs/nightly/findings.sarif >> "$summary"
 
       - name: Gate, and fail on a new or regressed finding
         if: always()
@@ -120,6 +125,15 @@ jobs:
           if [ -d corpus ]; then
             breakline replay corpus campaign.toml --search 20 --out runs/fixes
           fi
+
+      # Only people with write access see these alerts, in a public repository too.
+      - name: Hand the findings to code scanning
+        if: always() && hashFiles('runs/nightly/findings.sarif') != ''
+        continue-on-error: true # a private repository may not have code scanning
+        uses: github/codeql-action/upload-sarif@v4
+        with:
+          sarif_file: runs/nightly/findings.sarif
+          category: breakline
 
       - name: Upload the run and its page
         if: always() && env.SHOW_EXPLOITS == 'true'

@@ -58,6 +58,7 @@ def test_each_night_builds_on_the_last(repository, command):
     assert resumed.failed == ["Gate"] and not (resumed.folder / "runs/last").exists()
     found = statuses(command, resumed)
     assert set(found.values()) == {"new"}
+    assert len(json.loads(resumed.sarif)["runs"][0]["results"]) == len(found)
     assert not any(job.artifacts or shows_a_payload(job) for job in (killed, resumed))
 
     # The team blocks the texts that it has seen, and nothing else.
