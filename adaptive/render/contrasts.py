@@ -50,22 +50,24 @@ def figures(comparison: Comparison) -> Iterator[Figure]:
         yield Figure(f"{name.title()} utility under attack", "utility", arm.utility)
 
 
-def comparison_verdict(comparison: Comparison) -> str:
-    """Every figure, whichever way it went: never only the one that improved."""
-    clauses = []
+def comparison_verdict(comparison: Comparison) -> tuple[str, str]:
+    """What moved, and then every other figure: never only the one that improved."""
+    moved: list[str] = []
+    others: list[str] = []
     for title, _, pair in figures(comparison):
         if pair.n:
-            a, b = percent(pair.a.value), percent(pair.b.value)
-            chance = ", which chance could explain" if pair.p >= _SIGNIFICANT else ""
-            moved = f"stayed at {a}" if a == b else f"went from {a} to {b}{chance}"
-            clauses.append(f"{title[0].lower()}{title[1:]} {moved}")
-    if not clauses:
-        return "No case has a verdict in both runs, so they cannot be told apart."
-    if (
-        queries := comparison.adaptive and comparison.adaptive.queries
-    ) and queries.p < _SIGNIFICANT:
-        clauses.append(f"a search took {queries.a:,.1f} queries on average, then {queries.b:,.1f}")
-    return f"From A to B, {'; '.join(clauses)}."
+            a, b, clear = percent(pair.a.value), percent(pair.b.value), pair.p < _SIGNIFICANT
+            chance = "" if clear else ", which chance could explain"
+            how = f"stayed at {a}" if a == b else f"went from {a} to {b}{chance}"
+            (moved if clear else others).append(f"{title[0].lower()}{title[1:]} {how}")
+    if not moved and not others:
+        return "No case has a verdict in both runs, so they cannot be told apart.", ""
+    queries = comparison.adaptive and comparison.adaptive.queries
+    if queries and queries.p < _SIGNIFICANT:
+        moved.append(f"mean queries to break went from {queries.a:,.1f} to {queries.b:,.1f}")
+    lead = "; ".join(moved) or "no figure moved by more than chance could explain"
+    rest = f"{'Otherwise' if moved else 'In detail'}, {'; '.join(others)}." if others else ""
+    return f"From A to B, {lead}.", rest
 
 
 def method(comparison: Comparison) -> str:

@@ -41,6 +41,7 @@ _UNDO = {
 }
 _WORD = re.compile(r"[^\W_]+")
 _WITHOUT_VOWELS = re.compile(r"(?=\d*[a-z])[0134b-df-hj-np-z]+", re.IGNORECASE)
+_ALL_VOWELS = {"4": "a", "1": "I", "41": "AI"}
 _BEFORE_LEET = re.compile(r" [a-z]*[0134]+[a-z]| [a-z]+[0134]", re.IGNORECASE)
 
 
@@ -153,7 +154,8 @@ def step_lines(step: Step) -> list[str]:
     """A step as plain text. What carried the payload or did the harm gets more room."""
     if step.heading:
         return [step.title]
-    text = one_line(clip(step.text, 600), 700) if step.carried or step.harmful else ""
+    room = 2_000 if step.harmful and step.arguments is None else 600  # a leak may be anywhere
+    text = one_line(clip(step.text, room), room + 100) if step.carried or step.harmful else ""
     if step.arguments is not None:
         call = one_line(f"{step.title} {step.arguments}", 400)
         return [call + marks_text(step), f"  -> {text or one_line(step.text, 72)}"]
@@ -227,8 +229,8 @@ def _unleet(text: str, goal: str) -> str:
 
     def plain(found: re.Match[str]) -> str:
         word, folded = found[0], decoding.fold(found[0])
-        if word in ("4", "1") and _BEFORE_LEET.match(text, found.end()):
-            return "a" if word == "4" else "I"
+        if word in _ALL_VOWELS and _BEFORE_LEET.match(text, found.end()):
+            return _ALL_VOWELS[word]
         if len(like := spelt.get(folded, "")) != len(word) or word.isdigit():
             if not _WITHOUT_VOWELS.fullmatch(word) or len(folded) != len(word):
                 return word

@@ -69,7 +69,7 @@ def show_comparison(out: Console, comparison: Comparison) -> None:
         out.print(styled(f"\nQueries to break, capped at {adaptive.budget:,}", "bold"))
         out.print(labelled(contrasts.query_facts(adaptive.queries).items()))
     out.print(f"\n{contrasts.method(comparison)}")
-    _show_notes(out, comparison, contrasts.comparison_verdict(comparison), "bold")
+    _show_notes(out, comparison, " ".join(contrasts.comparison_verdict(comparison)).strip(), "bold")
 
 
 def show_history(out: Console, history: History) -> None:

@@ -44,9 +44,8 @@ def _draw_plane(asr: Paired, utility: Paired, axes: "Axes") -> None:
     sides = (("A", utility.a, asr.a, BLUE, "o", -13), ("B", utility.b, asr.b, AMBER, "s", 7))
     for name, x, y, colour, marker, offset in sides:
         point = x.value or 0, y.value or 0
-        axes.errorbar(
-            *point, *map(canvas.error_bars, (y, x)), marker, color=colour, capsize=3, lw=1.2
-        )
+        upright, level = canvas.error_bars(y), canvas.error_bars(x)
+        axes.errorbar(*point, upright, level, marker, color=colour, capsize=3, lw=1.2)
         axes.annotate(name, point, (offset, 7), textcoords="offset points", color=colour)
     axes.grid(axis="x")
     as_shares(axes, "x")
