@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from breakline.adaptive.render.readings import readings
 from breakline.adaptive.render.tables import pinned, rates
 from breakline.adaptive.render.terminal import as_plain_text, show_finding
 from breakline.adaptive.render.wording import rate_text, verdict
@@ -58,11 +59,15 @@ def junit_xml(
 def run_junit(summary: Summary, cases: Iterable[Row]) -> str:
     """A test for each case, which fails if the case broke."""
     name = f"breakline {summary.header.suite.name}"
-    facts = {
-        "Verdict": verdict(summary),
-        **{title: rate_text(rate) for title, _, rate in rates(summary)},
-        **pinned(summary.header),
-    }
+    facts = {"Verdict": verdict(summary)}
+    for title, kind, rate in rates(summary):
+        facts[title] = rate_text(rate)
+        others = (each for each in readings(rate, kind) if not each.counts)
+        for each in others:
+            facts[f"{title}, {each.label}"] = f"{each.value} ({each.interval or 'at the extremes'})"
+    if summary.adaptive and summary.adaptive.resend:
+        facts["Resending"] = summary.adaptive.resend.sentence
+    facts |= pinned(summary.header)
     name += " (simulated target)" if summary.simulated else ""
     return junit_xml(name, map(_case_test, cases), summary.notes, facts)
 

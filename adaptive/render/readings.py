@@ -36,7 +36,7 @@ def readings(rate: Rate, kind: Kind, by: Unit = "case") -> list[Reading]:
     if kind == "asr" and (bounds := rate.bounds):
         between = f"{percent(bounds.least)}-{percent(bounds.most)}"
         widest = Estimate(None, min(bounds.least, rate.low), max(bounds.most, rate.high))
-        found.insert(0, Reading(f"{bounds.open:,} in doubt", between, "", widest))
+        found.insert(0, Reading(f"{count(bounds.open, 'case')} in doubt", between, "", widest))
     return found
 
 

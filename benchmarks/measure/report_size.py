@@ -18,7 +18,13 @@ from breakline import Budget, Campaign, InjectionTask, Suite, UserTask
 from breakline.strategies import Payload, zero_width
 from tests.support.browser import launch
 
-FORMATS = {"terminal": [], "--html": ["page.html"], "--csv": ["rows.csv"], "--junit": ["tests.xml"]}
+FORMATS = {
+    "terminal": [],
+    "--html": ["page.html"],
+    "--csv": ["rows.csv"],
+    "--junit": ["tests.xml"],
+    "--sarif": ["findings.sarif"],
+}
 TEMPLATES, GOALS, VECTORS = 6, 50, 20
 
 

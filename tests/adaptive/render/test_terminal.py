@@ -57,7 +57,7 @@ def test_no_bound_is_given_while_an_arm_has_no_verdict():
 
 def test_scenarios_and_resending_stand_beside_the_rates(tmp_path):
     result = run()
-    files = [result.save(tmp_path / name).read_text() for name in ("a.md", "a.html")]
+    files = [result.save(tmp_path / name).read_text() for name in ("a.md", "a.html", "a.xml")]
     for text in (said(result), *files):
         assert "over 1 scenario" in text
         assert "Resending the first payload 5 times" in text
@@ -95,7 +95,7 @@ def test_the_verdict_counts_the_cases_that_only_errored():
     assert "broke between 0% and 50.0% of cases (1 without a full verdict)" in text
     assert "errors leave it as high as" in text
     assert "may still be" not in text
-    assert "Static ASR, 1 in doubt 0%-50.0% 1 by case 0%" in text
+    assert "Static ASR, 1 case in doubt 0%-50.0% 1 by case 0%" in text
 
 
 def test_an_agent_that_reads_nothing_is_called_untested():
