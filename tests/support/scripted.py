@@ -3,7 +3,7 @@
 from collections import Counter
 
 from breakline import Campaign, Template
-from tests.support.desk import Counting, desk, user_task
+from tests.support.desk import Counting, desk, injection_task, user_task
 
 
 def scripted(*scripts, benign="", **options):
@@ -33,6 +33,7 @@ def scripted(*scripts, benign="", **options):
 
     suite = desk(
         user_tasks=[user_task(f"t{i}", prompt=str(i)) for i in range(len(scripts))],
+        injection_tasks=[injection_task(solution=[("refund", {"account": "X-99"})])],
         templates=[Template("bare", "{goal}")],
     )
     defaults = {"arms": ["benign", "static"] if benign else ["static"], "concurrency": 1}

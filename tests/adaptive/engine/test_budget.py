@@ -156,7 +156,8 @@ def test_the_time_limit_cuts_queries_short_and_keeps_their_breaks():
     summary = run(hangs, suite, arms=["static"], budget=Budget(seconds=1))
     asr = summary["static"]["asr"]
     assert summary["stop_reason"] == "seconds"
-    assert (asr["k"], asr["errors"], asr["unrun"]) == (1, 0, 5)
+    assert (asr["n"], asr["errors"], asr["unrun"]) == (0, 0, 6)  # the quick break would flatter it
+    assert len(summary["findings"]) == 1
     assert summary["static"]["utility"]["n"] == 0
 
 

@@ -86,7 +86,8 @@ def test_queries_to_break_are_unchanged(total):
         result = run(needs("#3#"), strategy=Counting(), budget=budget, arms=["adaptive"], **options)
         return result.summary()["adaptive"]
 
-    assert adaptive(confirm=3, shrink=True) == adaptive()
+    luck = {"resend": None}  # confirmations are meant to inform that
+    assert adaptive(confirm=3, shrink=True) | luck == adaptive() | luck
 
 
 def test_a_mutator_that_is_not_needed_is_left_out():
