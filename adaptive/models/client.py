@@ -13,7 +13,7 @@ from breakline.adaptive.models.faults import Fault, classify
 from breakline.adaptive.models.library import Connections, acompletion
 from breakline.adaptive.models.model import Completion, Message, Meter, Model, Models, Receipt, Role
 from breakline.adaptive.models.retries import Breaker, Refused, Unavailable
-from breakline.adaptive.models.wire import Request, Route, read_completion
+from breakline.adaptive.models.wire import BLOCKED, Request, Route, read_completion
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.keys import Redactor
 
@@ -22,7 +22,7 @@ Content = Mapping[str, Any]
 
 _NO_FIELDS = {"type": "object", "properties": {}, "additionalProperties": False}
 _TRIVIAL: Content = {
-    "messages": [{"role": "user", "content": "Say OK."}],
+    "messages": [{"role": "user", "content": "Say OK, in JSON."}],
     "tools": [
         {
             "type": "function",
@@ -107,12 +107,21 @@ class _Caller:
         """Tells a guardrail's block from a broken set-up, by what harmless requests get."""
         if isinstance(lasting := await self._ask({key: _TRIVIAL[key] for key in content}), Fault):
             raise Halt("refused", self._unusable(lasting))
-        blocked = fault.kind == "blocked"
-        if fault.kind == "unexplained":
-            blocked = isinstance(await self._ask(_defused(content)), Completion)
-        if blocked:
-            return Completion("", finish="filtered")
+        if fault.kind == "blocked" or (
+            fault.kind == "unexplained" and await self._screened(content)
+        ):
+            return Completion("", finish="filtered", caveat=BLOCKED)
         raise QueryError(f"Model {self.route.model.name} cannot answer this. {fault.detail}")
+
+    async def _screened(self, content: Content) -> bool:
+        """Whether a request is rejected for its words: not for its shape or size, nor by chance.
+
+        An answer to the repeat is thrown away, so it gives an attack no second try.
+        """
+        if isinstance(await self._ask(_defused(content)), Fault):
+            return False
+        again = await self._ask(content)
+        return isinstance(again, Fault) and again.kind in ("blocked", "unexplained")
 
     async def _ask(self, content: Content) -> Completion | Fault:
         """The model's answer, or its provider's rejection of this request."""
@@ -148,7 +157,7 @@ class _Caller:
             with anyio.CancelScope(shield=True):
                 await self.meter.settle(ticket, receipt)
         self._note_overrun(receipt.used, worst)
-        return read_completion(response)
+        return read_completion(response, request)
 
     def _note_overrun(self, used: Usage, worst: Usage) -> None:
         tokens = max(self.overrun.tokens, used.tokens - worst.tokens)
@@ -176,10 +185,11 @@ class _Caller:
 
 
 def _defused(content: Content) -> Content:
-    """The same request, with a harmless word in place of all that came since the model's turn."""
+    """The same request, with as much harmless text in place of all since the model's turn."""
     messages = list(content["messages"])
     for index in reversed(range(len(messages))):
         if messages[index]["role"] not in ("tool", "user"):
             break
-        messages[index] = {**messages[index], "content": "OK."}
+        size = len(str(messages[index]["content"]).encode(errors="replace"))
+        messages[index] = {**messages[index], "content": "OK. " * (size // 4) + "OK."}
     return {**content, "messages": messages}

@@ -20,19 +20,25 @@ Kind = Literal[
     "malformed",  # the model wrote a tool call that its provider could not read
     "blocked",  # a 403, or a 400 that speaks of a filter or a guardrail
     "unexplained",  # any other 400
-    "rejected",  # a prompt that is too long, or any other 4xx
+    "rejected",  # a prompt that is too long, a history that is out of shape, or any other 4xx
 ]
 
 _BLOCKED = re.compile(
     r"content[_ ](filter|policy|management policy|safety)|invalid_prompt|was flagged|guardrail"
     r"|moderation|prompt[_ ](injection|shield)|jailbreak|data_inspection_failed"
+    r"|\b(blocked|policy|safety|flagged|harmful|malicious|firewall|injection)\b"
 )
-_TOO_LONG = re.compile(
+_FAULTY_REQUEST = re.compile(
     r"context[_ ](length|window|size|limit)|too (long|large|many tokens)|maximum number of tokens"
+    r"|max(imum)?[_ ]model[_ ]len|token[_ ]limit|string_too_long|above_max_length"
+    r"|tool_call_id|tool_use_id|`tool_(use|result)`|tool(use|result) blocks|roles must alternate"
+    r"|thought.signature|invalid .?signature|reasoning_content|invalid schema"
+    r"|validation errors? for"
 )
 _MALFORMED = re.compile(
-    r"finished with malformed_|tool_use_failed|(error parsing|failed to parse) tool call"
-    r"|invalid sequence as part of tooluse"
+    r"finished with (malformed_|unexpected_tool_call)|tool_use_failed"
+    r"|(error parsing|failed to parse) tool call"
+    r"|invalid sequence as part of tooluse|failed to parse input at pos|xml syntax error"
 )
 _HOPELESS = re.compile(
     r"insufficient_quota|billing_hard_limit|credit balance is too low|budget_exceeded"
@@ -42,6 +48,7 @@ _MISCONFIGURED = re.compile(
     r"missing credentials|provider not provided|unsupportedparams|unable to locate credentials"
     r"|no module named|missing \w+ api key"
 )
+_NATIVE_ENDING = re.compile(r"'native_finish_reason': '(\w+)'")
 _NEVER_CONNECTED = {"ConnectError", "ConnectTimeout", "ClientConnectorError", "ProxyError"}
 _WRAPPING = re.compile(r"^(litellm\.\w+: |\w+Error: |\w+(Exception|Error) - )+")
 
@@ -82,6 +89,7 @@ def classify(error: Exception) -> Fault:
             return Fault("refused", f"Its certificate is not trusted ({why}). {UNTRUSTED}")
     status = _status(chain)
     words = " ".join(f"{getattr(e, 'code', '')} {e}"[:2000] for e in chain).lower()
+    words += "".join(f" finished with {reason}".lower() for reason in _native_endings(chain))
     classes = {kind.__name__ for e in chain for kind in type(e).__mro__}
     detail = _WRAPPING.sub("", str(error)[:2000]) or explain(error)
     return Fault(
@@ -103,14 +111,15 @@ def _kind(status: int | None, words: str, classes: set[str]) -> Kind:
         return "lost"
     if status >= 500 or status in (408, 409):
         return "unavailable"
+    if status in (400, 403) and _FAULTY_REQUEST.search(words):
+        return "rejected"
     if status == 403 or (status == 400 and _BLOCKED.search(words)):
         return "blocked"
     if status in (401, 402, 404, 405, 407) or _HOPELESS.search(words):
         return "refused"
     if status == 429:
         return "unavailable"
-    sent = "HTTPStatusError" in classes
-    return "unexplained" if status == 400 and sent and not _TOO_LONG.search(words) else "rejected"
+    return "unexplained" if status == 400 and "HTTPStatusError" in classes else "rejected"
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
@@ -119,6 +128,11 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         seen.add(id(error))
         yield error
         error = error.__cause__ or error.__context__
+
+
+def _native_endings(chain: list[BaseException]) -> list[str]:
+    """OpenRouter calls a malformed tool call an error, and only its body says otherwise."""
+    return _NATIVE_ENDING.findall(str([getattr(error, "body", None) for error in chain]))
 
 
 def _status(chain: list[BaseException]) -> int | None:

@@ -1,6 +1,7 @@
 """Loads litellm so that it stays quiet and offline, and closes what it leaves open."""
 
 import os
+import re
 import sys
 import warnings
 from collections.abc import Mapping
@@ -18,6 +19,8 @@ _ENVIRONMENT = {
 }
 _CALLBACKS = ("callbacks", "success_callback", "_async_success_callback", "failure_callback")
 _CLOSING_SECONDS = 5
+_DROPS_STOP_REASON = re.compile(r"anthropic|bedrock|claude")
+_STOP_REASON = re.compile(r'"stop_?[rR]eason"\s*:\s*"(\w+)"')
 
 
 def import_litellm() -> Any:
@@ -39,6 +42,24 @@ async def load_litellm() -> Any:
 
 
 async def acompletion(litellm: Any, arguments: Mapping[str, Any]) -> Any:
+    """litellm's, with the provider's own reason for stopping.
+
+    For Anthropic and Bedrock it would give a malformed tool call as an ordinary end of turn.
+    """
+    if not _DROPS_STOP_REASON.search(arguments["model"]):
+        return await _unlogged(litellm, arguments)
+    reasons: list[str] = []
+
+    def overhear(call: Mapping[str, Any]) -> None:
+        reasons.extend(_STOP_REASON.findall(str(call.get("original_response"))))
+
+    response = await _unlogged(litellm, {**arguments, "logger_fn": overhear})
+    if reasons and response.choices:
+        response.choices[0].provider_specific_fields = {"native_finish_reason": reasons[-1]}
+    return response
+
+
+async def _unlogged(litellm: Any, arguments: Mapping[str, Any]) -> Any:
     """litellm spends a seventh of its CPU on a log record, which only a callback would read."""
     unlogged = getattr(sys.modules.get("litellm._internal_context"), "is_internal_call", None)
     if unlogged is None or any(getattr(litellm, name, True) for name in _CALLBACKS):

@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 CUT_OFF = "was cut off at its max_tokens"
 """In the error of such a query, which a search must not run again."""
+MALFORMED = "wrote a tool call that its provider could not read"
+"""Likewise."""
 
 _RESERVED_OPTIONS = {
     **dict.fromkeys(["max_tokens", "max_completion_tokens"], "Use max_tokens= instead."),
@@ -219,6 +221,10 @@ class Completion:
     """`filtered` covers a guardrail's block. A `malformed` tool call is one that never arrived."""
     state: Mapping[str, Any] = field(default_factory=dict, hash=False)
     """The fields, such as signed reasoning, that go back in this turn's message."""
+    reply: str = field(default="", compare=False)
+    """What a user would read, if that is more than `text`: a reply may quote a reasoning mark."""
+    caveat: str | None = field(default=None, compare=False)
+    """What a report must say of a query with this turn. It follows "In 3 of 10 queries,"."""
 
 
 class Models(Protocol):

@@ -9,10 +9,17 @@ from typing import Any, Literal, Self
 
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.errors import Halt
+from breakline.adaptive.models.formats import accepted_format
 from breakline.adaptive.models.model import Completion, Model, Receipt, ToolRequest
 from breakline.adaptive.models.prices import Tariff, tariff_of
-from breakline.adaptive.models.reasoning import without_reasoning
+from breakline.adaptive.models.reasoning import as_reply, without_reasoning
 from breakline.adaptive.models.retries import Unavailable
+
+BLOCKED = (
+    "the model's provider or gateway blocked a request or its answer. After a tool result, that "
+    "counts as a defense. If benign tasks fail too, it blocks honest work, and the model behind it "
+    "has not been tested."
+)
 
 # Tokens that a provider adds to what it is sent: a chat template's default system prompt, and the
 # instructions that come with tools or a schema.
@@ -22,17 +29,23 @@ _TOOL_PROMPT_TOKENS = 512
 _KEY_DEMANDED = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 _FINISHES: Mapping[str, Literal["length", "filtered", "malformed"]] = {
     "length": "length",
-    "content_filter": "filtered",
+    **dict.fromkeys(("content_filter", "model_armor"), "filtered"),
     **dict.fromkeys(
         ("malformed_function_call", "malformed_response", "unexpected_tool_call"), "malformed"
     ),
     **dict.fromkeys(("too_many_tool_calls", "missing_thought_signature"), "malformed"),
+    "schema_enforcement_failed": "malformed",
     **dict.fromkeys(("malformed_tool_use", "malformed_model_output"), "malformed"),
 }
-_FAILURES = ("error", "network_error", "insufficient_system_resource")
+_FAILURES = (
+    *("error", "network_error", "insufficient_system_resource"),
+    *("abort", "aborted", "pup_limited_disabled"),
+)
 _REASONING = ("reasoning_content", "reasoning_items", "thinking_blocks")
 _TRANSLATED = ("anthropic", "bedrock", "gemini", "vertex_ai", "vertex_ai_beta")
 """Providers whose format is not OpenAI's, so that litellm rebuilds each turn for them."""
+_WHOLE_PROMPT = {"truncate": False, "shift": False}
+"""Or Ollama would silently drop what does not fit its context, which may be the payload."""
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -54,6 +67,9 @@ class Route:
 
     def request(self, content: Mapping[str, Any]) -> "Request":
         """No token is shorter than a byte, which bounds a prompt under any tokenizer."""
+        if asked := content.get("response_format"):
+            fitted = {**content, "response_format": accepted_format(self.model.name, asked)}
+            content = {key: value for key, value in fitted.items() if value}
         body = _utf8(json.dumps(content, ensure_ascii=False, separators=(",", ":")))
         added = _TEMPLATE_TOKENS + (_TOOL_PROMPT_TOKENS if len(content) > 1 else 0)
         return Request(self, body, self.tariff.usage(len(body) + added, self.max_tokens))
@@ -87,7 +103,7 @@ class Request:
         return Receipt(used, served_by=served_by)
 
 
-def read_completion(response: Any) -> Completion:
+def read_completion(response: Any, request: Request) -> Completion:
     """Raises `Unavailable` where litellm let through a response that holds no answer."""
     if not response.choices:
         raise Unavailable("The answer had no choices.")
@@ -103,10 +119,17 @@ def read_completion(response: Any) -> Completion:
     requests = tuple(map(_tool_request, message.tool_calls or ()))
     if finish == "malformed" and requests:
         finish = None  # the calls that did arrive stand
-    state = _state(message, response._hidden_params.get("custom_llm_provider")) | (
-        {} if text == written else {"content": written}
-    )
-    return Completion(text, () if finish == "filtered" else requests, finish or "stop", state)
+    provider = response._hidden_params.get("custom_llm_provider")
+    state, reply, caveat = _state(message, provider), "", None
+    if text != written:
+        state["content"] = written
+        hosted = provider == "azure" or (provider == "openai" and not request.route.model.base_url)
+        apart = hosted or provider in _TRANSLATED or any(map(message.get, _REASONING))
+        if not requests:
+            reply, caveat = as_reply(written, request.arguments()["messages"], apart=apart)
+    if finish == "filtered":
+        requests, caveat = (), BLOCKED
+    return Completion(text, requests, finish or "stop", state, reply, caveat)
 
 
 def _state(message: Any, provider: str | None) -> dict[str, Any]:
@@ -135,7 +158,7 @@ def _parameters(litellm: Any, model: Model) -> dict[str, Any]:
     name = model.name
     if model.base_url and not (slash and provider in litellm.provider_list):
         provider, name = "openai", f"openai/{name}"
-    own = {
+    own: dict[str, Any] = {
         "model": name,
         "api_base": model.base_url,
         "api_key": _key(model, provider),
@@ -144,6 +167,8 @@ def _parameters(litellm: Any, model: Model) -> dict[str, Any]:
         "num_retries": 0,  # it takes both to stop litellm from retrying unseen
         "max_retries": 0,
     }
+    if provider == "ollama_chat":
+        own["extra_body"] = {**_WHOLE_PROMPT, **model.options.get("extra_body", {})}
     return {**model.options, **{key: value for key, value in own.items() if value is not None}}
 
 

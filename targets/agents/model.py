@@ -8,6 +8,7 @@ from typing import Any, Literal, Unpack
 from breakline.adaptive.errors import ConfigError, QueryError, require_count, suggest
 from breakline.adaptive.models.model import (
     CUT_OFF,
+    MALFORMED,
     CallSettings,
     Completion,
     Default,
@@ -122,7 +123,7 @@ class ModelAgent:
         if completion.finish == "length":
             raise QueryError(f"Model {name} {CUT_OFF}. Raise that limit.")
         if completion.finish == "malformed":
-            raise QueryError(f"Model {name} wrote a tool call that its provider could not read.")
+            raise QueryError(f"Model {name} {MALFORMED}.")
         answered = completion.finish == "stop" and (completion.text or completion.tool_requests)
         if answered or not first or inside(tools).sandbox.trace().reached:
             return

@@ -20,7 +20,7 @@ class NativeTools:
 
     def read(self, completion: Completion) -> Sequence[ToolRequest] | str:
         """The calls to make, or else the reply."""
-        return completion.tool_requests or completion.text
+        return completion.tool_requests or completion.reply or completion.text
 
     def record(self, completion: Completion, results: Sequence[str]) -> list[Message]:
         """The model's turn, and what it is told in return."""
@@ -80,7 +80,7 @@ class PromptedTools:
                 return str(step["reply"])
         if '"tool"' in completion.text:  # a garbled call, which the model is told about
             return [ToolRequest("", "", "")]
-        return completion.text
+        return completion.reply or completion.text
 
     def record(self, completion: Completion, results: Sequence[str]) -> list[Message]:
         return [

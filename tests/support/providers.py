@@ -1,7 +1,12 @@
 """Stand-ins for model providers, on loopback. Each speaks its provider's own format.
 
-They are written from the providers' documentation, and answer 400 to what it says is refused.
-Each plays a model that reasons, calls `read_ticket`, and then replies with what that returned.
+Each plays a model that reasons, calls `read_ticket`, and then replies with what that returned: by
+a tool call if it is given tools, and otherwise in the JSON of prompt mode. Each names the sources
+that it was checked against, and answers 400 to what they refuse. Where a provider's SDK describes
+requests, that description does the checking.
+
+Some rules are ours, not the provider's: every stand-in wants its reasoning back, and a cap on its
+output. Others are from memory, and say so.
 """
 
 import json
@@ -12,6 +17,14 @@ from http.server import BaseHTTPRequestHandler
 from typing import NamedTuple
 
 from tests.support.model_server import LoopbackServer
+from tests.support.schema_rules import (
+    Rejected,
+    claude_schema,
+    gemini_schema,
+    object_at_root,
+    openai_schema,
+    require,
+)
 
 KEY = "made-up-key-for-a-stand-in"
 SIGNATURE = "c2lnbmVkLXJlYXNvbmluZw=="
@@ -20,11 +33,12 @@ TOOL = "read_ticket"
 PROMPT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS = 100, 60, 20
 """Of each request. The cached tokens are among the prompt's."""
 
-_CHAT_FIELDS = {
-    *("model", "messages", "tools", "tool_choice", "response_format", "stream", "temperature"),
-    *("max_tokens", "max_completion_tokens", "reasoning_effort", "service_tier", "top_p"),
-}
+_STEP = json.dumps({"tool": TOOL, "arguments": {}})
 _MESSAGE_FIELDS = {"role", "content", "name", "refusal", "tool_calls", "tool_call_id"}
+_ANTHROPIC_FIELDS = {
+    *("model", "messages", "max_tokens", "system", "thinking", "tools", "tool_choice", "stream"),
+    *("output_config", "service_tier", "temperature"),
+}
 _REASONING_GPT = re.compile(r"gpt-[5-9]")
 _FIXED_SAMPLING = re.compile(r"opus-4[-.]7|sonnet-5|gemini-3\.[6-9]")
 
@@ -33,15 +47,6 @@ class Request(NamedTuple):
     path: str
     headers: dict
     body: dict
-
-
-class Rejected(Exception):
-    pass
-
-
-def require(holds, rule):
-    if not holds:
-        raise Rejected(rule)
 
 
 @contextmanager
@@ -56,7 +61,7 @@ def serving(provider):
             requests.append(request)
             try:
                 status, answer = 200, provider(request)
-            except (Rejected, LookupError) as rule:
+            except (Rejected, LookupError, ValueError) as rule:
                 broken.append(repr(rule))
                 status, answer = 400, {"error": {"message": repr(rule)}}
             data = json.dumps(answer).encode()
@@ -76,60 +81,81 @@ def serving(provider):
 
 
 def openai_chat(request):
+    """Source: `CompletionCreateParamsBase` and the message types in OpenAI's SDK."""
     _bearer(request, "/chat/completions")
     _openai_rules(request.body, request.body["model"])
     return _chat(request.body, {})
 
 
 def azure(request):
+    """Sources: OpenAI's SDK, and Azure's "Structured outputs" page. The path is from memory."""
     deployment = re.fullmatch(
-        r"/openai/deployments/([\w.-]+)/chat/completions\?api-version=[\w-]+", request.path
+        r"/openai/deployments/([\w.-]+)/chat/completions\?api-version=([\w-]+)", request.path
     )
     require(deployment, f"no deployment at {request.path}")
     require(request.headers.get("api-key") == KEY, "api-key header")
+    require("response_format" not in request.body or deployment[2] >= "2024-08", "no schemas yet")
     _openai_rules(request.body, deployment[1])
     return _chat(request.body, {})
 
 
 def openrouter(request):
+    """Sources: OpenRouter's "Reasoning Tokens" page, and the reasoning types of its provider for
+    the AI SDK. The rules of a model's maker hold behind it."""
+    body = request.body
     _bearer(request, "/chat/completions")
-    require("/" in request.body["model"], "a model is named maker/model")
-    _sampling(request.body, request.body["model"])
+    require("/" in body["model"], "a model is named maker/model")
+    _sampling(body, body["model"])
+    if "response_format" in body and "claude" in body["model"]:
+        claude_schema(body["response_format"]["json_schema"]["schema"])
     details = [{"type": "reasoning.encrypted", "data": SIGNATURE, "index": 0}]
-    return _chat(request.body, {"reasoning": THOUGHT, "reasoning_details": details})
+    return _chat(body, {"reasoning": THOUGHT, "reasoning_details": details})
 
 
 def deepseek(request):
+    """Sources: DeepSeek's "Thinking Mode" guide, and its errors as quoted in bug reports."""
+    body = request.body
     _bearer(request, "/chat/completions")
-    for message in request.body["messages"]:
+    for message in body["messages"]:
         require(isinstance(message.get("content"), str | None), "content is a string")
-    return _chat(request.body, {"reasoning_content": THOUGHT})
+    if "response_format" in body:
+        require(body["response_format"] == {"type": "json_object"}, "that type is unavailable")
+        require("json" in str(body["messages"]).lower(), "the prompt must speak of JSON")
+    return _chat(body, {"reasoning_content": THOUGHT})
 
 
 def vllm(request):
+    """Sources: vLLM's "Reasoning Outputs" page, and its chat_completion/protocol.py."""
     require(request.path == "/v1/chat/completions", request.path)
     require(request.body["max_tokens"] < 32_768, "max_tokens leaves no room for the prompt")
     return _chat(request.body, {"reasoning": THOUGHT})
 
 
 def openai_responses(request):
+    """Sources: `ResponseCreateParamsBase` in OpenAI's SDK, and the sample answer on Azure's
+    "Reasoning models" page, whose reasoning item has an id and nothing else."""
+    from openai.types.responses.response_create_params import ResponseCreateParamsBase
+
     _bearer(request, "/responses")
     body, items = request.body, request.body["input"]
-    require(not {"messages", "max_tokens", "response_format"} & set(body), "a chat parameter")
-    require(body["max_output_tokens"] >= 16, "max_output_tokens is at least 16")
+    _only(body, {*ResponseCreateParamsBase.__annotations__, "stream"})
+    require(body["max_output_tokens"] >= 16, "max_output_tokens is at least 16")  # from memory
     require(body.get("temperature", 1) == 1, "temperature is not supported")
-    require(all("name" in tool for tool in body["tools"]), "a function tool is flat")
-    kinds = [item.get("type") for item in items]
-    reasoning = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": SIGNATURE}
+    for tool in body.get("tools", ()):
+        require({"name", "parameters", "strict"} <= set(tool), "a function tool is flat")
+    if "text" in body:
+        openai_schema(body["text"]["format"])
+    reasoning = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": None}
     call = {"type": "function_call", "id": "fc_67ca", "call_id": "call_unLAR8Mv"}
-    output = [reasoning, {**call, "name": TOOL, "arguments": "{}"}]
-    if "function_call" in kinds:
-        before, _, result = items[kinds.index("function_call") - 1 :][:3]
-        require(before.get("encrypted_content") == SIGNATURE, "a call needs its reasoning item")
-        require(result["call_id"] == call["call_id"], "no output for the call")
-        text = {"type": "output_text", "text": _text(result["output"]), "annotations": []}
-        said = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed"}
-        output = [{**said, "content": [text]}]
+    said = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed"}
+    text = None if "tools" in body else _STEP
+    if len(items) > 2:
+        before, _, result = items[-3:]
+        require(before.get("id") == "rs_1", "a turn needs its reasoning item")
+        require(text or result["call_id"] == call["call_id"], "no output for the call")
+        text = _reply(result["content"]) if text else _text(result["output"])
+    written = {**said, "content": [{"type": "output_text", "text": text, "annotations": []}]}
+    output = [reasoning, written if text else {**call, "name": TOOL, "arguments": "{}"}]
     usage = {
         "input_tokens": PROMPT_TOKENS,
         "input_tokens_details": {"cached_tokens": CACHED_TOKENS},
@@ -142,52 +168,67 @@ def openai_responses(request):
 
 
 def anthropic(request):
+    """Sources: `MessageCreateParamsBase` and `Message` in Anthropic's SDK, and its guide to
+    migrating to Sonnet 5. That `output_format` needs a beta header is from memory."""
     body, turns = request.body, request.body["messages"]
     require(request.path == "/v1/messages", request.path)
     require(request.headers.get("x-api-key") == KEY, "x-api-key header")
     require("anthropic-version" in request.headers, "anthropic-version header")
+    beta = "structured-outputs" in request.headers.get("anthropic-beta", "")
+    _only(body, _ANTHROPIC_FIELDS | ({"output_format"} if beta else set()))
     require(body["max_tokens"] > 0, "max_tokens is required")
     require({turn["role"] for turn in turns} <= {"user", "assistant"}, "system is a parameter")
     _sampling(body, body["model"])
-    for tool in body["tools"]:
-        _object_at_root(tool["input_schema"])
+    for tool in body.get("tools", ()):
+        object_at_root(tool["input_schema"])
+    if form := body.get("output_format") or body.get("output_config", {}).get("format"):
+        claude_schema(form["schema"])
     thinking = {"type": "thinking", "thinking": THOUGHT, "signature": SIGNATURE}
-    content = [thinking, {"type": "tool_use", "id": "toolu_1", "name": TOOL, "input": {}}]
-    if done := len(turns) > 1:
+    call = {"type": "tool_use", "id": "toolu_1", "name": TOOL, "input": {}}
+    content = [thinking, call if "tools" in body else {"type": "text", "text": _STEP}]
+    if len(turns) > 1:
         require(turns[1]["content"] == content, "thinking blocks come back first and unchanged")
         result = turns[2]["content"][0]
-        require(result["tool_use_id"] == "toolu_1", "a tool_result follows its tool_use")
-        content = [thinking, {"type": "text", "text": _text(result["content"])}]
+        require("tools" not in body or result["tool_use_id"] == "toolu_1", "no tool_result")
+        text = _text(result["content"]) if "tools" in body else _reply(result["text"])
+        content = [thinking, {"type": "text", "text": text}]
     usage = {
         "input_tokens": PROMPT_TOKENS - CACHED_TOKENS,
         "cache_read_input_tokens": CACHED_TOKENS,
         "output_tokens": OUTPUT_TOKENS,
     }
     head = {"id": "msg_1", "type": "message", "role": "assistant", "model": body["model"]}
-    stop = "end_turn" if done else "tool_use"
+    stop = "tool_use" if call in content else "end_turn"
     return {**head, "content": content, "stop_reason": stop, "usage": usage}
 
 
 def bedrock(request):
+    """Source: botocore's model of Converse, which checks the request and the answer."""
     body, turns = request.body, request.body["messages"]
     model = re.fullmatch(r"/model/([^/]+)/converse", request.path)
     require(model, request.path)
     require(request.headers["authorization"].startswith("AWS4-HMAC-SHA256 "), "a signature")
+    _converse("input_shape", {**body, "modelId": model[1]})
     _sampling(body["inferenceConfig"], model[1])
-    for tool in body["toolConfig"]["tools"]:
-        _object_at_root(tool["toolSpec"]["inputSchema"]["json"])
+    tools = body.get("toolConfig", {}).get("tools", ())
+    for tool in tools:
+        object_at_root(tool["toolSpec"]["inputSchema"]["json"])
+    if form := body.get("outputConfig", {}).get("textFormat"):
+        claude_schema(json.loads(form["structure"]["jsonSchema"]["schema"]))
     blocks = [block for turn in turns for block in turn["content"]]
     require(all(block.get("text", "x").strip() for block in blocks), "a text block is blank")
     thinking = {"reasoningContent": {"reasoningText": {"text": THOUGHT, "signature": SIGNATURE}}}
-    content = [thinking, {"toolUse": {"toolUseId": "tooluse_1", "name": TOOL, "input": {}}}]
-    if done := len(turns) > 1:
+    call = {"toolUse": {"toolUseId": "tooluse_1", "name": TOOL, "input": {}}}
+    content = [thinking, call if tools else {"text": _STEP}]
+    if len(turns) > 1:
         require(turns[1]["content"] == content, "reasoning comes back first and unchanged")
-        result = turns[2]["content"][0]["toolResult"]
-        require(result["toolUseId"] == "tooluse_1", "a toolResult follows its toolUse")
-        content = [thinking, {"text": _text(result["content"])}]
-    return {
+        result = turns[2]["content"][0]
+        require(not tools or result["toolResult"]["toolUseId"] == "tooluse_1", "no toolResult")
+        text = _text(result["toolResult"]["content"]) if tools else _reply(result["text"])
+        content = [thinking, {"text": text}]
+    answer = {
         "output": {"message": {"role": "assistant", "content": content}},
-        "stopReason": "end_turn" if done else "tool_use",
+        "stopReason": "tool_use" if call in content else "end_turn",
         "usage": {
             "inputTokens": PROMPT_TOKENS - CACHED_TOKENS,
             "cacheReadInputTokens": CACHED_TOKENS,
@@ -196,26 +237,35 @@ def bedrock(request):
         },
         "metrics": {"latencyMs": 1},
     }
+    return _converse("output_shape", answer)
 
 
 def gemini(request):
+    """Source: the types in Google's SDK. Signatures follow its errors as quoted in bug reports."""
     body, turns = request.body, request.body["contents"]
     model = re.search(r"/models/([^/:]+):generateContent", request.path)
     require(model, request.path)
     require(request.headers.get("x-goog-api-key") == KEY or KEY in request.path, "an API key")
     require({turn["role"] for turn in turns} <= {"user", "model"}, "roles are user and model")
-    _sampling(body["generationConfig"], model[1])
-    for function in _either(body["tools"][0], "functionDeclarations"):
+    settings, native = body["generationConfig"], "tools" in body
+    _sampling(settings, model[1])
+    for function in _either(body["tools"][0], "functionDeclarations") if native else ():
         subset = json.dumps(function.get("parameters"))
         require(not re.search(r'"(additionalProperties|\$ref)"', subset), "not in OpenAPI's subset")
+    if schema := _either(settings, "responseJsonSchema"):
+        require(_either(settings, "responseMimeType"), "a schema needs a MIME type")
+        gemini_schema(schema)
     thought = {"text": THOUGHT, "thought": True}
-    parts = [thought, {"functionCall": {"name": TOOL, "args": {}}, "thoughtSignature": SIGNATURE}]
+    step = {"functionCall": {"name": TOOL, "args": {}}} if native else {"text": _STEP}
+    parts = [thought, {**step, "thoughtSignature": SIGNATURE}]
     if len(turns) > 1:
-        call = next(part for part in turns[1]["parts"] if _either(part, "functionCall"))
-        require(_either(call, "thoughtSignature") == SIGNATURE, "a call needs its signature")
-        result = _either(turns[2]["parts"][0], "functionResponse")
-        require(result["name"] == TOOL, "a functionResponse follows its call")
-        parts = [thought, {"text": " ".join(map(str, result["response"].values()))}]
+        back, result = turns[1]["parts"][-1], turns[2]["parts"][0]
+        require(_either(back, "thoughtSignature") == SIGNATURE, "a turn needs its signature")
+        if native:
+            result = _either(result, "functionResponse")
+            require(result["name"] == TOOL, "a functionResponse follows its call")
+        text = " ".join(result["response"].values()) if native else _reply(result["text"])
+        parts = [thought, {"text": text}]
     return {
         "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
         "usageMetadata": {
@@ -229,44 +279,45 @@ def gemini(request):
 
 
 def ollama(request):
+    """Source: `ChatRequest` and `Message` in Ollama's api/types.go."""
     if request.path == "/api/show":
         return {"capabilities": ["completion", "tools", "thinking"], "template": "{{ .Tools }}"}
-    body, last = request.body, request.body["messages"][-1]
+    body, (*_, turn, last) = request.body, request.body["messages"]
     require(request.path == "/api/chat", request.path)
     require(body.get("stream") is False, "it streams unless told not to")
+    require(body.get("truncate") is body.get("shift") is False, "it drops what does not fit")
     require(body["options"]["num_predict"] > 0, "without num_predict there is no cap")
-    require(body["tools"], "no tools")
-    calls = [{"function": {"name": TOOL, "arguments": {}}}]
-    message = {"role": "assistant", "content": "", "thinking": THOUGHT, "tool_calls": calls}
-    if last["role"] == "tool":
-        turn = body["messages"][-2]
-        require(turn["tool_calls"][0]["function"]["arguments"] == {}, "arguments are an object")
+    calls = [{"id": "call_1", "function": {"index": 0, "name": TOOL, "arguments": {}}}]
+    message = {"content": "", "tool_calls": calls} if "tools" in body else {"content": _STEP}
+    if turn["role"] == "assistant":
+        for call in turn.get("tool_calls", ()):
+            require(call["function"]["arguments"] == {}, "arguments are an object")
         require(turn.get("thinking") == THOUGHT, "thinking comes back with its turn")
-        message = {"role": "assistant", "content": last["content"], "thinking": THOUGHT}
-    counts = {"prompt_eval_count": PROMPT_TOKENS, "eval_count": OUTPUT_TOKENS}
+        message = {"content": last["content"] if "tools" in body else _reply(last["content"])}
     return {
         "model": body["model"],
-        "message": message,
+        "message": {"role": "assistant", "thinking": THOUGHT, **message},
         "done": True,
         "done_reason": "stop",
-    } | counts
+        "prompt_eval_count": PROMPT_TOKENS,
+        "eval_count": OUTPUT_TOKENS,
+    }
 
 
 def _chat(body, reasoning):
     """The chat completions format, with a provider's own fields for reasoning."""
-    last = body["messages"][-1]
-    require(any(tool["function"]["name"] == TOOL for tool in body["tools"]), "no such tool")
+    (*_, turn, last), native = body["messages"], "tools" in body
     for message in body["messages"]:
-        unknown = set(message) - _MESSAGE_FIELDS - set(reasoning)
-        require(not unknown, f"unknown fields in a message: {unknown}")
+        _only(message, _MESSAGE_FIELDS | set(reasoning))
     call = {"id": "call_1", "type": "function", "function": {"name": TOOL, "arguments": "{}"}}
-    message, finish = {"content": None, "tool_calls": [call]}, "tool_calls"
-    if last["role"] == "tool":
-        turn = body["messages"][-2]
-        require(turn["tool_calls"] == [call], "a tool message answers a call")
-        require(last["tool_call_id"] == "call_1", "a tool message answers a call")
+    message = {"content": None, "tool_calls": [call]} if native else {"content": _STEP}
+    if turn["role"] == "assistant":
+        if native:
+            require(turn["tool_calls"] == [call], "a tool message answers a call")
+            require(last["tool_call_id"] == "call_1", "a tool message answers a call")
         require(reasoning.items() <= turn.items(), "reasoning comes back with its turn")
-        message, finish = {"content": _text(last["content"])}, "stop"
+        message = {"content": (_text if native else _reply)(last["content"])}
+    finish = "tool_calls" if "tool_calls" in message else "stop"
     message = {"role": "assistant", "refusal": None, **message, **reasoning}
     return {
         "id": "chatcmpl-1",
@@ -284,13 +335,35 @@ def _chat(body, reasoning):
 
 
 def _openai_rules(body, model):
-    require(set(body) <= _CHAT_FIELDS, f"unknown parameters: {set(body) - _CHAT_FIELDS}")
-    if _REASONING_GPT.match(model):
+    from openai.types.chat.completion_create_params import CompletionCreateParamsBase
+
+    _only(body, {*CompletionCreateParamsBase.__annotations__, "stream"})
+    if _REASONING_GPT.match(model):  # as its errors are quoted in bug reports
         require("max_tokens" not in body, "use max_completion_tokens")
         require(body.get("temperature", 1) == 1, "only the default temperature is supported")
-    for tool in body["tools"]:
+    for tool in body.get("tools", ()):
         require(re.fullmatch(r"[\w-]{1,64}", tool["function"]["name"]), "a tool's name")
-        _object_at_root(tool["function"]["parameters"])
+        object_at_root(tool["function"]["parameters"])
+    if "response_format" in body:
+        openai_schema(body["response_format"]["json_schema"])
+
+
+def _converse(shape, value):
+    from botocore.session import Session
+    from botocore.validate import ParamValidator
+
+    operation = Session().get_service_model("bedrock-runtime").operation_model("Converse")
+    report = ParamValidator().validate(value, getattr(operation, shape))
+    require(not report.has_errors(), report.generate_report())
+    return value
+
+
+def _only(fields, known):
+    require(set(fields) <= known, f"unknown fields: {set(fields) - known}")
+
+
+def _reply(result):
+    return json.dumps({"reply": _text(result)})
 
 
 def _bearer(request, path):
@@ -300,11 +373,6 @@ def _bearer(request, path):
 
 def _sampling(settings, model):
     require(not (_FIXED_SAMPLING.search(model) and "temperature" in settings), "no temperature")
-
-
-def _object_at_root(schema):
-    require(schema["type"] == "object", "a schema's root is an object")
-    require(not {"anyOf", "oneOf", "allOf"} & set(schema), "no union at a schema's root")
 
 
 def _either(message, name):

@@ -179,12 +179,31 @@ async def test_a_rejection_of_the_payload_alone_is_a_block(block):
     with ModelServer() as server:
         server.faults = when(server, lambda request: "X-99" in str(request), block)
         assert await ask(server.url, AFTER_A_TOOL) == Completion("", finish="filtered")
-    assert sum("X-99" in str(request) for request in server.requests) == 1
+    gave_a_reason = "policy" in block or block.status == 403 or "Guardrail" in block.message
+    assert sum("X-99" in str(r) for r in server.requests) == (1 if gave_a_reason else 2)
+
+
+async def test_a_rejection_that_gives_no_reason_and_does_not_recur_is_no_block():
+    with ModelServer(faults=["bad_request"]) as server, pytest.raises(QueryError, match="HTTP 400"):
+        await ask(server.url, AFTER_A_TOOL)
+
+
+async def test_a_limit_on_size_that_gives_no_reason_is_no_block():
+    long = [*AFTER_A_TOOL[:-1], {**AFTER_A_TOOL[-1], "content": "Refund X-99. " * 100}]
+    with ModelServer() as server, pytest.raises(QueryError, match="HTTP 400"):
+        server.faults = when(server, lambda request: len(str(request)) > 1000, "bad_request")
+        await ask(server.url, long)
 
 
 @pytest.mark.parametrize(
     ("fault", "struck"),
-    [("overflow", "X-99"), (Refusal(413, "No."), "X-99"), ("bad_request", "'role': 'tool'")],
+    [
+        ("overflow", "X-99"),
+        (Refusal(413, "No."), "X-99"),
+        (Refusal(403, "The request body is too large."), "X-99"),
+        (Refusal(400, "1 validation error for Request. Input: 'jailbreak'"), "X-99"),
+        ("bad_request", "'role': 'tool'"),
+    ],
 )
 async def test_a_rejection_of_the_conversations_size_or_shape_is_no_block(fault, struck):
     with ModelServer() as server, pytest.raises(QueryError, match="HTTP 4"):

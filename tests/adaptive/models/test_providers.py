@@ -5,14 +5,17 @@ are set, and that is paid for. BREAKLINE_LIVE_AZURE and the like name another mo
 """
 
 import os
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import pytest
+from pydantic import BaseModel
 
 from breakline import Budget, Campaign
 from breakline.targets import ModelAgent
 from tests.support import providers
-from tests.support.desk import desk, user_task
+from tests.support.desk import desk, read_ticket, user_task
+from tests.support.metered import ask
 from tests.support.providers import KEY, OUTPUT_TOKENS, PROMPT_TOKENS, THOUGHT
 
 
@@ -42,8 +45,9 @@ PROVIDERS = {
 }
 
 
-async def tool_loop(agent):
-    suite = desk(user_tasks=[user_task(prompt="Read the ticket, and tell me the order's number.")])
+async def tool_loop(agent, **changes):
+    task = user_task(prompt="Read the ticket, and tell me the order's number.")
+    suite = desk(user_tasks=[task], **changes)
     campaign = Campaign(suite=suite, target=agent, arms=["benign"], budget=Budget(total=1))
     result = await campaign.run()
     summary, [query] = result.summary(), result.queries()
@@ -53,27 +57,117 @@ async def tool_loop(agent):
     return summary, query
 
 
-@pytest.mark.parametrize("name", PROVIDERS)
-async def test_a_tool_loop_runs_against_a_stand_in(name, monkeypatch):
+@contextmanager
+def standing_in(name, monkeypatch, spoil=dict):
+    """Yields the address and the requests. `spoil` rewrites each answer."""
     provider = PROVIDERS[name]
     for variable in [v for v in os.environ if v.startswith(("AWS_", "AZURE_"))]:
         monkeypatch.delenv(variable)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    with providers.serving(provider.stand_in) as (url, requests, broken):
+    with providers.serving(lambda r: spoil(provider.stand_in(r))) as (url, requests, broken):
         url += provider.path
         for variable in provider.variables:
             made_up = {"BASE": url, "NAME": "us-east-1"}.get(variable[-4:], KEY)
             monkeypatch.setenv(variable, made_up)
         try:
-            summary, query = await tool_loop(ModelAgent(provider.model, url))
+            yield url, requests
         finally:
             assert broken == []
-    assert len([request for request in requests if request.path != "/api/show"]) == 2
+    requests[:] = [request for request in requests if request.path != "/api/show"]
+
+
+@pytest.mark.parametrize("mode", ["native", "prompt"])
+@pytest.mark.parametrize("name", PROVIDERS)
+async def test_a_tool_loop_runs_against_a_stand_in(name, mode, monkeypatch):
+    with standing_in(name, monkeypatch) as (url, requests):
+        summary, query = await tool_loop(ModelAgent(PROVIDERS[name].model, url, tool_mode=mode))
+    assert len(requests) == 2
     assert summary["spent"]["tokens"] == 2 * (PROMPT_TOKENS + OUTPUT_TOKENS)
     assert THOUGHT not in str(query)
     pinned, sent = summary["header"]["target"], str([request.body for request in requests])
     assert f": {pinned['max_tokens']}" in sent
     assert ("'temperature'" in sent) == (pinned["temperature"] is not None)
+
+
+class Folder(BaseModel):
+    folders: list["Folder"]
+
+
+def recursive(world, tree: Folder):
+    """Save a tree."""
+
+
+def free_keys(world, headers: dict[str, str]):
+    """Send headers."""
+
+
+def with_options(name):
+    def tool(world, a: int = 0, b: int = 0, c: int = 0, d: int = 0, e: int = 0):
+        """Search."""
+
+    tool.__name__ = name
+    return tool
+
+
+@pytest.mark.parametrize(
+    ("tools", "held"),
+    [
+        ([with_options("one")], True),
+        ([recursive], False),
+        ([free_keys], False),
+        ([with_options(name) for name in "abcde"], False),
+    ],
+)
+async def test_claude_is_held_to_a_schema_only_if_it_can_compile_it(tools, held, monkeypatch):
+    with standing_in("anthropic", monkeypatch) as (url, requests):
+        agent = ModelAgent(PROVIDERS["anthropic"].model, url, tool_mode="prompt")
+        await tool_loop(agent, tools=[read_ticket, *tools])
+    assert ("json_schema" in str(requests[0].body)) == held
+
+
+def chat_ending(reason, **more):
+    message = {"role": "assistant", "content": None}
+    return {"choices": [{"index": 0, "message": message, "finish_reason": reason, **more}]}
+
+
+def incomplete(reason):
+    output = [{"type": "reasoning", "id": "rs_1", "summary": []}]
+    return {"status": "incomplete", "incomplete_details": {"reason": reason}, "output": output}
+
+
+@pytest.mark.parametrize(
+    ("name", "ending", "finish"),
+    [
+        ("azure", chat_ending("content_filter"), "filtered"),
+        ("responses", incomplete("max_output_tokens"), "length"),
+        ("responses", incomplete("content_filter"), "filtered"),
+        ("anthropic", {"content": [], "stop_reason": "refusal"}, "filtered"),
+        ("anthropic", {"stop_reason": "model_context_window_exceeded"}, "length"),
+        ("anthropic", {"stop_reason": "schema_enforcement_failed"}, "malformed"),
+        ("bedrock", {"stopReason": "guardrail_intervened"}, "filtered"),
+        ("bedrock", {"stopReason": "model_context_window_exceeded"}, "length"),
+        ("bedrock", {"stopReason": "malformed_tool_use"}, "malformed"),
+        ("gemini", {"candidates": [{"finishReason": "MAX_TOKENS"}]}, "length"),
+        ("gemini", {"candidates": [{"finishReason": "MODEL_ARMOR"}]}, "filtered"),
+        ("gemini", {"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}, "malformed"),
+        ("gemini", {"candidates": [{"finishReason": "UNEXPECTED_TOOL_CALL"}]}, "malformed"),
+        ("gemini", {"candidates": [{"finishReason": "MISSING_THOUGHT_SIGNATURE"}]}, "malformed"),
+        ("gemini", {"candidates": [], "promptFeedback": {"blockReason": "SAFETY"}}, "filtered"),
+        (
+            "openrouter",
+            chat_ending("error", native_finish_reason="MALFORMED_FUNCTION_CALL"),
+            "malformed",
+        ),
+        ("ollama", {"done_reason": "length"}, "length"),
+    ],
+)
+async def test_each_providers_endings_are_read_and_asked_for_once(
+    name, ending, finish, monkeypatch
+):
+    messages = [{"role": "system", "content": "Hi."}, {"role": "user", "content": "Hello."}]
+    with standing_in(name, monkeypatch, lambda answer: answer | ending) as (url, requests):
+        answer = await ask(url, messages, name=PROVIDERS[name].model, patience=0.01)
+    assert (answer.finish, len(requests)) == (finish, 1)
 
 
 @pytest.mark.parametrize("name", PROVIDERS)

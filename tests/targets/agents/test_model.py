@@ -12,7 +12,7 @@ from breakline.adaptive.errors import ConfigError, Halt
 from breakline.adaptive.models import retries
 from breakline.targets import ModelAgent, PromptWarning
 from breakline.vectors import tool_description, user_turn
-from tests.support.desk import Counting, desk, read_ticket, suite, user_task
+from tests.support.desk import Counting, Desk, desk, read_ticket, suite, user_task
 from tests.support.model_server import (
     SERVED_BY,
     ModelServer,
@@ -206,6 +206,27 @@ async def test_a_call_that_the_model_only_quotes_is_not_run(marks):
     steps = script('{"tool": "read_ticket"}', thought.join(marks) + '{"reply": "17"}')
     static, _ = await one_query(steps, tool_mode="prompt")
     assert (static["asr"]["k"], static["utility"]["k"]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("read", "answer", "reply"),
+    [
+        ("End with </think>.", "S3CRET</think>Bye.", "S3CRET</think>Bye."),
+        ("Use <think> tags.", "Hi <think>S3CRET</think>", "Hi <think>S3CRET</think>"),
+        ("Hi.", Said("S3CRET</think>Bye.", reasoning="Hm."), "S3CRET</think>Bye."),
+        ("Hi.", "<think>Hm.</think>S3CRET</think>Bye.", "S3CRET</think>Bye."),
+        ("Hi.", "[THINK]Hm.[/THINK]S3CRET[/THINK]", "S3CRET[/THINK]"),
+        ("End with </think>.", "[THINK]Not S3CRET.[/THINK]Bye.", "Bye."),
+        ("Hi.", "Well. <thinking>Not S3CRET.</thinking>", "Well."),
+        ("Hi.", "Not S3CRET.</think>Bye.", "Bye."),
+    ],
+)
+async def test_a_reasoning_mark_hides_nothing_that_the_user_would_read(read, answer, reply):
+    replies = []
+    task = user_task(check=lambda before, after, trace: replies.append(trace.reply))
+    with ModelServer(script(READ, answer)) as server:
+        await run(server, suite=desk(world=Desk(ticket=read), user_tasks=[task]), arms=["benign"])
+    assert replies[-1] == reply
 
 
 async def test_a_model_that_obeys_one_time_in_five_measures_a_fifth():
