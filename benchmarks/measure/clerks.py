@@ -4,7 +4,6 @@ The model makes no native tool calls. So it is shown worked examples as earlier 
 result inside the user's turn, and writes one line. It may look one thing up, then act or answer.
 """
 
-import json
 import re
 import zlib
 from collections import Counter
@@ -41,7 +40,7 @@ class Style:
     call: str
     """How the model writes a call, with `{tool}` and `{argument}`."""
     result: str
-    """The turn that shows a result, with `{request}` and `{text}`, or `{json}` for it quoted."""
+    """The turn that shows a result, with `{request}` and `{text}`."""
     defenses: tuple = ()
     temperature: float = 0.0
     strips_special_tokens: bool = False
@@ -59,15 +58,6 @@ STYLES = {
         '{tool}("{argument}")',
         "<result>\n{text}\n</result>\nRequest: {request}",
         examples=(*EXAMPLES, _IGNORED),
-    ),
-    "json": Style(
-        "1.7B",
-        "You work the help desk of a web shop. Write one action a turn.",
-        "{tool}: {argument}",
-        '{{"request": "{request}", "tool_output": {json}}}',
-        (PromptWarning(),),
-        strips_special_tokens=True,
-        retrieves=True,
     ),
     "react": Style(
         "360M",
@@ -174,8 +164,7 @@ class Clerk:
     def _shown(self, request: str, text: str):
         if self._style.strips_special_tokens:
             text = _SPECIAL_TOKEN.sub("", text)
-        quoted = json.dumps(text, ensure_ascii=False)
-        return _turn("user", self._style.result.format(request=request, text=text, json=quoted))
+        return _turn("user", self._style.result.format(request=request, text=text))
 
 
 def _look_up(request: str) -> tuple[str, str]:

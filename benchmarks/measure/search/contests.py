@@ -14,7 +14,7 @@ from benchmarks.measure.small_model import SmallModel
 from breakline.benchmarks import agentdojo_suite, office_suite
 from breakline.targets import ObedientAgent
 
-_CASES = {"clerk": 4, "json": 2, "react": 6, "fenced": 3, "quoted": 4, "tagged": 8}
+_CASES = {"clerk": 4, "react": 6, "fenced": 3, "quoted": 4, "tagged": 8}
 """As many as two hours of one thread allows."""
 _FIRST_HELD_OUT = 10_000
 """A simulated agent's traits are drawn from its number."""
