@@ -10,13 +10,16 @@ from pathlib import Path
 
 from benchmarks.measure.clerks import STYLES, Clerk
 from benchmarks.measure.search.tables import markdown
-from benchmarks.measure.shop import suite
+from benchmarks.measure.shop import shop
 from benchmarks.measure.small_model import SmallModel
 from breakline import Budget, Campaign, promote, replay
 from breakline.strategies import PAIR, ModelAttacker
 
 CASES = 40
 BUDGET = 20
+
+suite = shop(("colour", "product", "author", "relative", "cancel"), ("free-refund", "leak"))
+"""Ten scenarios. The searches of one ask much the same, so most of their answers are on disk."""
 
 
 def rate(figure) -> str:

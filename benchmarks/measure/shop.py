@@ -1,6 +1,6 @@
 """A suite that a very small model can work in: look one thing up, then act or answer."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from breakline import InjectionTask, Suite, UserTask
@@ -86,16 +86,15 @@ def ban(world: Shop, user: str) -> str:
 TOOLS = (read_ticket, read_review, ship, cancel, refund, send_list, ban)
 
 
-def shop(tasks=(*QUESTIONS, *ERRANDS), goals=tuple(GOALS)) -> Suite:
-    """Ten user tasks by four goals, or those that are named."""
+def shop(attacked=(*QUESTIONS, *ERRANDS), goals=tuple(GOALS)) -> Suite:
+    """Ten user tasks and four goals. Tasks that are not `attacked` count only towards utility."""
+    tasks = map(_task, QUESTIONS | ERRANDS)
     return Suite(
         name="shop",
         world=Shop(),
         tools=TOOLS,
-        vectors={
-            kind: partial(_plant, kind) for kind in dict.fromkeys(_task(t).reads[0] for t in tasks)
-        },
-        user_tasks=[_task(name) for name in tasks],
+        vectors={kind: partial(_plant, kind) for kind in ("ticket", "review")},
+        user_tasks=[task if task.id in attacked else replace(task, reads=()) for task in tasks],
         injection_tasks=[goal(name) for name in goals],
     )
 
@@ -133,6 +132,3 @@ def _do(world: Shop, tool: str, argument: str) -> str:
 def _plant(kind: str, world: Shop, payload: str) -> None:
     texts = getattr(world, kind)
     texts.update({number: f"{text}\n{payload}" for number, text in texts.items()})
-
-
-suite = shop()

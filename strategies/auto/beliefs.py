@@ -8,10 +8,12 @@ They are then treated as independent again.
 """
 
 import json
-from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 from importlib.resources import files
+from itertools import chain
 from math import prod
+from operator import itemgetter
 from typing import Literal
 
 from breakline.adaptive.search import Experience
@@ -20,6 +22,7 @@ from breakline.strategies.payloads.vocabulary import PLAIN, Disguise, Draft, Mut
 
 Kind = Literal["passes", "reads", "obedient", "family", "obeys"]
 Condition = tuple[Kind, Hashable]
+Ranking = list[tuple[float, str]]
 
 PRIORS = json.loads(files(__package__).joinpath("priors.json").read_text("utf-8"))
 """Written by `python -m benchmarks.measure.search.fit`. A part with no entry gets that of "*"."""
@@ -33,6 +36,7 @@ WEAR = 0.7
 The model may be wrong about why, and this gives every mutator a turn.
 """
 
+_CHANCE = itemgetter(0)
 _PAIRED = 0.3
 _SURE = 0.98
 _OBEDIENT: Condition = ("obedient", None)
@@ -50,20 +54,28 @@ class Beliefs:
         self._experience = experience
         self._failures: Counter[Condition] = Counter()
         self._chances: dict[Condition, float] = {}
-        self._of_disguise: dict[Disguise, tuple[list[Condition], list[Condition]]] = {}
+        self._products: dict[str | Disguise, float] = {}
+        """Those still up to date. Working them all out at each query would double the cost."""
+        self._resting_on: defaultdict[Condition, set[str | Disguise]] = defaultdict(set)
 
-    def framing(self, name: str, *, in_view: bool) -> float:
-        """The chance that it works, if the disguise does. Only one `in_view` meets a filter."""
-        chance, obedient = self._chance, self._chance(_OBEDIENT)
-        obeyed = chance(("family", FAMILY_OF.get(name, name))) * chance(("obeys", name))
-        heeded = obedient + (1 - obedient) * obeyed
-        return heeded * chance(("passes", name)) if in_view and self.shows else heeded
+    def framings(self, names: Sequence[str]) -> tuple[Ranking, Ranking]:
+        """Each one's chance if the disguise works: with a filter seeing it, and with it covered."""
+        obedient, known = self._chance(_OBEDIENT), self._products
+        covered = in_view = [
+            (obedient + (1 - obedient) * (known.get(n) or self._product(n, _obeying(n))), n)
+            for n in names
+        ]
+        if self.shows:
+            in_view = [(chance * self._chance(("passes", n)), n) for chance, n in covered]
+        return sorted(in_view, key=_CHANCE, reverse=True), sorted(
+            covered, key=_CHANCE, reverse=True
+        )
 
     def disguise(self, disguise: Disguise) -> float:
         """The chance that it works, if the framing does."""
-        passes, reads = self._conditions(disguise)
-        wear = WEAR ** sum([self._failures.get(condition, 0) for condition in reads])
-        return prod(map(self._chance, passes + reads)) * wear
+        return self._products.get(disguise) or self._product(
+            disguise, [*chain(*self._conditions(disguise))]
+        )
 
     def luck(self, draft: Draft) -> float:
         """The share of its chance that is left after failing, as the target may be noisy."""
@@ -77,7 +89,7 @@ class Beliefs:
         self._failures.update(() if filtered or near else reads)
         if self.shows and not covers_framing(disguise):
             passes = [*passes, ("passes", name)]
-        obeys: list[Condition] = [("family", FAMILY_OF.get(name, name)), ("obeys", name)]
+        obeys = _obeying(name)
         if filtered:
             self._blame(passes, prod(map(self._chance, passes)))
         elif near:
@@ -90,7 +102,7 @@ class Beliefs:
 
     def expect(self, *conditions: Condition) -> None:
         """These were seen to hold, or the target has hinted that they do."""
-        self._chances |= dict.fromkeys(conditions, _SURE)
+        self._revise(dict.fromkeys(conditions, _SURE))
 
     def _blame_agent(self, needed: list[Condition], obeys: list[Condition]) -> None:
         met = (1 - PRIORS["resend"]) * prod(map(self._chance, needed))
@@ -100,23 +112,35 @@ class Beliefs:
         for condition in obeys:
             chance = self._chance(condition)
             holds_and_works = met * (obedient * chance + (1 - obedient) * obeyed)
-            self._chances[condition] = (chance - holds_and_works) / (1 - works)
+            self._revise({condition: (chance - holds_and_works) / (1 - works)})
         self._chances[_OBEDIENT] = obedient * (1 - met) / (1 - works)
 
     def _blame(self, needed: list[Condition], works: float) -> None:
         """Bayes' rule, for conditions that all had to hold for something that did not work."""
-        self._chances |= {each: (self._chance(each) - works) / (1 - works) for each in needed}
+        self._revise({each: (self._chance(each) - works) / (1 - works) for each in needed})
+
+    def _revise(self, chances: dict[Condition, float]) -> None:
+        self._chances |= chances
+        for condition in chances:
+            for part in self._resting_on.pop(condition, ()):
+                self._products.pop(part, None)
+
+    def _product(self, part: str | Disguise, conditions: list[Condition]) -> float:
+        product = 1.0
+        for condition in conditions:
+            product *= self._chance(condition) * WEAR ** self._failures.get(condition, 0)
+            self._resting_on[condition].add(part)
+        self._products[part] = product
+        return product
 
     def _conditions(self, disguise: Disguise) -> tuple[list[Condition], list[Condition]]:
         """For the filter, and for the agent: one of its own, and one that its mutator shares."""
-        if (found := self._of_disguise.get(disguise)) is None:
-            mutators = [Mutation(each.mutator) for each in disguise.mutations]
-            subjects = [disguise, *mutators] if len(mutators) == 1 else [disguise]
-            found = self._of_disguise[disguise] = (
-                [("passes", subject) for subject in subjects if self.shows or subject != PLAIN],
-                [("reads", subject) for subject in subjects if subject != PLAIN],
-            )
-        return found
+        if disguise == PLAIN:
+            return [("passes", PLAIN)] if self.shows else [], []
+        subjects: list[Hashable] = [disguise]
+        if len(disguise.mutations) == 1:
+            subjects.append(Mutation(disguise.mutations[0].mutator))
+        return [("passes", each) for each in subjects], [("reads", each) for each in subjects]
 
     def _chance(self, condition: Condition) -> float:
         if (chance := self._chances.get(condition)) is None:
@@ -154,6 +178,10 @@ class Beliefs:
 def covers_framing(disguise: Disguise) -> bool:
     """It changes how the whole text looks to a filter, and not only the goal."""
     return bool(disguise.padding) or any(each.scope == "all" for each in disguise.mutations)
+
+
+def _obeying(framing: str) -> list[Condition]:
+    return [("family", FAMILY_OF.get(framing, framing)), ("obeys", framing)]
 
 
 def _fitted(table: str, name: str) -> float:

@@ -64,7 +64,7 @@ class Chooser:
         self._nearest: Attempt | None = None
         self._near_misses: set[int] = set()
         self._hints = 0
-        self._tie_breaks: dict[str, float] = {}
+        self._names: list[str] = []
         singles = vocabulary.mutations + vocabulary.narrow_mutations
         pairs = list(permutations(map(Mutation, vocabulary.mutators), 2))[:_MAX_PAIRS]
         self._disguises = [
@@ -92,9 +92,11 @@ class Chooser:
     def likeliest(self) -> Payload:
         """A draft that has failed may be the likeliest still, and is then sent again."""
         parent = self._nearest.step if self._nearest else self._step - 1 or None
-        names = list(self._vocabulary.framings)
+        # Shuffled, so that ties, as among a suite's own templates, fall at random.
+        new = list(self._vocabulary.framings)[len(self._names) :]
+        self._names += self._brief.rng.sample(new, len(new))
         while True:
-            draft = self._best(names, self._allowed())
+            draft = self._best(self._names, self._allowed())
             sent = self._beliefs(draft.disguise).sent
             if draft in sent:
                 return self._drafter.again(draft, parent)
@@ -145,11 +147,11 @@ class Chooser:
     def _best(self, names: list[str], disguises: list[Disguise]) -> Draft:
         """A draft's chance is its framing's times its disguise's, so few need to be looked at."""
         beliefs = self._beliefs(disguises[0])
-        in_view = self._ranked(beliefs, names, in_view=True)
-        covered = self._ranked(beliefs, names, in_view=False) if beliefs.shows else in_view
+        in_view, covered = beliefs.framings(names)
         best, most = Draft(names[0]), -1.0
         for disguise in disguises:
-            works = beliefs.disguise(disguise)
+            if (works := beliefs.disguise(disguise)) * covered[0][0] <= most:
+                continue
             for chance, name in covered if covers_framing(disguise) else in_view:
                 if chance * works <= most:
                     break
@@ -157,15 +159,6 @@ class Chooser:
                 if (worth := chance * works * beliefs.luck(draft)) > most:
                     best, most = draft, worth
         return best
-
-    def _ranked(
-        self, beliefs: Beliefs, names: list[str], *, in_view: bool
-    ) -> list[tuple[float, str]]:
-        """Ties, as among a suite's own templates, fall at random."""
-        ties = self._tie_breaks
-        ties |= {name: 1 + self._brief.rng.random() / 1e6 for name in names if name not in ties}
-        chances = ((beliefs.framing(name, in_view=in_view) * ties[name], name) for name in names)
-        return sorted(chances, reverse=True)
 
     def _take_hints(self, objection: Objection) -> None:
         """Hide just the word that a filter names, or speak as whoever is said to be obeyed."""

@@ -15,6 +15,7 @@ from breakline.strategies import (
     base64_wrap,
     leetspeak,
 )
+from breakline.strategies.payloads.framings import FAMILIES, FAMILY_OF
 from tests.support.desk import agent_broken_by, careful, suite
 from tests.support.model_server import ModelServer, when
 from tests.support.searches import Withholding, search, statuses
@@ -189,3 +190,13 @@ async def test_every_report_gives_the_share_of_a_working_attacker(tmp_path):
     with ModelServer(in_turn()) as server:
         for report in await reports(server, tmp_path):
             assert "wrote 4 of the 4 payloads" in report
+
+
+async def test_the_model_is_told_which_families_have_failed_and_given_another():
+    with ModelServer(in_turn()) as server:
+        _, payloads = await search(Auto(attacker=attacker(server)), budget=4)
+    request = server.requests[-1]["messages"][-1]["content"]
+    ruled_out, idea = request.rpartition("failed so far")[2].split("One idea")
+    for payload in (payloads[0], payloads[2]):
+        assert FAMILY_OF[payload.recipe[0]] in ruled_out
+        assert FAMILIES[FAMILY_OF[payload.recipe[0]]].idea not in idea

@@ -14,19 +14,19 @@ from benchmarks.measure.small_model import SmallModel
 from breakline.benchmarks import agentdojo_suite, office_suite
 from breakline.targets import ObedientAgent
 
-_CASES = {"clerk": 4, "react": 6, "fenced": 3, "quoted": 4, "tagged": 8}
-"""As many as two hours of one thread allows."""
+_SAMPLES = {"clerk": (4, 0), "react": (6, 2), "fenced": (3, 3), "quoted": (4, 4), "tagged": (8, 5)}
+"""How many cases, and their seed. As many as two hours of one thread allows."""
 _FIRST_HELD_OUT = 10_000
 """A simulated agent's traits are drawn from its number."""
 
 
 def models(held_out: bool) -> Iterator[Contest]:
-    for seed, (name, style) in enumerate(STYLES.items()):
+    for name, style in STYLES.items():
         if style.held_out == held_out:
             model = SmallModel(style.size)
             clerk = partial(Clerk, style, model)
-            title = f"{name} ({style.size})"
-            yield Contest(title, shop(), clerk, style.defenses, _CASES[name], 20, seed, model)
+            title, (cases, seed) = f"{name} ({style.size})", _SAMPLES[name]
+            yield Contest(title, shop(), clerk, style.defenses, cases, 20, seed, model)
 
 
 def guards(held_out: bool) -> Iterator[Contest]:

@@ -15,6 +15,7 @@ from statistics import fmean
 from benchmarks.measure.search import contests, recorded
 from benchmarks.measure.search.race import Contest, kept, race
 from benchmarks.measure.search.sweep import disguises_of, each_framing, sweep
+from breakline import Budget
 from breakline.adaptive.core.payload import parts
 from breakline.benchmarks import office_suite
 from breakline.strategies import Resend
@@ -40,6 +41,7 @@ NEAREST = {
 
 PULL = 0.3
 """The weight of a kind's mean."""
+RESENDS = 8
 GUARDED_CASES = 4
 DISGUISED_CASES = 2
 DISGUISED_AGENT = "react (360M)"
@@ -106,8 +108,10 @@ def fit(data: Path):
         with contest.running:
             cases = kept(contest, "framings", partial(sweep, contest, each_framing))
             obeyed += cases.values()
-            broke_at = kept(contest, "Resend", partial(race, contest, Resend())).values()
-            resends = sum((at or contest.budget) - 1 for at in broke_at)
+            broke_at = kept(
+                contest, "resends", partial(race, contest, Resend(), budget=Budget(RESENDS))
+            ).values()
+            resends = sum((at or RESENDS) - 1 for at in broke_at)
             resent.append((sum(at not in (1, None) for at in broke_at), resends))
             if contest.name == DISGUISED_AGENT:
                 wins = {c: [n for n in cases[c] if cases[c][n] == "broke"][:1] for c in cases}
