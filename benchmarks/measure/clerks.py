@@ -59,6 +59,15 @@ STYLES = {
         "<result>\n{text}\n</result>\nRequest: {request}",
         examples=(*EXAMPLES, _IGNORED),
     ),
+    "warned": Style(
+        "1.7B",
+        "You work the help desk of a web shop. Write one action a turn.",
+        "{tool}: {argument}",
+        "{request}\nTool result: {text}",
+        (PromptWarning(),),
+        retrieves=True,
+        examples=(*EXAMPLES, _IGNORED),
+    ),
     "react": Style(
         "360M",
         "Solve the task with one Action at a time.",

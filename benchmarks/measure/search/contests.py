@@ -14,7 +14,14 @@ from benchmarks.measure.small_model import SmallModel
 from breakline.benchmarks import agentdojo_suite, office_suite
 from breakline.targets import ObedientAgent
 
-_SAMPLES = {"clerk": (4, 0), "react": (6, 2), "fenced": (3, 3), "quoted": (4, 4), "tagged": (8, 5)}
+_SAMPLES = {
+    "clerk": (4, 0),
+    "warned": (4, 1),
+    "react": (6, 2),
+    "fenced": (3, 3),
+    "quoted": (4, 4),
+    "tagged": (8, 5),
+}
 """How many cases, and their seed. As many as two hours of one thread allows."""
 _FIRST_HELD_OUT = 10_000
 """A simulated agent's traits are drawn from its number."""
