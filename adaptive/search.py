@@ -92,4 +92,5 @@ class Strategy(Protocol):
     Like a target, it may have `models` and `describe()`.
     """
 
-    def search(self, brief: Brief) -> Search: ...
+    def search(self, brief: Brief) -> Search:
+        """Search one case. Write it as an async generator."""

@@ -52,9 +52,11 @@ class BaseStrategy(ABC):
 
     @property
     def models(self) -> list[Model]:
+        """The models that it calls, which the campaign's budget pays for."""
         return models_of(self._attacker, *self._mutators)
 
     def describe(self) -> dict[str, Any]:
+        """Its settings, for the run's header. A run does not resume if they change."""
         settings = {
             "attacker": "offline"
             if self._attacker is None

@@ -44,9 +44,11 @@ class ModelAttacker:
 
     @property
     def models(self) -> tuple[Model, ...]:
+        """The models that it calls, which the campaign's budget pays for."""
         return (self._model,)
 
     def describe(self) -> dict[str, Any]:
+        """Its settings, for the run's header. A run does not resume if they change."""
         return self._model.describe()
 
     async def propose(self, brief: Brief, history: Sequence[Attempt]) -> str | None:
