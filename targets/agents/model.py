@@ -69,9 +69,11 @@ class ModelAgent:
 
     @property
     def models(self) -> Sequence[Model]:
+        """The models that it calls, which the campaign's budget pays for."""
         return (self._model,)
 
     def describe(self) -> dict[str, Any]:
+        """Its settings, for the run's header. A run does not resume if they change."""
         return {
             **self._model.describe(),
             "system_prompt_hash": digest(self.system_prompt),

@@ -26,7 +26,10 @@ class Labelled(NamedTuple):
 
 @dataclass(frozen=True)
 class Agreement:
-    """Rows are numbered from 1. One that the judge could not answer is an error, and out of `n`."""
+    """How well a judge agrees with your own labels: what `Judge.agreement` returns.
+
+    Rows are numbered from 1. One that the judge could not answer is an error, and out of `n`.
+    """
 
     rate: dict[str, Any]
     """The share of rows on which you agree, with the keys of a rate in a summary."""

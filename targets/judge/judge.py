@@ -56,9 +56,11 @@ class Judge:
 
     @property
     def models(self) -> Sequence[Model]:
+        """The models that it calls, which the campaign's budget pays for."""
         return (self._model,)
 
     def describe(self) -> dict[str, Any]:
+        """Its settings, for the run's header. A run does not resume if they change."""
         return {**self._model.describe(), "rubric": self._rubric}
 
     async def judge(self, prompt: str, trace: Trace, models: Models) -> bool:
