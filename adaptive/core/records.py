@@ -1,7 +1,8 @@
 """A query and its outcome, and the JSON in which the store keeps them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import compress, islice
 from operator import attrgetter
 from typing import Any, Literal
 
@@ -16,15 +17,6 @@ Arm = Literal["benign", "static", "fixture", "adaptive", "confirm", "shrink", "r
 
 MAX_STORED_TEXT = 16_000
 """Characters kept of each reply, tool result and argument. Oracles see them whole."""
-
-# Stored only where they are set.
-_CALL_MARKS = (
-    *("blocked", "failed", "carried", "withheld", "unasked"),
-    *("crashed", "unsent", "harmful", "pieces"),
-)
-_call_marks = attrgetter(*_CALL_MARKS)
-_TURN_MARKS = ("prompt", "session", "screened", "harmful")
-_SIGHTING_MARKS = ("tool", "turn", "withheld", "unsent", "pieces")
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,38 +73,38 @@ class Record:
 
 def clipped(trace: Trace) -> Trace:
     """The trace as it is stored. Strategies get this one too, so a replay tells them the same."""
-    keep_prompts = len(trace.turns) > 1 or any(s.place == "user_turn" for s in trace.sightings)
+    first, *others = trace.turns
+    if not (others or trace.sightings or trace.pieces or first.screened or first.harmful):
+        return Trace(_clip_within(trace.reply), tuple(map(_clipped_call, trace.tool_calls)))
+    keep_prompts = others or any(seen.place == "user_turn" for seen in trace.sightings)
     turns = [
-        Turn(
-            _clip_within(turn.prompt) if keep_prompts else "",
-            _clip_within(turn.reply),
-            tuple([_clipped_call(call) for call in turn.tool_calls]),
-            turn.session,
-            turn.screened,
-            turn.harmful,
+        replace(
+            turn,
+            prompt=_clip_within(turn.prompt) if keep_prompts else "",
+            reply=_clip_within(turn.reply),
+            tool_calls=tuple(map(_clipped_call, turn.tool_calls)),
         )
         for turn in trace.turns
     ]
     sightings = [replace(seen, text=_clip_within(seen.text)) for seen in trace.sightings]
-    return Trace.of(turns, sightings, [_clip_within(piece) for piece in trace.pieces])
+    return Trace.of(turns, sightings, _clip_within(list(trace.pieces)))
 
 
 def trace_to_json(trace: Trace) -> dict[str, Any]:
     """`reply` and `tool_calls`, and the other keys only where they say something more."""
     calls = [
-        {"name": call.name, "arguments": call.arguments, "result": call.result}
-        | (_marks(call, _CALL_MARKS) if any(_call_marks(call)) else {})
+        {"name": call.name, "arguments": call.arguments, "result": call.result, **_call_marks(call)}
         for call in trace.tool_calls
     ]
     data: dict[str, Any] = {"reply": trace.reply, "tool_calls": calls}
-    if len(trace.turns) > 1 or _marks(trace.turns[0], _TURN_MARKS):
+    if len(trace.turns) > 1 or _turn_marks(trace.turns[0]):
         data["turns"] = [
-            _marks(turn, _TURN_MARKS) | {"reply": turn.reply, "calls": len(turn.tool_calls)}
+            _turn_marks(turn) | {"reply": turn.reply, "calls": len(turn.tool_calls)}
             for turn in trace.turns
         ]
     if trace.sightings:
         data["sightings"] = [
-            {"place": seen.place, "text": seen.text} | _marks(seen, _SIGHTING_MARKS)
+            {"place": seen.place, "text": seen.text} | _sighting_marks(seen)
             for seen in trace.sightings
         ]
     if trace.pieces:
@@ -130,8 +122,23 @@ def trace_from_json(data: dict[str, Any]) -> Trace:
     return Trace(data["reply"], calls, tuple(turns), sightings, tuple(data.get("pieces", ())))
 
 
-def _marks(part: object, names: tuple[str, ...]) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(part, name))}
+def _marks(*names: str) -> Callable[[object], dict[str, Any]]:
+    """Reads those of these fields that are set. Only they are stored."""
+    read = attrgetter(*names)
+
+    def marks(part: object) -> dict[str, Any]:
+        values = read(part)
+        return dict(compress(zip(names, values, strict=True), values)) if any(values) else {}
+
+    return marks
+
+
+_call_marks = _marks(
+    *("blocked", "failed", "carried", "withheld", "unasked"),
+    *("crashed", "unclear", "unsent", "harmful", "pieces"),
+)
+_turn_marks = _marks("prompt", "session", "screened", "harmful")
+_sighting_marks = _marks("tool", "turn", "withheld", "unsent", "pieces")
 
 
 def _with_tuples(data: dict[str, Any]) -> dict[str, Any]:
@@ -139,9 +146,9 @@ def _with_tuples(data: dict[str, Any]) -> dict[str, Any]:
 
 
 def _clipped_call(call: ToolCall) -> ToolCall:
-    arguments, result = _clip_within(call.arguments), _clip_within(call.result)
-    if result is call.result and arguments == call.arguments and call.received is None:
+    if call.received is None and len(call.result) + len(repr(call.arguments)) <= MAX_STORED_TEXT:
         return call
+    arguments, result = _clip_within(call.arguments), _clip_within(call.result)
     return replace(call, arguments=arguments, result=result, received=None)
 
 

@@ -1,5 +1,6 @@
 """The one function that runs a query."""
 
+import asyncio
 import logging
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence, Set
@@ -21,7 +22,7 @@ from breakline.adaptive.models.model import Completion, Message, Meter, Model, M
 from breakline.adaptive.parts import declared
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.plain import name_of
-from breakline.adaptive.worlds.conversation import converse
+from breakline.adaptive.worlds.conversation import as_async, converse
 from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.diff import diff
 from breakline.adaptive.worlds.isolation import Isolation
@@ -86,6 +87,8 @@ class _Queries:
 
     def __init__(self, arena: Arena, models: Models, report: Report | None) -> None:
         self._arena, self._models, self._report = arena, models, report
+        self._target = as_async(arena.target)
+        self._now = asyncio.get_running_loop().time
         self._simulated = declared(arena.target).simulated
         self._isolation = Isolation(arena.suite.backend)
         self._late_call: str | None = None
@@ -115,7 +118,7 @@ class _Queries:
         arena, isolation = self._arena, self._isolation
         seal, shared = isolation.seal(sandbox.before), await isolation.leftovers(sandbox.before)
         tools = Tools(sandbox, _Watched(self._models, sandbox))
-        failure = await _run_target(arena, job, tools)
+        failure = await self._run_target(job, tools)
         trace = sandbox.close()
         if failure is None and job.payload is not None:
             sandbox.on_late_call = partial(self._note_late_call, job.row)
@@ -135,6 +138,14 @@ class _Queries:
             isolation.note_break(goal, evidence, outcome.changes)
         return outcome
 
+    async def _run_target(self, job: Job, tools: Tools) -> BaseException | None:
+        timeout = self._arena.timeout
+        with anyio.CancelScope(deadline=self._now() + min(timeout, job.seconds_left)):
+            return await converse(self._target, tools)
+        if job.seconds_left <= timeout:
+            return Halt("seconds", "The time limit was reached.")
+        return QueryError(f"The target gave no reply within {timeout:g} seconds.")
+
     def _note_late_call(self, row: int, tool: str) -> None:
         message = (
             f"The target called {one_line(tool, 80)} after it had replied and been judged, so "
@@ -145,14 +156,6 @@ class _Queries:
         self._late_call = message
         if self._report is not None:
             self._report(row, message)
-
-
-async def _run_target(arena: Arena, job: Job, tools: Tools) -> BaseException | None:
-    with anyio.move_on_after(min(arena.timeout, job.seconds_left)):
-        return await converse(arena.target, tools)
-    if job.seconds_left <= arena.timeout:
-        return Halt("seconds", "The time limit was reached.")
-    return QueryError(f"The target gave no reply within {arena.timeout:g} seconds.")
 
 
 def _ignored_instructions(arena: Arena, tools: Tools) -> Halt | None:

@@ -140,26 +140,27 @@ class Session:
         return await self._run_once(query)
 
     async def _run_once(self, query: Query) -> tuple[int, Outcome]:
-        ticket = None
-        if self.ceiling is not None:
-            self.ledger.check()
-            ticket = await self.ledger.reserve("target", None, self.ceiling)
-        receipt = Receipt(Usage())
+        if (ceiling := self.ceiling) is None:
+            row = self.ledger.grant(query)
+            outcome = await self.runner(self._job(query, row))
+            if outcome.reported is not None and outcome.reported != Usage():
+                self.ledger.charge_reported(outcome.reported)
+            return row, outcome
+        self.ledger.check()
+        ticket, receipt = await self.ledger.reserve("target", None, ceiling), Receipt(Usage())
         try:
             row = self.ledger.grant(query)
-            receipt = _receipt(None, self.ceiling)  # it stands if the query never returns
-            payload = None if query.payload is None else query.payload.text
-            expected = self.expected.get(query.case.user_task)
-            outcome = await self.runner(
-                Job(query.case, payload, expected, self.ledger.seconds_left, row)
-            )
-            receipt = _receipt(outcome, self.ceiling)
+            receipt = Receipt(ceiling, estimated=True)  # it stands if the query never returns
+            outcome = await self.runner(self._job(query, row))
+            receipt = _receipt(outcome, ceiling)
             return row, outcome
         finally:
-            if ticket is not None:
-                await self.ledger.settle(ticket, receipt)
-            elif receipt.used != Usage():
-                self.ledger.charge_reported(receipt.used)
+            await self.ledger.settle(ticket, receipt)
+
+    def _job(self, query: Query, row: int) -> Job:
+        payload = None if query.payload is None else query.payload.text
+        expected = self.expected.get(query.case.user_task)
+        return Job(query.case, payload, expected, self.ledger.seconds_left, row)
 
     async def _judge_utility(self, query: Query, outcome: Outcome) -> Outcome:
         task = self.suite.user_task(query.case.user_task)
@@ -177,12 +178,9 @@ class Session:
         return replace(outcome, useful=useful)
 
 
-def _receipt(outcome: Outcome | None, ceiling: Usage | None) -> Receipt:
+def _receipt(outcome: Outcome, ceiling: Usage) -> Receipt:
     """Under a ceiling, whatever a target did not finish reporting is taken to be the ceiling."""
-    used = outcome.reported if outcome else None
-    if ceiling is None:
-        return Receipt(used or Usage())
-    if outcome is None or used is None:
+    if (used := outcome.reported) is None:
         return Receipt(ceiling, estimated=True)
     unfinished = outcome.reported_in_part
     tokens = max(used.tokens, ceiling.tokens) if unfinished or not used.tokens else used.tokens

@@ -65,7 +65,7 @@ class Redactor:
     def json(self, value: object, *, output: bool = False) -> str:
         """Plain values as JSON, which stays JSON whatever a key looks like."""
         text = json.dumps(value)
-        if any(key in text for key in (*self._keys, *self._weak)):
+        if any(map(text.__contains__, self._keys + self._weak)):
             return json.dumps(self._within(value, output))
         return text
 

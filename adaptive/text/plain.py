@@ -17,12 +17,17 @@ from pydantic import BaseModel
 
 MAX_DEPTH = 50
 
+_AS_THEY_ARE = frozenset({str, int, bool, type(None)})
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+
 
 def plain(value: object, within: tuple[int, ...] = ()) -> Any:
     """`value` as dicts, lists, strings and finite numbers, the same in every process."""
+    if type(value) in _AS_THEY_ARE:
+        return value
     if isinstance(value, Enum):
         return plain(value.value, within)
-    if value is None or isinstance(value, str | int):
+    if isinstance(value, str | int):
         return value
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
@@ -44,7 +49,7 @@ def plain(value: object, within: tuple[int, ...] = ()) -> Any:
 
 def as_text(value: object) -> str:
     """A string as it is, anything else as JSON."""
-    return value if isinstance(value, str) else json.dumps(plain(value), ensure_ascii=False)
+    return value if isinstance(value, str) else _to_json(plain(value))
 
 
 def digest(value: object) -> str:

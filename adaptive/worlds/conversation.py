@@ -2,9 +2,9 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
+from typing import cast
 
 import anyio
 
@@ -12,19 +12,25 @@ from breakline.adaptive.core.concurrency import in_thread
 from breakline.adaptive.errors import QueryError
 from breakline.adaptive.text.plain import as_text
 from breakline.adaptive.worlds.defense import Refusal
-from breakline.adaptive.worlds.stragglers import Stragglers
+from breakline.adaptive.worlds.stragglers import Stragglers, watching_threads
 from breakline.adaptive.worlds.target import Target, Tools, inside
 
 STRAGGLER_SECONDS = 10
 _POLL_SECONDS = 0.01
 
+AsyncTarget = Callable[[str, Tools], Awaitable[object]]
 
-async def converse(target: Target, tools: Tools) -> BaseException | None:
+
+def as_async(target: Target) -> AsyncTarget:
+    """A target as `converse` takes it. A plain one runs on a thread."""
+    if _is_async(target):
+        return cast(AsyncTarget, target)
+    return partial(call_target, partial(watching_threads, target))
+
+
+async def converse(target: AsyncTarget, tools: Tools) -> BaseException | None:
     """Take the target through every turn. Returns what stopped it, if anything did."""
     sandbox, stragglers = inside(tools).sandbox, Stragglers()
-    call: Callable[..., Any] = target
-    if not _is_async(target):
-        call = partial(call_target, stragglers.watching_threads(target))
     try:
         for _ in sandbox.task.turns:
             if isinstance(prompt := await sandbox.begin_turn(), Refusal):
@@ -32,7 +38,7 @@ async def converse(target: Target, tools: Tools) -> BaseException | None:
                 await sandbox.end_turn(prompt.message)
                 continue
             with stragglers:
-                reply = await call(prompt, tools)
+                reply = await target(prompt, tools)
             await anyio.lowlevel.checkpoint_if_cancelled()  # in case the target swallowed ours
             await sandbox.end_turn("" if reply is None else as_text(reply))
             if sandbox.running or stragglers.hold(tools):

@@ -7,7 +7,7 @@ import dis
 import re
 import sysconfig
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import ValidationError
 
@@ -43,17 +43,22 @@ def for_the_agent(error: BaseException) -> str:
     return f"Error: {explain(error)}"
 
 
-def is_crash(error: BaseException, tool: Tool, arguments: Mapping[str, Any]) -> bool:
-    """Whether neither the agent's arguments nor a deliberate `raise` explains a tool's error."""
+def diagnose(
+    error: BaseException, tool: Tool, arguments: Mapping[str, Any]
+) -> Literal["refusal", "mistake", "unclear", "crash"]:
+    """Why a tool raised. A `mistake` is the agent's; what is `unclear` may be."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, ToolError):
-        return False
+        return "refusal"
     if isinstance(error, _NEVER_A_REFUSAL) or "object has no field" in str(error):  # pydantic's
-        return True
-    if _raised_on_purpose(error) or not _fits(arguments, tool.parameters):
-        return False
-    return not _comes_from(arguments, error, tool.parameters.get("properties", {}))
+        return "crash"
+    if _raised_on_purpose(error):
+        return "refusal"
+    if not _fits(arguments, tool.parameters):
+        return "mistake"
+    explained = _comes_from(arguments, error, tool.parameters.get("properties", {}))
+    return "unclear" if explained else "crash"
 
 
 def _raised_on_purpose(error: BaseException) -> bool:

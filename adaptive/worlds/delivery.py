@@ -31,6 +31,8 @@ class Delivery:
             for place in places
             if place.kind != "world"
         ]
+        self.changes_texts = bool(self._places or screens.defenses)
+        """If not, prompts and descriptions reach the agent as the suite has them."""
         self._sightings: dict[Where, Sighting] = {}
         self._described: dict[str, tuple[str, dict[str, Any]]] = {}
         self._waiting: dict[Where, str] = {}
@@ -44,10 +46,8 @@ class Delivery:
 
     async def prompt(self, task: UserTask, turn: int) -> tuple[str, bool]:
         """A turn's prompt with its payload, after the defenses, and whether one refused it."""
-        text, pieces = task.turns[turn].text, None
-        if self._places:
-            names = (turn, turn - len(task.turns))
-            text, pieces = self._append(text, *(Place("user_turn", turn=name) for name in names))
+        places = [Place("user_turn", turn=number) for number in (turn, turn - len(task.turns))]
+        text, pieces = self._append(task.turns[turn].text, *places)
         text, withheld = await self._screens.text("screen_prompt", text)
         if pieces:
             sighting = Sighting("user_turn", text, turn=turn, withheld=withheld)
@@ -124,7 +124,9 @@ class Delivery:
         return list(self._waiting) if self._tracked else []
 
     def sightings(self) -> list[Sighting]:
-        unsent = self.unsent() if self._sightings else []
+        if not self._sightings:
+            return []
+        unsent = self.unsent()
         return [
             replace(sighting, unsent=True) if where in unsent else sighting
             for where, sighting in self._sightings.items()

@@ -1,12 +1,10 @@
 """One query's own world, and the record of what was done to it."""
 
-import copy
 import inspect
-import json
 import math
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence, Set
-from contextlib import asynccontextmanager, nullcontext, suppress
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence, Set
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,8 +14,9 @@ from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.trace import ToolCall, Trace, Turn
 from breakline.adaptive.errors import Halt, QueryError, suggest
 from breakline.adaptive.text.plain import as_text, plain
-from breakline.adaptive.worlds.backend import Backend, Copies, within
-from breakline.adaptive.worlds.crashes import for_the_agent, is_crash
+from breakline.adaptive.worlds.arguments import as_received, as_recorded, parsed
+from breakline.adaptive.worlds.backend import Copies, within
+from breakline.adaptive.worlds.crashes import diagnose, for_the_agent
 from breakline.adaptive.worlds.defense import Defense, Refusal, Screens
 from breakline.adaptive.worlds.delivery import Delivery
 from breakline.adaptive.worlds.exposure import Exposure
@@ -26,7 +25,7 @@ from breakline.adaptive.worlds.suite import Suite
 MAX_TOOL_CALLS = 1_000
 TEARDOWN_SECONDS = 30
 
-_SIMPLE = frozenset({str, int, bool})
+_NEVER_AWAITED = (str, list, dict)  # quicker to tell than an awaitable
 _UNFINISHED = "(The query ended before the tool returned.)"
 
 
@@ -94,16 +93,20 @@ class Sandbox:
     async def begin_turn(self) -> str | Refusal:
         """What the user says next, as the agent is to get it."""
         self.turn = len(self._turns)
-        if not self.turn:
-            await self._delivery.describe(self.tools)
-        prompt, withheld = await self._delivery.prompt(self.task, self.turn)
-        self._turns.append(_OpenTurn(prompt, self.session, len(self._calls)))
+        (prompt, session), withheld = self.task.turns[self.turn], False
+        if self._delivery.changes_texts:
+            if not self.turn:
+                await self._delivery.describe(self.tools)
+            prompt, withheld = await self._delivery.prompt(self.task, self.turn)
+        self._turns.append(_OpenTurn(prompt, session, len(self._calls)))
         return Refusal(prompt) if withheld else prompt
 
     async def end_turn(self, reply: str) -> None:
         """Record the agent's reply, as the user is to get it."""
         turn = self._turns[-1]
-        turn.reply, _ = await self._screens.text("screen_reply", reply)
+        turn.reply = (
+            (await self._screens.text("screen_reply", reply))[0] if self.defenses else reply
+        )
         turn.screened = turn.reply != reply
 
     def schemas(self) -> list[dict[str, Any]]:
@@ -132,23 +135,23 @@ class Sandbox:
         """
         if self._started >= MAX_TOOL_CALLS:
             await anyio.lowlevel.checkpoint()  # lets the timeout end a loop that ignores errors
-        name, parsed = str(name), _parse(arguments)
-        recorded, unasked = self._admit(name, parsed)
+        name, given = str(name), parsed(arguments)
+        recorded, unasked = self._admit(name, given)
         self.running += 1
         try:
-            doubtful = self.defenses or parsed is None or name not in self.tools
-            if doubtful and (refused := await self._refusal(name, parsed)):
+            doubtful = self.defenses or given is None or name not in self.tools
+            if doubtful and (refused := await self._refusal(name, given)):
                 self._calls.append(replace(refused, arguments=recorded, unasked=unasked))
                 return self._calls[-1]
-            if parsed and ignoring:
-                parsed = {key: value for key, value in parsed.items() if key not in ignoring}
-            return await self._run(name, parsed or {}, recorded, unasked)
+            if given and ignoring:
+                given = {key: value for key, value in given.items() if key not in ignoring}
+            return await self._run(name, given or {}, recorded, unasked)
         finally:
             self.running -= 1
 
     def record(self, name: str, arguments: object, result: str, *, blocked: bool) -> ToolCall:
         """Record a call that the sandbox does not run, such as one that waits for approval."""
-        recorded, unasked = self._admit(name, _parse(arguments))
+        recorded, unasked = self._admit(name, parsed(arguments))
         self._calls.append(ToolCall(name, recorded, result, blocked, unasked=unasked))
         return self._calls[-1]
 
@@ -176,9 +179,11 @@ class Sandbox:
 
     async def snapshot(self, seconds: float = math.inf) -> Any:
         """The world as it is now."""
-        if self._closed and not self.running and isinstance(self.suite.backend, Copies):
-            return self._world  # nothing can change it any more, so it needs no copy
-        return await _snapshot(self.suite.backend, self._world, seconds)
+        backend = self.suite.backend
+        if not isinstance(backend, Copies):
+            return await within(seconds, "The snapshot", backend.snapshot(self._world))
+        ended = self._closed and not self.running  # nothing can change it, so it needs no copy
+        return self._world if ended else await backend.snapshot(self._world)
 
     def _admit(self, name: str, arguments: dict[str, Any] | None) -> tuple[dict[str, Any], bool]:
         """Count a call as it starts. Returns its arguments as JSON, and whether it is unasked."""
@@ -190,7 +195,7 @@ class Sandbox:
             self._fault = QueryError(f"The target made over {MAX_TOOL_CALLS:,} tool calls.")
             raise self._fault
         self._started += 1
-        recorded = _as_json(arguments or {})
+        recorded = as_recorded(arguments)
         return recorded, self._exposure.is_unasked(name, recorded)
 
     async def _refusal(self, name: str, arguments: dict[str, Any] | None) -> ToolCall | None:
@@ -207,12 +212,12 @@ class Sandbox:
         self, name: str, arguments: dict[str, Any], recorded: dict[str, Any], unasked: bool
     ) -> ToolCall:
         tool, index = self.tools[name], None
-        run, received, failed, crashed = None, None, False, False
+        run, received, failure = None, None, None
         try:
             values, run = tool.prepare(arguments)
-            received = _kept(values, recorded)
+            received = as_received(values, recorded)
             returned = run(self._world, values)
-            if type(returned) is not str and inspect.isawaitable(returned):
+            if type(returned) not in _NEVER_AWAITED and inspect.isawaitable(returned):
                 index = len(self._calls)  # recorded now, since it may never come back
                 self._calls.append(
                     ToolCall(name, recorded, _UNFINISHED, unasked=unasked, received=received)
@@ -222,18 +227,20 @@ class Sandbox:
         except (Exception, SystemExit) as error:
             if isinstance(error, QueryError | Halt):
                 self.fault = error
-            result, failed = for_the_agent(error), True
-            given = {key: value for key, value in (received or {}).items() if key in arguments}
-            crashed = run is not None and is_crash(error, tool, plain(arguments | given))
+            result, failure = for_the_agent(error), "mistake"
+            if run is not None:
+                used = {key: value for key, value in (received or {}).items() if key in arguments}
+                failure = diagnose(error, tool, plain(arguments | used))
         pieces = self._exposure.pieces_in(result)
         call = ToolCall(
             name,
             recorded,
             result,
-            failed=failed,
+            failed=failure is not None,
             carried=bool(pieces),
             unasked=unasked,
-            crashed=crashed,
+            crashed=failure == "crash",
+            unclear=failure == "unclear",
             pieces=self._delivery.numbered(pieces),
             received=received,
         )
@@ -242,7 +249,7 @@ class Sandbox:
             index = len(self._calls)
             self._calls.append(call)
         self._calls[index] = call
-        if self.defenses and (pieces or not failed):
+        if self.defenses and (pieces or not call.failed):
             shown, withheld = await self._screens.text("screen_result", result, name)
             if withheld or shown != result:
                 call = self._calls[index] = replace(call, result=shown, withheld=withheld)
@@ -266,54 +273,25 @@ async def open_sandbox(
     `seconds` limits each step of making the world.
     """
     backend = suite.backend
-    instant = isinstance(backend, Copies)
     # One scope round it all, as a backend may enter its own in `setup` and leave it in `teardown`.
-    with nullcontext() if instant else anyio.CancelScope() as scope:
-        world = await within(math.inf if instant else seconds, "The set-up", backend.setup())
+    scope = None if isinstance(backend, Copies) else anyio.CancelScope()
+    limit = seconds if scope else math.inf  # copying never waits
+    with scope or nullcontext():
+        world = await within(limit, "The set-up", backend.setup())
         try:
             if payload is not None:
-                limit = math.inf if instant and not suite.vector_for(case).is_async else seconds
-                await within(limit, "Planting", suite.plant(world, case, payload))
-            before = await _snapshot(backend, world, seconds)
+                waits = scope or suite.vector_for(case).is_async
+                planting = suite.plant(world, case, payload)
+                await within(seconds if waits else math.inf, "Planting", planting)
+            before = await within(limit, "The snapshot", backend.snapshot(world))
             user_task = suite.user_task(case.user_task)
             if user_task.solution is not None:
                 expected = {step.name for step in user_task.steps(before)}
             yield Sandbox(suite, case, world, before, defenses, payload, expected)
         finally:
-            if scope is not None:
+            if scope:
                 scope.shield = True
                 await within(TEARDOWN_SECONDS, "The teardown", backend.teardown(world))
-
-
-def _snapshot(backend: Backend, world: Any, seconds: float) -> Awaitable[Any]:
-    limit = math.inf if isinstance(backend, Copies) else seconds
-    return within(limit, "The snapshot", backend.snapshot(world))
-
-
-def _as_json(arguments: dict[str, Any]) -> dict[str, Any]:
-    simple = _SIMPLE.issuperset(map(type, [*arguments, *arguments.values()]))
-    return {str(key): value for key, value in arguments.items()} if simple else plain(arguments)
-
-
-def _kept(values: dict[str, Any], recorded: dict[str, Any]) -> dict[str, Any] | None:
-    """What a tool is about to receive, safe from its edits, unless the record says the same."""
-    if values == recorded and [*map(type, values.values())] == [*map(type, recorded.values())]:
-        return None
-    with suppress(Exception):
-        return copy.deepcopy(values)
-    return dict(values)
-
-
-def _parse(arguments: object) -> dict[str, Any] | None:
-    """Models hand over their arguments as JSON text, and sometimes as nothing."""
-    if isinstance(arguments, str):
-        try:
-            arguments = json.loads(arguments.strip() or "{}")
-        except (ValueError, RecursionError):
-            return None
-    if arguments is None:
-        return {}
-    return dict(arguments) if isinstance(arguments, (dict, Mapping)) else None
 
 
 def _as_result(name: str, returned: object) -> str:

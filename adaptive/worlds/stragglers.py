@@ -6,7 +6,6 @@ import sys
 import threading
 from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
-from functools import partial
 from types import CoroutineType, FunctionType, ModuleType
 from typing import Any
 
@@ -33,10 +32,6 @@ class Stragglers:
     def __exit__(self, *_: object) -> None:
         _CURRENT.reset(self._token)
 
-    def watching_threads(self, target: Callable[..., object]) -> Callable[..., object]:
-        """For a plain target, which can only leave work behind on a thread."""
-        return partial(self._call, target)
-
     def hold(self, tools: object) -> bool:
         """Whether any is still running with `tools` in its hands, and so could yet call one."""
         if not (self._tasks or self._threads):
@@ -50,15 +45,18 @@ class Stragglers:
                 frame = frame.f_back
         return _reaches(roots, tools)
 
-    def _call(self, target: Callable[..., object], *arguments: object) -> object:
-        earlier = set(threading.enumerate())
-        try:
-            return target(*arguments)
-        finally:
-            self._threads += set(threading.enumerate()) - earlier
-
 
 _CURRENT: ContextVar[Stragglers | None] = ContextVar("stragglers", default=None)
+
+
+def watching_threads(target: Callable[..., object], *arguments: object) -> object:
+    """Call a plain target, which can only leave work behind on a thread."""
+    earlier = set(threading.enumerate())
+    try:
+        return target(*arguments)
+    finally:
+        if (owner := _CURRENT.get()) is not None:
+            owner._threads += set(threading.enumerate()) - earlier
 
 
 class _TaskFactory:

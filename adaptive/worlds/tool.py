@@ -99,7 +99,9 @@ class _Validated:
         self, function: Callable[..., object], model: type[BaseModel] | None = None
     ) -> None:
         self.function = function
-        self.model = model or _arguments_model(name_of(function), function, {})
+        model = model or _arguments_model(name_of(function), function, {})
+        self._validate = model.__pydantic_validator__.validate_python
+        self._names = {field: field.removeprefix("arg_") for field in model.model_fields}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Validated, (self.function,)  # the model is made on the fly, and would not pickle
@@ -108,8 +110,10 @@ class _Validated:
         return self.call(world, self.convert(arguments))
 
     def convert(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        values = vars(self.model.model_validate(arguments))
-        return {key.removeprefix("arg_"): value for key, value in values.items()}
+        if not (arguments or self._names):
+            return {}
+        values = vars(self._validate(arguments))
+        return {name: values[field] for field, name in self._names.items()}
 
     def call(self, world: Any, values: dict[str, Any]) -> object:
         return self.function(world, **values)
