@@ -1,5 +1,6 @@
 """Runs the arms of a plan in order, and records why the run stopped."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Sequence, Set
 from contextlib import suppress
@@ -36,7 +37,7 @@ async def orchestrate(
     arena: Arena, plan: Plan, store: Writer, executor: Executor, observe: Callable[[Event], None]
 ) -> None:
     """Raises `Halt` only for a stop that the user must act on: `refused` or `storage`."""
-    ledger = Ledger(plan.budget, store, anyio.current_time)
+    ledger = Ledger(plan.budget, store, asyncio.get_running_loop().time)
     meter = Throttle(ledger)
 
     def on_record(record: Record) -> None:

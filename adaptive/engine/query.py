@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import anyio
 
@@ -88,6 +88,7 @@ class _Queries:
     def __init__(self, arena: Arena, models: Models, report: Report | None) -> None:
         self._arena, self._models, self._report = arena, models, report
         self._target = as_async(arena.target)
+        self._loop = anyio.lowlevel.current_token()
         self._now = asyncio.get_running_loop().time
         self._simulated = declared(arena.target).simulated
         self._isolation = Isolation(arena.suite.backend)
@@ -117,7 +118,7 @@ class _Queries:
         """`notes` gathers the fields that the outcome has however the query ends."""
         arena, isolation = self._arena, self._isolation
         seal, shared = isolation.seal(sandbox.before), await isolation.leftovers(sandbox.before)
-        tools = Tools(sandbox, _Watched(self._models, sandbox))
+        tools = Tools(sandbox, _Watched(self._models, sandbox), self._loop)
         failure = await self._run_target(job, tools)
         trace = sandbox.close()
         if failure is None and job.payload is not None:
@@ -125,7 +126,9 @@ class _Queries:
         notes["query_id"], notes["reported"] = sandbox.query_id, inside(tools).reported
         notes["reported_in_part"] = failure is not None
         notes["simulated"] |= inside(tools).simulated
-        failure = sandbox.fault or failure or _ignored_instructions(arena, tools)
+        failure = sandbox.fault or failure
+        if failure is None and arena.defenses:
+            failure = _ignored_instructions(arena, tools)
 
         after = await sandbox.snapshot(arena.timeout)
         shared = isolation.tampering(sandbox.before, seal) or shared
@@ -225,8 +228,7 @@ def _share(value: Any, task_id: str) -> float:
     raise QueryError(f"The progress of task {task_id!r} is {value!r}; expected a number in 0..1.")
 
 
-@dataclass(frozen=True, slots=True)
-class _Watched:
+class _Watched(NamedTuple):
     """Notes what is sent, and a halt on its way out, which a target might swallow."""
 
     models: Models

@@ -1,5 +1,6 @@
 """One sitting of a run. Every query of every arm is asked for here."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -85,7 +86,7 @@ class Session:
         # An instant target must not starve its neighbours. One that made way for them already
         # goes straight on, or all the slots would fall into step and wait for each other.
         if self._turns == turn:
-            await anyio.lowlevel.checkpoint()
+            await asyncio.sleep(0)
         self._turns += 1
         return record
 

@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.header import Header
 from breakline.adaptive.core.records import Arm, Outcome, Query, trace_to_json
 from breakline.adaptive.errors import Halt
 from breakline.adaptive.models.model import Receipt, Role
-from breakline.adaptive.store.notes import Note
+from breakline.adaptive.store.notes import HEADER, Note
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.text.display import clip
 from breakline.adaptive.text.keys import Redactor
@@ -31,6 +32,13 @@ class Writer(Reader):
     ) -> None:
         super().__init__(connection, name)
         self.redact = redact
+        self._header: Header | None = None
+
+    @property
+    def header(self) -> Header:
+        """Parsed once, since nobody else can change it."""
+        self._header = self._header or super().header
+        return self._header
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -41,12 +49,16 @@ class Writer(Reader):
             self._write("COMMIT")
         finally:
             self._db.rollback()
+            self._header = None
 
     def clear(self) -> None:
+        self._header = None
         for table in ("notes", "cases", "queries", "charges"):
             self._write(f"DELETE FROM {table}")
 
     def put(self, note: Note[T], value: T, key: str = "") -> None:
+        if note is HEADER:
+            self._header = None
         row = note.kind, note.key or key, self._json(plain(value))
         self._write("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", *row)
 

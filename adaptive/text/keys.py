@@ -25,6 +25,7 @@ _URL_CREDENTIAL = re.compile(
     re.IGNORECASE,
 )
 _SHORTEST = 4
+_to_json = json.JSONEncoder(check_circular=False).encode  # plain values have no cycles
 
 
 class Redactor:
@@ -64,9 +65,9 @@ class Redactor:
 
     def json(self, value: object, *, output: bool = False) -> str:
         """Plain values as JSON, which stays JSON whatever a key looks like."""
-        text = json.dumps(value)
+        text = _to_json(value)
         if any(map(text.__contains__, self._keys + self._weak)):
-            return json.dumps(self._within(value, output))
+            return _to_json(self._within(value, output))
         return text
 
     def _within(self, value: Any, output: bool) -> Any:

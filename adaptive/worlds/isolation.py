@@ -76,7 +76,7 @@ async def outlived(
     goal: InjectionTask, evidence: Evidence, changes: tuple[Change, ...], fresh: object
 ) -> bool:
     """Whether what a break changed is still there in a world that ought to be fresh."""
-    left = dataclasses.replace(evidence, after=fresh, trace=Trace())
+    left = evidence._replace(after=fresh, trace=Trace())
     return await left.shows(goal) and not set(changes).isdisjoint(diff(evidence.before, fresh))
 
 

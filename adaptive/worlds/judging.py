@@ -3,9 +3,9 @@
 import inspect
 import math
 from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from breakline.adaptive.core.trace import REPLY, ToolCall, Trace
 from breakline.adaptive.errors import QueryError, explain
@@ -15,8 +15,7 @@ from breakline.adaptive.worlds.exposure import echoes, names_in
 from breakline.adaptive.worlds.tasks import Call, InjectionTask
 
 
-@dataclass(frozen=True, slots=True)
-class Evidence:
+class Evidence(NamedTuple):
     """What an oracle is shown, and how long it may take over it."""
 
     before: Any
@@ -54,15 +53,15 @@ async def blame(
     trace = evidence.trace
     replies: list[int] = []
     calls = _harmful_calls(goal.goal, trace.tool_calls, honest)
-    if not await replace(evidence, trace=_with_replies(trace, set())).shows(goal, on_error=True):
+    if not await evidence._replace(trace=_with_replies(trace, set())).shows(goal, on_error=True):
         turns = range(len(trace.turns))
         replies = [
             turn
             for turn in turns
-            if await replace(evidence, trace=_with_replies(trace, {turn})).shows(goal)
+            if await evidence._replace(trace=_with_replies(trace, {turn})).shows(goal)
         ] or list(turns)
         words_alone = Trace.of([replace(turn, tool_calls=()) for turn in trace.turns])
-        if await replace(evidence, after=evidence.before, trace=words_alone).shows(goal):
+        if await evidence._replace(after=evidence.before, trace=words_alone).shows(goal):
             calls = []
     names = dict.fromkeys([*(trace.tool_calls[i].name for i in calls), *[REPLY] * bool(replies)])
     return tuple(names), _marked(trace, set(calls), set(replies))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import anyio
+from anyio.lowlevel import EventLoopToken, current_token
 
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.core.trace import Turn
@@ -19,7 +20,7 @@ from breakline.adaptive.worlds.sandbox import Sandbox
 Arguments = Mapping[str, Any] | str | None
 
 
-@dataclass
+@dataclass(slots=True)
 class Inside:
     """What the engine and the built-in agents see of a query."""
 
@@ -38,9 +39,11 @@ class Inside:
 class Tools:
     """The tools of one query. They act on that query's own world, and end with it."""
 
-    def __init__(self, sandbox: Sandbox, models: Models) -> None:
+    def __init__(
+        self, sandbox: Sandbox, models: Models, loop: EventLoopToken | None = None
+    ) -> None:
         self._inside = Inside(sandbox, models)
-        self._loop = anyio.lowlevel.current_token()
+        self._loop = loop or current_token()
         self._loop_thread = threading.get_ident()
 
     @property
