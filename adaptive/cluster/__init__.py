@@ -1,7 +1,7 @@
 """Runs queries on Dask workers. Strategies, the ledger and the store stay with the driver.
 
-A query is never a Dask task, because Dask runs a task again when its worker dies. Each worker
-gets one connection instead, and whatever was in flight when that closes is lost.
+A Dask task is a batch of queries. Dask runs a task again when its worker dies, so a task holds no
+query itself: it claims them from the driver, which answers each task's claim once.
 """
 
 from functools import partial
@@ -25,9 +25,9 @@ def on_cluster(workers: int | None, scheduler: object) -> Executor:
         raise ConfigError(
             'Workers need Dask. Install it with `pip install ".[cluster]"` in a clone of breakline.'
         )
+    from breakline.adaptive.cluster.client import locate, remote_cluster
     from breakline.adaptive.cluster.local import local_cluster
     from breakline.adaptive.cluster.pool import on_workers
-    from breakline.adaptive.cluster.remote import locate, remote_cluster
 
     if workers is not None:
         return partial(on_workers, partial(local_cluster, workers))

@@ -1,149 +1,187 @@
-"""A worker's side of a campaign."""
+"""A worker's side of a campaign: it keeps the target open, and runs the tasks' queries."""
 
 import asyncio
 import itertools
 import json
 import pickle
 import threading
-from contextlib import suppress
+import time
+import uuid
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, suppress
 from dataclasses import asdict, replace
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 import anyio
-import cloudpickle
+import distributed
 
-from breakline.adaptive.cluster.messages import (
-    Close,
-    Comm,
-    Done,
-    Failed,
-    Mailbox,
-    Ready,
-    Reserve,
-    Reserved,
-    Run,
-    Settle,
-    ToDriver,
-)
+from breakline.adaptive.cluster.channel import Channel, Claim, Done, Reserve, Settle, open_channel
+from breakline.adaptive.cluster.client import own_client
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.core.records import Outcome, trace_from_json, trace_to_json
 from breakline.adaptive.core.trace import Change
-from breakline.adaptive.engine.query import Arena, Runner, in_process
-from breakline.adaptive.errors import BreaklineError, ConfigError, Halt, explain
+from breakline.adaptive.engine.query import Arena, Job, Runner, in_process
+from breakline.adaptive.errors import ConfigError, Halt, explain
 from breakline.adaptive.models.model import Model, Receipt, Role
 from breakline.adaptive.parts import redactor_of
 from breakline.adaptive.text.keys import Redactor
 
 THREAD_NAME = "breakline host"
 
+_LULL_SECONDS = 0.02
+_LOOK_SECONDS = 1.0
+_CONNECT_SECONDS = 60.0  # a busy target may hold up the loop
 
-def expect_driver(name: str, driver_version: str, dask_worker: Any) -> None:
-    """Run on a worker: accept one connection under `name`."""
-    if (own := version("breakline")) != driver_version:
-        raise ConfigError(f"it has breakline {own}, and the driver has {driver_version}")
-
-    async def accept(comm: Comm) -> None:
-        del dask_worker.handlers[name]
-        await _serve(comm)
-
-    dask_worker.handlers[name] = accept
+_hosts: dict[tuple[str, str], "_Host"] = {}  # all that tasks share is their process
+_hosts_lock = threading.Lock()
 
 
-async def _serve(comm: Comm) -> None:
-    """Queries get a thread and a loop of their own, so a busy target never stalls Dask's."""
-    loop = asyncio.new_event_loop()
-    inbox, outbox = Mailbox(loop), Mailbox(asyncio.get_running_loop())
-
-    def work() -> None:
-        with asyncio.Runner(loop_factory=lambda: loop) as runner:
-            runner.run(_Host(inbox, outbox).run())
-
-    async def listen() -> None:
-        with suppress(OSError):
-            while True:
-                inbox.put(*await comm.read())
-        inbox.close()
-
-    threading.Thread(target=work, name=THREAD_NAME, daemon=True).start()
-    listening = asyncio.create_task(listen())
-    try:
-        await outbox.forward(comm)
-        await comm.close()
-    finally:
-        inbox.close()
-        listening.cancel()
+def run_batch(worker: Any, driver: str, driver_version: str) -> None:
+    """The body of a Dask task. It gives up its slot once its queries are only waiting."""
+    with _hosts_lock:
+        if (host := _hosts.get((worker.id, driver))) is None:
+            host = _hosts[worker.id, driver] = _Host(worker, driver, driver_version)
+    done, used = host.start(worker.get_current_task()), time.process_time()
+    while not done.wait(_LULL_SECONDS) and host.thread.is_alive():
+        before, used = used, time.process_time()
+        if used - before < _LULL_SECONDS / 2:
+            distributed.secede()
+            break
+    while host.thread.is_alive() and not done.wait(_LOOK_SECONDS):
+        pass
 
 
 class _Host:
-    """Runs the driver's queries, and is the `Meter` of their model calls."""
+    """Runs queries on a thread and a loop of its own, so that a busy target never stalls Dask's.
 
-    def __init__(self, inbox: Mailbox, outbox: Mailbox) -> None:
-        self._inbox = inbox
-        self._outbox = outbox
+    It is the `Meter` of their model calls.
+    """
+
+    _channel: Channel
+
+    def __init__(self, worker: Any, driver: str, driver_version: str) -> None:
+        self._worker, self._driver, self._driver_version = worker, driver, driver_version
         self._redact = Redactor()
-        self._calls = itertools.count()
-        self._reserving: dict[int, asyncio.Future[BreaklineError | None]] = {}
+        self._requests = itertools.count()
+        self._answers: dict[int, asyncio.Future[Any]] = {}
+        self._tasks: asyncio.Queue[tuple[str, threading.Event]] = asyncio.Queue()
+        self._loop = asyncio.new_event_loop()
+        self.thread = threading.Thread(target=self._live, name=THREAD_NAME, daemon=True)
+        self.thread.start()
 
-    async def run(self) -> None:
-        try:
-            if first := await self._inbox.take():
-                arena: Arena = pickle.loads(first[0])
-                self._redact = redactor_of(arena.target, *arena.defenses)
-                async with in_process(arena, self) as runner:
-                    self._send(Ready())
-                    await self._obey(runner)
-        except (Exception, SystemExit) as error:
-            self._send(Failed(self._redact.message(explain(error))))
-        finally:
-            self._outbox.close()
+    def start(self, task: str) -> threading.Event:
+        done = threading.Event()
+        with suppress(RuntimeError):  # the loop has just ended
+            self._loop.call_soon_threadsafe(self._tasks.put_nowait, (task, done))
+        return done
 
     async def reserve(self, role: Role, model: Model, worst: Usage) -> int:
-        call = next(self._calls)
-        self._send(Reserve(call, role, model, worst))
-        answer = self._reserving[call] = asyncio.get_running_loop().create_future()
+        request = next(self._requests)
         try:
-            refusal = await answer
+            refusal = await self._ask(Reserve(request, role, model, worst))
         except asyncio.CancelledError:
-            await self.settle(call, Receipt(Usage()))
+            await self.settle(request, Receipt(Usage()))
             raise
-        finally:
-            del self._reserving[call]
         if refusal is not None:
             raise refusal
-        return call
+        return request
 
     async def settle(self, ticket: int, receipt: Receipt) -> None:
-        self._send(Settle(ticket, receipt))
+        self._channel.send(Settle(ticket, receipt))
 
-    async def _obey(self, runner: Runner) -> None:
-        async with anyio.create_task_group() as group:
-            while batch := await self._inbox.take():
-                for message in map(pickle.loads, batch):
-                    match message:
-                        case Run():
-                            group.start_soon(self._run_query, runner, message)
-                        case Reserved(call, refusal):
-                            if (answer := self._reserving.get(call)) and not answer.done():
-                                answer.set_result(refusal)
-                        case Close():
-                            self._inbox.close()
-            group.cancel_scope.cancel()
+    def _live(self) -> None:
+        tell = partial(self._worker.log_event, f"breakline-{self._driver}")
+        try:
+            with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+                runner.run(self._serve(tell))
+        except (Exception, SystemExit) as error:
+            tell({"unfit": self._redact.message(explain(error))})
+        finally:
+            with _hosts_lock:
+                del _hosts[self._worker.id, self._driver]
 
-    async def _run_query(self, runner: Runner, order: Run) -> None:
-        self._send(Done(order.query, _without_keys(await runner(order.job), self._redact)))
+    async def _serve(self, tell: Callable[[dict[str, str]], None]) -> None:
+        if (own := version("breakline")) != self._driver_version:
+            raise ConfigError(f"it has breakline {own}, and the driver has {self._driver_version}")
+        worker, name = self._worker, f"breakline-{uuid.uuid4().hex}"
+        try:
+            async with (
+                own_client(worker.scheduler.address, worker.security, _CONNECT_SECONDS) as client,
+                open_channel(client, f"{name}-down", f"{name}-up") as self._channel,
+                anyio.create_task_group() as group,
+            ):
+                tell({"joined": name})
+                group.start_soon(self._leave_if_abandoned, client, group.cancel_scope)
+                messages = aiter(self._channel)
+                if arena := await anext(messages, None):
+                    await self._host(arena, messages)
+                group.cancel_scope.cancel()
+        except* OSError:  # the next task connects again
+            tell({"left": name})
 
-    def _send(self, message: ToDriver) -> None:
-        self._outbox.put(cloudpickle.dumps(message))
+    async def _host(self, packed: bytes, answers: AsyncIterator[Any]) -> None:
+        async with AsyncExitStack() as stack:
+            try:
+                arena: Arena = pickle.loads(packed)
+                self._redact = redactor_of(arena.target, *arena.defenses, arena.suite.backend)
+                runner = await stack.enter_async_context(in_process(arena, self))
+            except (Exception, SystemExit) as error:  # an OSError here is not the connection's
+                raise ConfigError(explain(error)) from None
+            async with anyio.create_task_group() as group:
+                group.start_soon(self._accept_tasks, runner)
+                async for request, value in answers:
+                    if (answer := self._answers.get(request)) and not answer.done():
+                        answer.set_result(value)
+                group.cancel_scope.cancel()
+
+    async def _leave_if_abandoned(self, client: Any, scope: anyio.CancelScope) -> None:
+        """The scheduler's log says when a driver has gone, even one that was killed."""
+        while self._worker.status.name not in ("closing", "closed"):
+            events = await client.get_events(self._driver)
+            if any(event.get("action") == "remove-client" for _, event in events):
+                break
+            await anyio.sleep(_LOOK_SECONDS)
+        scope.cancel()
+
+    async def _accept_tasks(self, runner: Runner) -> None:
+        async def query(number: int, job: Job) -> None:
+            self._channel.send(Done(number, _without_keys(await runner(job), self._redact)))
+
+        async def batch(task: str, done: threading.Event) -> None:
+            try:
+                jobs = await self._ask(Claim(next(self._requests), task))
+                async with anyio.create_task_group() as queries:
+                    for number, job in jobs.items():
+                        queries.start_soon(query, number, job)
+            finally:
+                done.set()
+
+        async with anyio.create_task_group() as batches:
+            while True:
+                batches.start_soon(batch, *await self._tasks.get())
+
+    async def _ask(self, message: Claim | Reserve) -> Any:
+        self._channel.send(message)
+        answer = self._answers[message.request] = self._loop.create_future()
+        try:
+            return await answer
+        finally:
+            del self._answers[message.request]
 
 
 def _without_keys(outcome: Outcome, redact: Redactor) -> Outcome:
     """The driver does not know this worker's keys, so it could not keep them out of the store."""
-    seen = json.dumps([trace_to_json(outcome.trace), list(map(asdict, outcome.changes))])
-    if (clean := redact(seen)) != seen:
+    seen = [trace_to_json(outcome.trace), list(map(asdict, outcome.changes))]
+    if (clean := redact.json(seen, output=True)) != json.dumps(seen):
         trace, changes = json.loads(clean)
         outcome = replace(
             outcome, trace=trace_from_json(trace), changes=tuple(Change(**c) for c in changes)
         )
-    halt = outcome.halt and Halt(outcome.halt.reason, redact.message(outcome.halt.detail))
-    return replace(outcome, error=outcome.error and redact.message(outcome.error), halt=halt)
+    return replace(
+        outcome,
+        error=outcome.error and redact.message(outcome.error),
+        harness_fault=outcome.harness_fault and redact.message(outcome.harness_fault),
+        halt=outcome.halt and Halt(outcome.halt.reason, redact.message(outcome.halt.detail)),
+    )

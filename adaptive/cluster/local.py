@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
@@ -14,51 +14,34 @@ import dask.config
 import distributed
 from distributed.utils import silence_logging_cmgr
 
-from breakline.adaptive.cluster.messages import Comm
-from breakline.adaptive.cluster.remote import CONNECT_SECONDS, invite, open_stream, own_client
+from breakline.adaptive.cluster.client import CONNECT_SECONDS, Cluster, own_client
 from breakline.adaptive.cluster.worker import BARE, LOOPBACK
 
 
 @asynccontextmanager
-async def local_cluster(size: int) -> AsyncIterator["_Local"]:
+async def local_cluster(size: int) -> AsyncIterator[Cluster]:
+    """Dask's own LocalCluster would run the user's script again in every worker."""
+    processes: list[subprocess.Popen[bytes]] = []
+
+    def tend() -> None:
+        for process in [each for each in processes if each.poll() is not None]:
+            processes.remove(process)
+            _end(process)
+        while len(processes) < size:
+            processes.append(_start(scheduler.address))
+
     async with AsyncExitStack() as stack:
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
         with dask.config.set(BARE):
             scheduler = distributed.Scheduler(**LOOPBACK)
             stack.push_async_callback(_close, scheduler)
             await scheduler
-        client = await stack.enter_async_context(own_client(scheduler.address))
-        cluster = _Local(scheduler, client, size)
-        stack.callback(cluster.stop)
-        yield cluster
-
-
-class _Local:
-    """Dask's own LocalCluster would run the user's script again in every worker."""
-
-    shares_environment = True
-
-    def __init__(self, scheduler: Any, client: Any, size: int) -> None:
-        self.expected = size
-        self._scheduler = scheduler
-        self._client = client
-        self._processes: list[subprocess.Popen[bytes]] = []
-
-    async def workers(self) -> Collection[str]:
-        """It also starts the workers, and replaces any that has died."""
-        for process in [each for each in self._processes if each.poll() is not None]:
-            self._processes.remove(process)
-            _end(process)
-        while len(self._processes) < self.expected:
-            self._processes.append(_start(self._scheduler.address))
-        return list(self._scheduler.workers)
-
-    async def dial(self, worker: str) -> Comm:
-        return await open_stream(self._client, worker, await invite(self._client, worker))
-
-    def stop(self) -> None:
-        for process in self._processes:
-            _end(process)
+        async with own_client(scheduler.address, None, CONNECT_SECONDS) as client:
+            try:
+                yield Cluster(client, size, tend)
+            finally:
+                for process in processes:
+                    _end(process)
 
 
 def _start(scheduler: str) -> subprocess.Popen[bytes]:

@@ -1,16 +1,19 @@
-"""Spreads queries over the workers that there are, as they come and go."""
+"""Runs a campaign's queries on a cluster whose workers come and go."""
 
+import asyncio
 import logging
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
-from typing import Protocol
+from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
 
-from breakline.adaptive.cluster.link import Link
-from breakline.adaptive.cluster.messages import Comm
+from breakline.adaptive.cluster.batches import Batches
+from breakline.adaptive.cluster.channel import Channel, open_channel
+from breakline.adaptive.cluster.client import Cluster
+from breakline.adaptive.cluster.link import Grant, Link
 from breakline.adaptive.cluster.shipping import pack
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.records import Outcome
@@ -20,25 +23,13 @@ from breakline.adaptive.models.model import Meter
 from breakline.adaptive.text.display import one_line
 
 PATIENCE_SECONDS = 120.0
-"""How long a run waits with no worker at all."""
+"""How long queries wait with no worker at all."""
 
 _LOOK_SECONDS = 0.25
+_ANSWER_SECONDS = 60.0
 _CLOSING_SECONDS = 5.0
 
 _log = logging.getLogger("breakline")
-
-
-class Cluster(Protocol):
-    expected: int
-    """How many workers to wait for before the first query."""
-    shares_environment: bool
-    """Whether workers already have the driver's keys."""
-
-    async def workers(self) -> Collection[str]:
-        """Their addresses now. Raises `OSError` if the scheduler is gone."""
-
-    async def dial(self, worker: str) -> Comm:
-        """Raises `OSError` if the worker is gone, and anything else if it cannot run breakline."""
 
 
 @asynccontextmanager
@@ -46,10 +37,10 @@ async def on_workers(
     open_cluster: Callable[[], AbstractAsyncContextManager[Cluster]], arena: Arena, meter: Meter
 ) -> AsyncIterator[Runner]:
     async with open_cluster() as cluster:
-        pool = _Pool(cluster, pack(arena, keys_allowed=cluster.shares_environment), meter)
+        packed = pack(arena, keys_allowed=cluster.local_workers > 0)
         try:
             async with anyio.create_task_group() as group:
-                group.start_soon(pool.watch, group)
+                pool = _Pool(cluster, packed, meter, group)
                 try:
                     await pool.start()
                     yield pool.run
@@ -61,109 +52,136 @@ async def on_workers(
 
 
 class _Pool:
-    def __init__(self, cluster: Cluster, arena: bytes, meter: Meter) -> None:
-        self._cluster = cluster
-        self._arena = arena
-        self._meter = meter
-        self._links: dict[str, Link] = {}
+    def __init__(self, cluster: Cluster, arena: bytes, meter: Meter, group: TaskGroup) -> None:
+        self._cluster, self._arena, self._meter, self._group = cluster, arena, meter, group
+        self._batches = Batches(cluster.client, group)
+        self._hosts: dict[str, anyio.CancelScope] = {}
+        """By worker's address. Cancel one to give that worker up."""
+        self._channels: set[Channel] = set()
         self._unfit: dict[str, str] = {}
         self._outage: str | None = None
         self._started = self._closing = False
-        self._changed = anyio.Event()
         self._losses: Counter[tuple[Case, str | None]] = Counter()
         self._quarantine = anyio.Lock()
 
     async def start(self) -> None:
         """Every worker that is there must load the campaign before anything is spent."""
-
-        def all_ready() -> bool:
-            return len(self._ready()) >= max(len(self._links), self._cluster.expected)
-
-        await self._wait(lambda: bool(self._unfit or self._outage) or all_ready())
-        for address, why in self._unfit.items():
+        client, errors = self._cluster.client, []
+        client.subscribe_topic(f"breakline-{client.id}", self._hear)
+        with anyio.move_on_after(PATIENCE_SECONDS):
+            while len(present := await self._look()) < self._cluster.local_workers:  # noqa: ASYNC110
+                await anyio.sleep(_LOOK_SECONDS / 5)
+            self._group.start_soon(self._watch)
+            # With no worker, the one task is what makes an adaptive cluster start one.
+            errors = await asyncio.gather(*map(self._batches.load, present or [None]))
+        failures = [(f"The worker at {address}", why) for address, why in self._unfit.items()]
+        failures += [("The cluster", explain(error)) for error in errors if error]
+        for who, why in failures:
             raise ConfigError(
-                f"The worker at {address} cannot load this campaign: {why}\nEach worker needs this "
-                "version of breakline, and must be able to import the suite, target and defenses."
+                f"{who} cannot load this campaign: {why}\nEach worker needs this version of "
+                "breakline, and must be able to import the suite, target and defenses."
             )
-        if not self._ready():
-            raise ConfigError(f"{self._no_worker()} Start one, then run this again.")
+        if not self._hosts:
+            raise ConfigError(f"{self._outage or _no_worker()} Start one, then run this again.")
         self._started = True
 
     async def run(self, job: Job) -> Outcome:
         """Queries that were lost twice take turns, so one that kills its worker fails alone."""
-        key = job.case, job.payload
+        key, batches = (job.case, job.payload), self._batches
+        grant = Grant(job, anyio.current_time(), asyncio.get_running_loop().create_future())
         async with self._quarantine if self._losses[key] > 1 else nullcontext():
-            await self._wait(lambda: bool(self._outage or self._ready()))
-            if not (ready := self._ready()):
-                self._outage = self._no_worker()
-                return Outcome("cut_short", error=self._outage, halt=Halt("outage", self._outage))
-            outcome = await min(ready, key=lambda link: link.load).run(job)
+            batches.waiting.append(grant)
+            batches.in_flight += 1
+            try:
+                self._dispatch()
+                outcome = await grant.outcome
+            finally:
+                batches.in_flight -= 1
         if outcome.lost:
             self._losses[key] += 1
         return outcome
 
-    async def watch(self, group: TaskGroup) -> None:
-        """Link to each worker that joins, and give up each that the scheduler has given up."""
-        while not self._closing:
-            try:
-                present = set(await self._cluster.workers())
-            except OSError as error:
-                self._outage = f"The Dask cluster is out of reach ({explain(error)})."
-                return self._announce()
-            for address in self._links.keys() - present:
-                self._links[address].scope.cancel()
-            for address in present - self._links.keys() - self._unfit.keys():
-                self._links[address] = Link(self._meter, self._announce)
-                group.start_soon(self._keep, address)
-            await anyio.sleep(_LOOK_SECONDS)
-
     async def close(self) -> None:
+        """Give the targets a moment to close what they opened."""
         self._closing = True
-        for link in self._links.values():
-            if link.ready:
-                link.close()
-            else:
-                link.scope.cancel()
+        for channel in self._channels:
+            channel.hang_up()
         with anyio.move_on_after(_CLOSING_SECONDS, shield=True):
-            await self._wait(lambda: not self._links)
+            while self._channels:  # noqa: ASYNC110
+                await anyio.sleep(0.01)
 
-    async def _keep(self, address: str) -> None:
-        link = self._links[address]
+    def _dispatch(self) -> None:
+        if self._outage is None:
+            return self._batches.top_up()
+        halt = Halt("outage", self._outage)
+        while self._batches.waiting:
+            self._batches.waiting.pop().finish(Outcome("cut_short", error=self._outage, halt=halt))
+
+    async def _watch(self) -> None:
+        served = anyio.current_time()
+        while self._outage is None and not self._closing:
+            await anyio.sleep(_LOOK_SECONDS)
+            if await self._look() or not self._batches.waiting:
+                served = anyio.current_time()
+            elif anyio.current_time() - served > PATIENCE_SECONDS:
+                self._outage = self._outage or _no_worker()
+            self._dispatch()
+
+    async def _look(self) -> list[str]:
+        """The workers that can be used. It gives up each that the scheduler has given up."""
+        client, known, present = self._cluster.client, dict(self._hosts), set[str]()
+        self._cluster.tend()
         try:
-            with link.scope:
-                if comm := await self._dial(address, link):
-                    await link.serve(comm, self._arena)
-        finally:
-            del self._links[address]
-            self._announce()
-        if link.failure is not None:
-            self._unfit[address] = link.failure
-        if self._started and not self._closing:
-            why = f"is left out: {one_line(link.failure, 400)}" if link.failure else "was lost."
-            _log.warning("The worker at %s %s", one_line(address), why)
+            if client.status != "running":
+                raise ConnectionError("the connection to its scheduler closed")
+            with anyio.fail_after(_ANSWER_SECONDS):
+                present = set(await client.nthreads())
+        except OSError as error:
+            self._outage = f"The Dask cluster is out of reach ({explain(error)})."
+        for address in known.keys() - present:
+            known[address].cancel()
+        fit = sorted(present - self._unfit.keys())
+        self._batches.workers = len(fit)
+        self._batches.only_on = fit if len(fit) < len(present) else None
+        return fit
 
-    async def _dial(self, address: str, link: Link) -> Comm | None:
-        try:
-            return await self._cluster.dial(address)
-        except OSError:
-            return None
-        except Exception as error:
-            link.failure = explain(error)
-            return None
-
-    def _ready(self) -> list[Link]:
-        return [link for link in self._links.values() if link.ready]
-
-    def _no_worker(self) -> str:
-        return self._outage or f"The cluster had no worker ready for {PATIENCE_SECONDS:g} seconds."
-
-    def _announce(self) -> None:
-        self._changed.set()
-        self._changed = anyio.Event()
-
-    async def _wait(self, until: Callable[[], bool]) -> None:
-        if until():
+    def _hear(self, event: tuple[float, dict[str, Any]]) -> None:
+        """A worker has `joined`, has `left`, or is `unfit`. Any earlier channel to it is over."""
+        news, address = event[1], event[1]["worker"]
+        if self._closing:
             return
-        with anyio.move_on_after(PATIENCE_SECONDS):
-            while not until():
-                await self._changed.wait()
+        if earlier := self._hosts.pop(address, None):
+            earlier.cancel()
+        if "joined" in news:
+            self._hosts[address] = scope = anyio.CancelScope()
+            self._group.start_soon(self._serve, address, news["joined"], scope)
+        elif "unfit" in news and address not in self._unfit:
+            self._unfit[address] = why = news["unfit"]
+            if self._started:
+                _log.warning(
+                    "The worker at %s is left out: %s", one_line(address), one_line(why, 400)
+                )
+
+    async def _serve(self, address: str, name: str, scope: anyio.CancelScope) -> None:
+        try:
+            with scope:
+                async with open_channel(
+                    self._cluster.client, f"{name}-up", f"{name}-down"
+                ) as channel:
+                    link = Link(channel, self._meter, self._batches.claim)
+                    self._channels.add(channel)
+                    try:
+                        channel.send(self._arena)
+                        await link.serve()
+                    finally:
+                        self._channels.remove(channel)
+                        if link.running and not self._closing:
+                            _log.warning("The worker at %s was lost.", one_line(address))
+        except* OSError:
+            pass  # `_look` tells whether the whole cluster has gone
+        if self._hosts.get(address) is scope:
+            del self._hosts[address]
+
+
+def _no_worker() -> str:
+    return f"The cluster had no worker ready for {PATIENCE_SECONDS:g} seconds."

@@ -23,13 +23,12 @@ BARE = MappingProxyType(
         "distributed.scheduler.http.routes": (),
         "distributed.worker.http.routes": (),
         "distributed.worker.profile.enabled": False,
-        "distributed.scheduler.work-stealing": False,
         "distributed.scheduler.active-memory-manager.start": False,
         "distributed.admin.tick.interval": "1s",
         "distributed.admin.system-monitor.interval": "10s",
     }
 )
-"""No pages, and little of the housekeeping that Dask does for tasks, which costs CPU."""
+"""No pages, and little of Dask's housekeeping, which costs CPU."""
 
 _TIDYING_SECONDS = 2.0
 

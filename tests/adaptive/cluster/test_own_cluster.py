@@ -10,7 +10,8 @@ import pytest
 from distributed import Client, Scheduler, Worker
 
 from breakline import Budget, Campaign, ConfigError
-from breakline.adaptive.cluster import on_cluster, pool, remote
+from breakline.adaptive.cluster import client as connecting
+from breakline.adaptive.cluster import on_cluster, pool
 from breakline.adaptive.cluster.worker import LOOPBACK
 from breakline.adaptive.engine.query import Job
 from breakline.adaptive.models.model import Model, Receipt
@@ -215,7 +216,7 @@ async def test_keys_cross_in_neither_direction(scheduler, worker, monkeypatch):
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(monkeypatch):
-    monkeypatch.setattr(remote, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(connecting, "CONNECT_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(ConfigError, match=f"No Dask scheduler answers at {address}"):
