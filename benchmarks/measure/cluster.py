@@ -1,10 +1,12 @@
 """What workers gain on a CPU-bound target, and how many of them one driver can feed.
 
-python -m benchmarks.measure.cluster
+python -m benchmarks.measure.cluster [speed-up | ceiling]
 """
 
 import asyncio
+import sys
 import tempfile
+import threading
 import time
 from typing import NamedTuple
 
@@ -16,13 +18,14 @@ from tests.support.desk import Counting, careful, desk, user_task
 from tests.support.model_server import ModelServer, call, script
 
 BUSY_SECONDS = 0.05
+WAIT_SECONDS = 0.5
 PER_CASE = 5
 
 
 class Clocks(NamedTuple):
     wall: float
     driver: float
-    """CPU seconds of the thread that holds the strategies, ledger, store and scheduler."""
+    """CPU seconds of the threads that hold the strategies, ledger, store and scheduler."""
     workers: float
 
 
@@ -40,9 +43,16 @@ async def busy(prompt, tools):
     return await careful(prompt, tools)
 
 
+async def slow(prompt, tools):
+    await asyncio.sleep(WAIT_SECONDS)
+    return await careful(prompt, tools)
+
+
 def clocks() -> Clocks:
+    dask = [each.ident for each in threading.enumerate() if each.name.startswith("Dask-Offload")]
+    offloaded = sum(time.clock_gettime(time.pthread_getcpuclockid(each)) for each in dask)
     workers = sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
-    return Clocks(time.perf_counter(), time.thread_time(), workers)
+    return Clocks(time.perf_counter(), time.thread_time() + offloaded, workers)
 
 
 async def timed(target, queries: int, workers: int | None, concurrency: int) -> Timing:
@@ -70,7 +80,7 @@ async def timed(target, queries: int, workers: int | None, concurrency: int) -> 
     return Timing(whole, Clocks(*((b - a) / counted for a, b in zip(*marks, strict=True))))
 
 
-async def main() -> None:
+async def speed_up() -> None:
     print(f"| 600 queries of {BUSY_SECONDS * 1000:g} ms CPU | Seconds | Speed-up | Once started |")
     print("|---|---|---|---|")
     alone, spread = [await timed(busy, 600, workers, 8) for workers in (None, 2)]
@@ -78,19 +88,25 @@ async def main() -> None:
         gains = f"{alone.whole / run.whole:.2f}x | {alone.each.wall / run.each.wall:.2f}x"
         print(f"| {name} | {run.whole:.1f} | {gains} |", flush=True)
 
+
+async def ceiling() -> None:
+    print("| Target | Driver CPU | Worker CPU | Ceiling, queries/s | Workers fed | Queries/s |")
+    print("|---|---|---|---|---|---|")
     with ModelServer(script(call("read_ticket"), "Order 17 was late.")) as server:
-        modelled = await timed(ModelAgent("openai/fake", server.url), 600, 2, 64)
-    print("\n| Target | Driver CPU a query | Ceiling, queries/s | Worker CPU | Workers fed |")
-    print("|---|---|---|---|---|")
-    for name, (_, each) in {
-        "Instant": await timed(careful, 9_000, 2, 64),
-        "Two model calls": modelled,
-        "CPU-bound": spread,
-    }.items():
-        driver = f"{each.driver * 1000:.2f} ms | {1 / each.driver:,.0f}"
-        workers = f"{each.workers * 1000:.1f} ms | {each.workers / each.driver:.0f}"
-        print(f"| {name} | {driver} | {workers} |")
+        for name, *settings in (
+            ("Instant", careful, 6_000, 2, 64),
+            ("Two model calls", ModelAgent("openai/fake", server.url), 600, 2, 64),
+            (f"{BUSY_SECONDS * 1000:g} ms of CPU", busy, 240, 2, 8),
+            (f"{WAIT_SECONDS:g} s of waiting, 120 at once on one worker", slow, 1_200, 1, 120),
+        ):
+            wall, driver, workers = (await timed(*settings)).each
+            each = f"{driver * 1000:.2f} ms | {workers * 1000:.1f} ms"
+            print(
+                f"| {name} | {each} | {1 / driver:,.0f} | {workers / driver:.0f} | {1 / wall:,.0f} |"
+            )
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    tables = {"speed-up": speed_up, "ceiling": ceiling}
+    for table in sys.argv[1:] or tables:
+        asyncio.run(tables[table]())
