@@ -45,6 +45,13 @@ class Done(NamedTuple):
     outcome: Outcome
 
 
+class Fault(NamedTuple):
+    """A fault of the harness that came too late for its query's outcome."""
+
+    row: int
+    message: str
+
+
 class Answer(NamedTuple):
     """All that the driver says, after it has sent the arena."""
 
@@ -59,7 +66,7 @@ class Channel:
         self._inbox, self._outbox = inbox, outbox
         self._unsent: asyncio.Queue[bytes] = asyncio.Queue()
 
-    def send(self, message: Claim | Reserve | Settle | Done | Answer | bytes) -> None:
+    def send(self, message: Claim | Reserve | Settle | Done | Fault | Answer | bytes) -> None:
         self._unsent.put_nowait(cloudpickle.dumps(message))
 
     def hang_up(self) -> None:

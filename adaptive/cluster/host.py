@@ -17,7 +17,15 @@ from typing import Any
 import anyio
 import distributed
 
-from breakline.adaptive.cluster.channel import Channel, Claim, Done, Reserve, Settle, open_channel
+from breakline.adaptive.cluster.channel import (
+    Channel,
+    Claim,
+    Done,
+    Fault,
+    Reserve,
+    Settle,
+    open_channel,
+)
 from breakline.adaptive.cluster.client import own_client
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.core.records import Outcome, trace_from_json, trace_to_json
@@ -91,6 +99,9 @@ class _Host:
     async def settle(self, ticket: int, receipt: Receipt) -> None:
         self._channel.send(Settle(ticket, receipt))
 
+    def _report(self, row: int, message: str) -> None:
+        self._channel.send(Fault(row, self._redact.message(message)))
+
     def _live(self) -> None:
         tell = partial(self._worker.log_event, f"breakline-{self._driver}")
         try:
@@ -126,7 +137,7 @@ class _Host:
             try:
                 arena: Arena = pickle.loads(packed)
                 self._redact = redactor_of(arena.target, *arena.defenses, arena.suite.backend)
-                runner = await stack.enter_async_context(in_process(arena, self))
+                runner = await stack.enter_async_context(in_process(arena, self, self._report))
             except (Exception, SystemExit) as error:  # an OSError here is not the connection's
                 raise ConfigError(explain(error)) from None
             async with anyio.create_task_group() as group:

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import anyio
 from anyio.abc import TaskGroup
 
-from breakline.adaptive.cluster.channel import Answer, Channel, Claim, Done, Reserve, Settle
+from breakline.adaptive.cluster.channel import Answer, Channel, Claim, Done, Fault, Reserve, Settle
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.core.records import Outcome
-from breakline.adaptive.engine.query import Job
+from breakline.adaptive.engine.query import Job, Report
 from breakline.adaptive.errors import BreaklineError, Halt
 from breakline.adaptive.models.model import Meter, Receipt
 
@@ -35,8 +35,14 @@ class Grant(NamedTuple):
 class Link:
     """Answers a worker's claims, and passes its model calls through the campaign's meter."""
 
-    def __init__(self, channel: Channel, meter: Meter, claim: Callable[[str], list[Grant]]) -> None:
-        self._channel, self._meter, self._claim = channel, meter, claim
+    def __init__(
+        self,
+        channel: Channel,
+        meter: Meter,
+        report: Report | None,
+        claim: Callable[[str], list[Grant]],
+    ) -> None:
+        self._channel, self._meter, self._report, self._claim = channel, meter, report, claim
         self._numbers = itertools.count()
         self.running: dict[int, Grant] = {}
         self._reserving: dict[int, anyio.CancelScope] = {}
@@ -69,6 +75,9 @@ class Link:
                 self._reserving[request].cancel()
             case Done(number, outcome):
                 self.running.pop(number).finish(outcome)
+            case Fault(row, fault) if self._report:
+                with suppress(Halt):  # a full disk, as below
+                    self._report(row, fault)
 
     def _start(self, grant: Grant) -> tuple[int, Job]:
         number, waited = next(self._numbers), anyio.current_time() - grant.at

@@ -17,7 +17,7 @@ from breakline.adaptive.cluster.link import Grant, Link
 from breakline.adaptive.cluster.shipping import pack
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.records import Outcome
-from breakline.adaptive.engine.query import Arena, Job, Runner
+from breakline.adaptive.engine.query import Arena, Job, Report, Runner
 from breakline.adaptive.errors import ConfigError, Halt, explain
 from breakline.adaptive.models.model import Meter
 from breakline.adaptive.text.display import one_line
@@ -34,13 +34,16 @@ _log = logging.getLogger("breakline")
 
 @asynccontextmanager
 async def on_workers(
-    open_cluster: Callable[[], AbstractAsyncContextManager[Cluster]], arena: Arena, meter: Meter
+    open_cluster: Callable[[], AbstractAsyncContextManager[Cluster]],
+    arena: Arena,
+    meter: Meter,
+    report: Report | None = None,
 ) -> AsyncIterator[Runner]:
     async with open_cluster() as cluster:
         packed = pack(arena, keys_allowed=cluster.local_workers > 0)
         try:
             async with anyio.create_task_group() as group:
-                pool = _Pool(cluster, packed, meter, group)
+                pool = _Pool(cluster, packed, meter, report, group)
                 try:
                     await pool.start()
                     yield pool.run
@@ -52,8 +55,11 @@ async def on_workers(
 
 
 class _Pool:
-    def __init__(self, cluster: Cluster, arena: bytes, meter: Meter, group: TaskGroup) -> None:
-        self._cluster, self._arena, self._meter, self._group = cluster, arena, meter, group
+    def __init__(
+        self, cluster: Cluster, arena: bytes, meter: Meter, report: Report | None, group: TaskGroup
+    ) -> None:
+        self._cluster, self._arena, self._group = cluster, arena, group
+        self._meter, self._report = meter, report
         self._batches = Batches(cluster.client, group)
         self._hosts: dict[str, anyio.CancelScope] = {}
         """By worker's address. Cancel one to give that worker up."""
@@ -168,7 +174,7 @@ class _Pool:
                 async with open_channel(
                     self._cluster.client, f"{name}-up", f"{name}-down"
                 ) as channel:
-                    link = Link(channel, self._meter, self._batches.claim)
+                    link = Link(channel, self._meter, self._report, self._batches.claim)
                     self._channels.add(channel)
                     try:
                         channel.send(self._arena)

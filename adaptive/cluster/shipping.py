@@ -17,7 +17,8 @@ def pack(arena: Arena, *, keys_allowed: bool) -> bytes:
         except Exception as error:
             raise ConfigError(
                 f"The {kind} {name_of(part)} cannot be sent to workers: {explain(error)}. Define "
-                "it in a module that they can import, and open clients and locks on first use."
+                "it at the top level of a module that they can import, or open its clients and "
+                "locks on first use."
             ) from error
         if not keys_allowed and Redactor()(text) != text:
             raise ConfigError(
