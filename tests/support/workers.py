@@ -6,7 +6,8 @@ from pathlib import Path
 
 import anyio
 
-from tests.support.desk import agent_broken_by
+from breakline import Budget, Campaign
+from tests.support.desk import Counting, agent_broken_by, suite
 
 yielding = agent_broken_by(lambda ticket: "#3#" in ticket and len(ticket) % 2)
 
@@ -20,6 +21,17 @@ async def logged(prompt, tools):
             os.kill(os.getpid(), signal.SIGKILL)
         await anyio.sleep_forever()
     return await yielding(prompt, tools)
+
+
+def campaign(target=yielding, budget=None, **options):
+    budget = budget or Budget(per_case=4)
+    return Campaign(suite=suite, target=target, strategy=Counting(), budget=budget, **options)
+
+
+async def until(condition):
+    with anyio.fail_after(120):
+        while not condition():  # noqa: ASYNC110
+            await anyio.sleep(0.01)
 
 
 def runs():

@@ -9,18 +9,13 @@ from pathlib import Path
 import psutil
 import pytest
 
-from breakline import Budget, Campaign, load
-from tests.support.desk import Counting, suite
-from tests.support.workers import logged, results, runs, yielding
+from breakline import load
+from tests.support.workers import campaign, logged, results, runs, yielding
 
 
 @pytest.fixture(autouse=True)
 def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def campaign(target, **options):
-    return Campaign(suite=suite, target=target, strategy=Counting(), budget=Budget(4), **options)
 
 
 def wait_until(condition):

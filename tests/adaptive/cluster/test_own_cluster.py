@@ -1,4 +1,4 @@
-"""A real scheduler and real workers, over loopback, inside the test's process."""
+"""Budgets, losses and refusals on the user's own cluster."""
 
 import asyncio
 import os
@@ -7,9 +7,9 @@ import threading
 
 import anyio
 import pytest
-from distributed import Client, Scheduler, Worker
+from distributed import Client, Worker
 
-from breakline import Budget, Campaign, ConfigError
+from breakline import Budget, ConfigError
 from breakline.adaptive.cluster import client as connecting
 from breakline.adaptive.cluster import on_cluster, pool
 from breakline.adaptive.cluster.worker import LOOPBACK
@@ -17,34 +17,17 @@ from breakline.adaptive.engine.query import Job
 from breakline.adaptive.models.model import Model, Receipt
 from breakline.adaptive.worlds.target import inside
 from breakline.arena import make_arena
-from tests.support.desk import Counting, careful, suite
+from tests.support.desk import careful, suite
 from tests.support.model_server import ModelServer
-from tests.support.workers import results, yielding
+from tests.support.workers import campaign, results, until, yielding
 
 KEY = "not-a-real-key-0123456789"
-
-
-@pytest.fixture
-async def scheduler():
-    async with Scheduler(**LOOPBACK) as running:
-        yield running
-
-
-@pytest.fixture
-async def worker(scheduler):
-    async with Worker(scheduler.address, **LOOPBACK) as running:
-        yield running
 
 
 @pytest.fixture
 def url():
     with ModelServer() as server:
         yield server.url
-
-
-def campaign(target=yielding, budget=None, **options):
-    budget = budget or Budget(per_case=4)
-    return Campaign(suite=suite, target=target, strategy=Counting(), budget=budget, **options)
 
 
 def asking(url):
@@ -57,15 +40,8 @@ def asking(url):
     return agent
 
 
-async def until(condition):
-    with anyio.fail_after(120):
-        while not condition():  # noqa: ASYNC110
-            await anyio.sleep(0.01)
-
-
 @pytest.mark.parametrize("asynchronous", [True, False])
 async def test_the_users_client_is_left_open_and_clean(scheduler, worker, asynchronous):
-    handlers = set(scheduler.handlers), set(worker.handlers)
     if asynchronous:
         client = await Client(scheduler.address, asynchronous=True)
     else:
@@ -74,8 +50,8 @@ async def test_the_users_client_is_left_open_and_clean(scheduler, worker, asynch
         summary = (await campaign(scheduler=client).run()).summary()
         assert results(summary) == results((await campaign().run()).summary())
         assert (client.status, Client.current()) == ("running", client)
-        assert (set(scheduler.handlers), set(worker.handlers)) == handlers
-        await until(lambda: len(scheduler.client_comms) == 1)
+        await until(lambda: len(scheduler.client_comms) == 1 and not scheduler.tasks)
+        await until(lambda: not scheduler.extensions["queues"].queues)
     finally:
         await (client.close() if asynchronous else asyncio.to_thread(client.close))
 
