@@ -101,9 +101,8 @@ async def ceiling() -> None:
         ):
             wall, driver, workers = (await timed(*settings)).each
             each = f"{driver * 1000:.2f} ms | {workers * 1000:.1f} ms"
-            print(
-                f"| {name} | {each} | {1 / driver:,.0f} | {workers / driver:.0f} | {1 / wall:,.0f} |"
-            )
+            limits = f"{1 / driver:,.0f} | {workers / driver:.0f}"
+            print(f"| {name} | {each} | {limits} | {1 / wall:,.0f} |")
 
 
 if __name__ == "__main__":
