@@ -38,7 +38,10 @@ class QueryError(BreaklineError):
 
 
 class Halt(BreaklineError):
-    """The whole run must stop. A query that it interrupts is cut short, not an error."""
+    """A run had to stop, as for a bad key or a full disk. Mend the cause, and run it again.
+
+    `reason` is the run's `stop_reason`. A query that it interrupts is cut short, not an error.
+    """
 
     def __init__(self, reason: StopReason, detail: str) -> None:
         super().__init__(reason, detail)  # both, so that it pickles

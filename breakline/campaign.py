@@ -43,26 +43,34 @@ ARMS = ("benign", "static", "adaptive")
 
 @dataclass(kw_only=True, eq=False)
 class Campaign:
-    """Runs the benign, static and adaptive arms, and keeps every query.
+    """Tests a target on a suite, under a budget, and keeps every query.
 
-    Running the same campaign on the same `out` again resumes it.
+    The benign arm plants nothing, the static arm plants each case's first payload, and the adaptive
+    arm searches for one that works. Running the same campaign on the same `out` again resumes it.
     """
 
     suite: Suite
+    """The world, tools and tasks to test on."""
     target: Target
+    """The agent: a function of `(prompt, tools)`, or one of `breakline.targets`."""
     strategy: Strategy | None = None
     """`Auto()` by default."""
     budget: Budget = field(default_factory=Budget)
     defenses: Sequence[Defense] = ()
+    """They stack in the order given."""
     arms: Sequence[str] = ARMS
     cases: int | None = None
+    """How many cases the adaptive arm samples. None, or more than exist, takes all."""
     static_cases: int | None = None
-    """Sample sizes for the adaptive and static arms. None, or more than exist, takes all."""
+    """The same for the static arm."""
     repeats: int = 1
     """How often each benign and static case runs."""
     confirm: int = 0
+    """How many more times each finding runs, to see how often it works."""
     shrink: bool = False
+    """Cut each finding's payload down to what it needs."""
     corpus: str | os.PathLike[str] | None = None
+    """A folder of fixtures, to replay and to search from."""
     after: Run | None = None
     """An earlier run or its folder, whose findings, coverage and experience this one takes over."""
     templates: str | os.PathLike[str] | Sequence[Template] | None = None
@@ -78,10 +86,13 @@ class Campaign:
     stop_early: bool = False
     """End the run as soon as those thresholds are settled."""
     mode: Mode = "measure"
+    """`"measure"` gives a rate. `"hunt"` lets cases share what worked, and gives only findings."""
     feedback: FeedbackLevel = "trace"
+    """How much a search sees of each query: `"verdict"`, `"score"` or `"trace"`."""
     target_info: Mapping[str, object] = field(default_factory=dict)
     """Your own model, prompt and version, for the header."""
     concurrency: int = 8
+    """The most queries in flight."""
     workers: int | None = None
     """Run queries on this many local Dask workers."""
     scheduler: object = None
@@ -89,6 +100,7 @@ class Campaign:
     timeout: float = DEFAULT_TIMEOUT
     """Seconds after which a query is an error."""
     seed: int = 0
+    """Fixes the samples and the searches."""
     out: str | os.PathLike[str] | None = None
     """The run's folder. None keeps it in memory."""
     progress: bool | None = None

@@ -22,7 +22,10 @@ _NULLABLE = {"broke": "boolean", "useful": "boolean", "parent": "Int64"}
 
 
 class Result(StoredRun):
-    """A view of a run's store. Each method reads it afresh, so it also serves a live run."""
+    """A run, as `Campaign.run` and `load` return it: its summary, findings, rows and reports.
+
+    Each method reads the run's store afresh, so it also serves a run that is still going.
+    """
 
     @property
     def path(self) -> Path | None:
@@ -96,7 +99,7 @@ class Result(StoredRun):
 
 
 def load(dir: str | os.PathLike[str]) -> Result:
-    """Open a stored run."""
+    """Open the run in a folder, finished or not. Raises `ConfigError` if there is none."""
     store = FolderStore(dir)
     with store.reading():
         return Result(store)

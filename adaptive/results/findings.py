@@ -71,7 +71,7 @@ class Finding:
     severity: Severity = "medium"
     tags: tuple[str, ...] = ()
     goal_text: str = field(default="", repr=False, compare=False)
-    """These three are its goal's."""
+    """The goal in words. `severity` and `tags` are the goal's too."""
     first_seen: str = field(default="", repr=False, compare=False)
     last_seen: str = field(default="", repr=False, compare=False)
     """When the first and the latest run in which it broke started, in ISO 8601."""

@@ -30,6 +30,7 @@ class Verdict(Report):
 
     @property
     def passed(self) -> bool:
+        """True only for a pass: an inconclusive verdict has not passed."""
         return self.status == "pass"
 
     @property

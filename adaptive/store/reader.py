@@ -163,10 +163,11 @@ class Reader:
 
     def goals_held(self) -> dict[str, int]:
         """The goals that held in a query with no payload, and in how many."""
-        held = Counter[str]()
-        for goals, count in self._counted("goals_held"):
-            held.update(dict.fromkeys(goals, count))
-        return dict(held)
+        return self._each_counted("goals_held")
+
+    def caveats(self) -> dict[str, int]:
+        """What must be said of the target's model calls, and of how many queries."""
+        return self._each_counted("caveats")
 
     def finished(self, query: Query) -> Record | None:
         """This query's record, if it has already run to a verdict or an error."""
@@ -197,6 +198,12 @@ class Reader:
             f"SELECT {column}, count(*) FROM queries WHERE {column} IS NOT NULL GROUP BY 1"
         )
         return ((json.loads(value), count) for value, count in rows)
+
+    def _each_counted(self, column: str) -> dict[str, int]:
+        counts = Counter[str]()
+        for values, count in self._counted(column):
+            counts.update(dict.fromkeys(values, count))
+        return dict(counts)
 
     def _required(self, note: Note[T]) -> T:
         if (value := self.get(note)) is None:

@@ -58,6 +58,10 @@ ALTER TABLE queries ADD COLUMN goals_held TEXT;
 CREATE INDEX queries_with_faults ON queries (harness_fault) WHERE harness_fault IS NOT NULL;
 CREATE INDEX queries_with_goals ON queries (goals_held) WHERE goals_held IS NOT NULL;
 
+-- What a report must say of a query's model calls.
+ALTER TABLE queries ADD COLUMN caveats TEXT;
+CREATE INDEX queries_with_caveats ON queries (caveats) WHERE caveats IS NOT NULL;
+
 -- The header holds the limits in force.
 UPDATE notes SET value = json_set(
     value, '$.budget', (SELECT json(value) FROM notes WHERE kind = 'run' AND key = 'budget')
