@@ -1,8 +1,10 @@
 """Runs the manual's examples, page by page, each page in an empty folder.
 
 A block with `title="name"` is saved as that file. Other `python` blocks share one process, as a
-notebook's cells do, and `sh` blocks run under `bash -e`. A block marked `no-run` needs something
-that a test cannot have, such as a key; if it is Python, it is only compiled.
+notebook's cells do, and `sh` blocks run under `bash -e`, where a command that ends in `# exits N`
+must give that status. The words of a block marked `output` must be in what the last `sh` block
+printed. A block marked `no-run` needs something that a test cannot have, such as a key; if it is
+Python, it is only compiled.
 """
 
 import ast
@@ -11,13 +13,18 @@ import os
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
+import griffe
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+MODULES = [page.read_text().split("::: ")[1].strip() for page in sorted(DOCS.glob("api/*.md"))]
 BLOCK = re.compile(r"^```(\w+)([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+EXITS = re.compile(r" +# exits (\d).*")
 PLAIN_PYTEST = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "breakline.pytest_plugin"}
 
 RUNNER = """
@@ -27,10 +34,19 @@ for language, title, code in json.loads(sys.argv[1]):
         pathlib.Path(title).parent.mkdir(parents=True, exist_ok=True)
         pathlib.Path(title).write_text(code)
     elif language == "sh":
-        subprocess.run(["bash", "-e", "-c", code], check=True)
+        ran = subprocess.run(["bash", "-e", "-c", code], stdout=subprocess.PIPE, text=True)
+        print(ran.stdout)
+        ran.check_returncode()
+    elif language == "output":
+        assert " ".join(code.split()) in " ".join(ran.stdout.split()), f"not printed: {code}"
     elif cell := eval(compile(code, "example", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), globals()):
         asyncio.run(cell)
 """
+
+
+@pytest.fixture(scope="module")
+def package():
+    return griffe.load("breakline", search_paths=[ROOT], allow_inspection=False)
 
 
 def examples(page):
@@ -38,8 +54,17 @@ def examples(page):
         title = re.search(r'title="([^"]+)"', marks)
         if language == "python":
             compile(code, str(page), "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-        if "no-run" not in marks and (title or language in ("python", "sh")):
+        elif language == "sh":
+            code = EXITS.sub(r" && status=0 || status=$?; test $status = \1", code)
+        elif marks.strip() == "output":
+            language = "output"
+        if "no-run" not in marks and (title or language in ("python", "sh", "output")):
             yield language, title and title[1], code
+
+
+def linked_files(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#\s]+)", BLOCK.sub("", page.read_text()))
+    return {(page.parent / target).resolve() for target in targets}
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if list(examples(p))], ids=lambda p: p.name)
@@ -57,10 +82,25 @@ def test_the_examples_run(page, tmp_path):
 
 
 def test_every_link_leads_to_a_file():
-    broken = [
-        f"{page.name}: {target}"
-        for page in PAGES
-        for target in re.findall(r"\]\((?!https?:)([^)#\s]+)", BLOCK.sub("", page.read_text()))
-        if not (page.parent / target).exists()
-    ]
+    broken = [(page.name, to) for page in PAGES for to in linked_files(page) if not to.exists()]
     assert not broken
+
+
+def test_every_page_is_in_the_readme_and_in_the_site():
+    pages = set(DOCS.glob("*.md"))
+    assert pages <= linked_files(ROOT / "README.md")
+    in_the_site = re.findall(r"[\w/-]+\.md", (ROOT / "mkdocs.yml").read_text())
+    assert {DOCS / name for name in in_the_site} == set(DOCS.rglob("*.md"))
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_the_reference_lists_every_public_name(module):
+    listed = set(re.findall(r"`(\w+)`", (DOCS / "reference.md").read_text()))
+    assert set(import_module(module).__all__) <= listed
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_every_public_name_has_a_docstring(module, package):
+    """As the site reads them: from the source, so a dataclass's made-up docstring is none."""
+    home = package.modules_collection[module]
+    assert [name for name in import_module(module).__all__ if not home[name].docstring] == []

@@ -1,0 +1,99 @@
+# The manual as a site: `zensical build --strict` writes site/, and `zensical serve` shows it.
+site_name: breakline
+site_description: Test tool-using agents and detectors against adaptive prompt injection.
+
+nav:
+  - Start:
+      - index.md
+      - Tutorial: tutorial.md
+      - Glossary: glossary.md
+  - Connect an agent:
+      - agents.md
+      - frameworks.md
+      - services.md
+      - models.md
+      - check.md
+  - Describe the test:
+      - recordings.md
+      - suites.md
+      - suite-file.md
+      - vectors.md
+      - oracles.md
+      - judge.md
+      - templates.md
+      - mcp.md
+      - benchmarks.md
+  - Run it:
+      - notebook.md
+      - campaigns.md
+      - budgets.md
+      - strategies.md
+      - defenses.md
+      - after.md
+      - nightly.md
+      - cluster.md
+      - failures.md
+  - Act on the result:
+      - reports.md
+      - gating.md
+      - comparing.md
+      - fixtures.md
+  - Detectors:
+      - detectors.md
+      - detector-data.md
+      - guards.md
+      - detector-attacks.md
+  - Look up:
+      - reference.md
+      - statistics.md
+      - measurements.md
+      - upgrading.md
+      - responsible-use.md
+      - architecture.md
+  - Python API:
+      - api/breakline.md
+      - api/vectors.md
+      - api/oracles.md
+      - api/targets.md
+      - api/strategies.md
+      - api/benchmarks.md
+      - api/detectors.md
+      - api/testing.md
+
+validation:
+  anchors: warn
+
+theme:
+  font: false  # so that a page fetches no font from another host
+  features: [content.code.copy, navigation.footer, navigation.sections]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+
+markdown_extensions:
+  - tables
+  - toc:
+      permalink: true
+  - pymdownx.highlight
+  - pymdownx.superfences:
+      relaxed_headers: true  # for the marks that tests/test_docs.py reads
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            filters: ["!^_"]
+            inherited_members: true
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_if_no_docstring: true  # such as a record's plain fields
+            show_root_toc_entry: false
+            show_signature_annotations: true
+            show_source: false
+            summary: {attributes: false, classes: true, functions: true, modules: false}
