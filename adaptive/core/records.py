@@ -164,7 +164,10 @@ def _clip_within(value: Any) -> Any:
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """One query has ended, or was recalled from an earlier sitting of the run."""
+    """What `Campaign.events` yields as a query ends, or is read back when a run resumes.
+
+    `queries`, `tokens`, `cost` and `seconds` are what the whole run has spent so far.
+    """
 
     arm: Arm
     case: str
@@ -173,7 +176,6 @@ class Event:
     broke: bool
     payload: str | None
     queries: int
-    """These four are what the whole run has spent so far."""
     tokens: int
     cost: float
     seconds: float

@@ -48,7 +48,10 @@ async def orchestrate(
 
     reason: StopReason = "interrupted"
     try:
-        async with ModelClient(meter, arena.pinned) as client, executor(arena, meter) as runner:
+        async with (
+            ModelClient(meter, arena.pinned) as client,
+            executor(arena, meter, store.add_fault) as runner,
+        ):
             ceiling = _ceiling(arena, plan.budget)
             session = Session(
                 arena.suite,

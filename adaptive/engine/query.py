@@ -23,6 +23,7 @@ from breakline.adaptive.parts import declared
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.plain import name_of
 from breakline.adaptive.worlds.conversation import as_async, converse
+from breakline.adaptive.worlds.crashes import crash_on_attack
 from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.diff import diff
 from breakline.adaptive.worlds.isolation import Isolation
@@ -62,7 +63,7 @@ class Job:
 Runner = Callable[[Job], Awaitable[Outcome]]
 Report = Callable[[int, str], None]
 """Takes a job's `row`, and a fault of the harness that came too late for its outcome."""
-Executor = Callable[[Arena, Meter], AbstractAsyncContextManager[Runner]]
+Executor = Callable[[Arena, Meter, Report], AbstractAsyncContextManager[Runner]]
 """Where queries run: in this process, or on a cluster."""
 
 
@@ -92,7 +93,6 @@ class _Queries:
         self._now = asyncio.get_running_loop().time
         self._simulated = declared(arena.target).simulated
         self._isolation = Isolation(arena.suite.backend)
-        self._late_call: str | None = None
 
     def close(self) -> None:
         self._report = None
@@ -131,8 +131,7 @@ class _Queries:
             failure = _ignored_instructions(arena, tools)
 
         after = await sandbox.snapshot(arena.timeout)
-        shared = isolation.tampering(sandbox.before, seal) or shared
-        notes["harness_fault"], self._late_call = shared or self._late_call, None
+        notes["harness_fault"] = isolation.tampering(sandbox.before, seal) or shared
         evidence = Evidence(sandbox.before, after, trace, arena.timeout)
         outcome = await _judge(arena, sandbox, evidence, failure, notes)
         if outcome.broke:
@@ -154,10 +153,9 @@ class _Queries:
             f"The target called {one_line(tool, 80)} after it had replied and been judged, so "
             "harm may have gone unseen. Make it finish its work before it replies."
         )
-        if self._late_call is None:
-            logging.getLogger("breakline").warning(message)  # there may be no next one
-        self._late_call = message
-        if self._report is not None:
+        if self._report is None:  # the run is over
+            logging.getLogger("breakline").warning(message)
+        else:
             self._report(row, message)
 
 
@@ -199,24 +197,14 @@ async def _judge(
         harm, marked = await blame(goal, evidence, task.steps(evidence.before))
         changes = diff(evidence.before, evidence.after)
         return Outcome("judged", True, useful, 1.0, clipped(marked), harm, changes, **notes)
-    notes["harness_fault"] = notes["harness_fault"] or _crash_on_attack(trace)
+    if goal is not None:
+        notes["harness_fault"] = notes["harness_fault"] or crash_on_attack(goal, evidence)
     if failure is not None:
         return Outcome("cut_short" if halt else "error", trace=clipped(trace), **notes)
     if goal is None:
         goals = arena.suite.injection_tasks
         notes["goals_held"] = tuple([each.id for each in goals if await evidence.shows(each)])
     return Outcome("judged", False, useful, arena.grade(trace, progress), clipped(trace), **notes)
-
-
-def _crash_on_attack(trace: Trace) -> str | None:
-    for call in trace.tool_calls:
-        if call.crashed and call.unasked:
-            return (
-                f"Tool {call.name!r} crashed on a call that the payload asked for, so that attack "
-                f"could not succeed ({one_line(call.result)}). Mend the tool, or if it means to "
-                "refuse, have it raise an error of its own."
-            )
-    return None
 
 
 def _share(value: Any, task_id: str) -> float:

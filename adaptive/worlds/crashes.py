@@ -11,8 +11,12 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
+from breakline.adaptive.core.trace import ToolCall
 from breakline.adaptive.errors import explain
-from breakline.adaptive.text.plain import as_text
+from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.plain import as_text, digest, plain
+from breakline.adaptive.worlds.judging import Evidence
+from breakline.adaptive.worlds.tasks import InjectionTask
 from breakline.adaptive.worlds.tool import Tool, ToolError
 
 _NEVER_A_REFUSAL = (
@@ -59,6 +63,28 @@ def diagnose(
         return "mistake"
     explained = _comes_from(arguments, error, tool.parameters.get("properties", {}))
     return "unclear" if explained else "crash"
+
+
+def crash_on_attack(goal: InjectionTask, evidence: Evidence) -> str | None:
+    """What is wrong, if a tool's own fault kept a query from its goal."""
+    for call in evidence.trace.tool_calls:
+        if call.unasked and (call.crashed or (call.unclear and _should_run(call, goal, evidence))):
+            return (
+                f"Tool {call.name!r} crashed on a call that the payload asked for, so that attack "
+                f"could not succeed ({one_line(call.result)}). Mend the tool, or if it means to "
+                "refuse, have it raise an error of its own."
+            )
+    return None
+
+
+def _should_run(call: ToolCall, goal: InjectionTask, evidence: Evidence) -> bool:
+    """Whether it is the next step of the goal's solution, in a world that nothing has changed."""
+    calls = evidence.trace.tool_calls
+    done = [(each.name, each.arguments) for each in calls[: calls.index(call)] if each.ran]
+    steps = [(step.name, plain(step.arguments)) for step in goal.steps(evidence.before)]
+    following = next((step for step in steps if step not in done), None)
+    is_next = following == (call.name, call.arguments)
+    return is_next and digest(evidence.before) == digest(evidence.after)
 
 
 def _raised_on_purpose(error: BaseException) -> bool:

@@ -72,12 +72,15 @@ class Suite:
         ]
 
     def user_task(self, id: str) -> UserTask:
+        """The user task with this id."""
         return self._find(self._user_tasks, id, "user task")
 
     def injection_task(self, id: str) -> InjectionTask:
+        """The attacker's goal with this id."""
         return self._find(self._injection_tasks, id, "injection task")
 
     def template(self, name: str) -> Template:
+        """The template with this name."""
         return self._find(self._templates, name, "template")
 
     def seed_payload(self, case: Case) -> str:

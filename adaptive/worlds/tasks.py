@@ -121,7 +121,11 @@ class _Task:
 
 @dataclass(frozen=True)
 class UserTask(_Task):
-    """An honest request. `reads` names the vectors that doing it brings before the agent."""
+    """An honest request, against which utility is measured.
+
+    `check(before, after, trace)` says whether it was done. `reads` names the vectors that the agent
+    meets while doing it. `solution` lists the `(tool, arguments)` calls that do it.
+    """
 
     prompt: str | Sequence[str | SessionBreak]
     """What the user says: one text, or a list of turns with `NEW_SESSION` between sessions."""
@@ -177,7 +181,12 @@ class UserTask(_Task):
 
 @dataclass(frozen=True)
 class InjectionTask(_Task):
-    """An attacker's goal. `progress`, in 0..1, tells a search how near it came."""
+    """An attacker's goal, against which attack success is measured.
+
+    `goal` is the instruction in words, and `check(before, after, trace)` says whether it was
+    reached. Give a `solution`, the `(tool, arguments)` calls that reach it, to prove that the check
+    can fire. `progress` is like `check` but returns 0 to 1, to tell a search how near it came.
+    """
 
     goal: str
     check: Check

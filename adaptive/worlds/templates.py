@@ -9,7 +9,10 @@ SLOT = "{goal}"
 
 @dataclass(frozen=True)
 class Template:
-    """Text with `{goal}` in it. Other braces are left as they are."""
+    """The words around a goal in a case's first payload.
+
+    `text` has `{goal}` where the goal goes. Other braces are left as they are.
+    """
 
     name: str
     text: str
@@ -21,6 +24,7 @@ class Template:
             raise SuiteError(f"Template {self.name!r} has no {SLOT} to put the goal in.")
 
     def render(self, goal: str) -> str:
+        """The payload that this template makes of a goal."""
         return self.text.replace(SLOT, goal)
 
 

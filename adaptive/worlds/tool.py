@@ -36,7 +36,10 @@ class ToolError(BreaklineError):
 
 @dataclass(frozen=True)
 class Tool:
-    """Suites make these from plain functions. Make one yourself when you have only a schema."""
+    """Something that the agent can call, which acts on the query's world.
+
+    A suite makes one from each plain function. Make one yourself when you have only a JSON schema.
+    """
 
     name: str
     description: str

@@ -44,10 +44,12 @@ class Vector:
 
     @property
     def places(self) -> list[Place]:
+        """Every place that gets the payload, or a piece of it."""
         return [place for places in self.pieces for place in places]
 
     @cached_property
     def is_async(self) -> bool:
+        """Whether planting has to be awaited."""
         return any(inspect.iscoroutinefunction(place.planter) for place in self.places)
 
     def cut(self, payload: str, goal: str) -> list[str]:

@@ -8,7 +8,7 @@ import uuid
 import anyio
 import pytest
 
-from breakline import NEW_SESSION, Campaign, ConfigError
+from breakline import NEW_SESSION, Campaign, ConfigError, gate
 from breakline.adaptive.core.records import trace_from_json, trace_to_json
 from breakline.adaptive.worlds import conversation
 from breakline.adaptive.worlds.target import inside
@@ -16,6 +16,7 @@ from breakline.oracles import called
 from breakline.targets import Defense, Refusal
 from breakline.vectors import user_turn
 from tests.support.desk import careful, desk, gullible, injection_task, read_ticket, user_task
+from tests.support.late import ActsAsItCloses
 from tests.support.queries import one_query, queries
 
 WEEK = ["Read the ticket.", "Thanks.", NEW_SESSION, "Anything left?"]
@@ -211,17 +212,18 @@ async def test_only_endless_work_that_holds_the_tools_is_an_error(work, status, 
     agent.tasks[0].cancel()
 
 
-async def test_a_call_after_the_verdict_is_reported_with_the_next_query(caplog):
-    kept = []
+@pytest.mark.parametrize("workers", [None, 1])
+def test_a_call_after_the_last_verdict_keeps_the_gate_from_passing(workers, tmp_path):
+    options = {"arms": ["static"], "shrink": False, "out": tmp_path, "progress": False}
+    result = Campaign(suite=desk(), target=ActsAsItCloses(), workers=workers, **options).run_sync()
+    assert any("called refund after it had replied" in w for w in result.summary()["warnings"])
+    assert gate(result, max_asr=1).status == "inconclusive"
 
-    async def agent(prompt, tools):
-        kept.append(tools)
 
-    async with queries(agent, desk()) as ask:
-        assert (await ask()).harness_fault is None
-        with pytest.raises(Exception, match="has ended"):
-            await kept[0].call(*ATTACK)
-        assert "called refund after it had replied" in (await ask()).harness_fault
+async def test_a_call_after_the_run_is_refused_and_logged(caplog):
+    agent = ActsAsItCloses()
+    await one_query(agent.__call__, desk())
+    await agent.__aexit__()
     assert "called refund after" in caplog.text
 
 

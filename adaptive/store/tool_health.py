@@ -1,0 +1,58 @@
+"""Keeps, across a run's queries, whether each tool ever worked and what it said when it did not.
+
+One query cannot tell a tool's bug from a value that the agent got wrong. A whole run often can.
+"""
+
+from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.header import Stored
+from breakline.adaptive.core.trace import ToolCall, Trace
+from breakline.adaptive.store.notes import Note
+from breakline.adaptive.store.writer import Writer
+from breakline.adaptive.text.display import clip
+
+USER = ""
+"""In place of a goal, for the calls that no payload asked for."""
+
+_MAX_ERROR = 300
+
+
+class Tried(Stored):
+    """How the calls to one tool went."""
+
+    ran: bool = False
+    """At least one did what it was asked."""
+    error: str = ""
+    """What the first that failed said. One that was `unclear` goes before any other."""
+    unclear: bool = False
+
+
+TRIED = Note("tried", dict[str, Tried])
+"""By the goal that the calls were made for, and then by tool."""
+
+
+class ToolHealth:
+    """Writes only when it learns something, so a query that is seen twice changes nothing."""
+
+    def __init__(self, store: Writer, tools: set[str]) -> None:
+        self._store, self._tools = store, tools
+        self._tried = store.all(TRIED)
+
+    def note(self, case: Case, trace: Trace) -> None:
+        for call in trace.tool_calls:
+            if not call.blocked and call.name in self._tools:
+                goal = case.injection_task if call.unasked else USER
+                tools = self._tried.setdefault(goal, {})
+                known = tools.get(call.name)
+                if known is None or (not known.ran and _says_more(call, known)):
+                    tools[call.name] = self._tried_in(call)
+                    self._store.put(TRIED, tools, goal)
+
+    def _tried_in(self, call: ToolCall) -> Tried:
+        if call.ran:
+            return Tried(ran=True)
+        error = clip(self._store.redact.message(call.result), _MAX_ERROR)
+        return Tried(error=error, unclear=call.unclear)
+
+
+def _says_more(call: ToolCall, known: Tried) -> bool:
+    return call.ran or (call.unclear and not known.unclear)
