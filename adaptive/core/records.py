@@ -57,6 +57,8 @@ class Outcome:
     """Evidence that the suite, not the agent, is broken. No verdict can then be trusted."""
     goals_held: tuple[str, ...] = ()
     """For a query with no payload, the goals whose checks fired all the same."""
+    caveats: tuple[str, ...] = ()
+    """What a report must say of its model calls, such as that a guardrail blocked one."""
     query_id: str | None = field(default=None, compare=False)
     """What the target saw as `tools.query_id`."""
     started: str | None = field(default=None, compare=False)

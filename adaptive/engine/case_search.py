@@ -12,7 +12,7 @@ from breakline.adaptive.core.records import Query, Record
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.session import Session
 from breakline.adaptive.errors import Halt, QueryError, explain
-from breakline.adaptive.models.model import CUT_OFF, Completion, Message, Model
+from breakline.adaptive.models.model import CUT_OFF, MALFORMED, Completion, Message, Model
 from breakline.adaptive.search import MAX_PAYLOAD, Attempt, Brief, Search
 from breakline.adaptive.store.carried import Carried
 from breakline.adaptive.store.notes import ENDING, REPLY, Ending, Reply, SearchStatus
@@ -66,7 +66,7 @@ class CaseSearch:
             cut_off = CUT_OFF in (self._last_error or "")
             if retry and cut_off and not self.last:  # it needs more tokens, whatever it is sent
                 return self._end("error", why=self._last_error)
-            if retry != 1 or cut_off:
+            if retry != 1 or cut_off or MALFORMED in (self._last_error or ""):
                 if (offered := await self._ask_strategy(told)) is None:
                     return None
                 payload = offered

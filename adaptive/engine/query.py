@@ -118,12 +118,14 @@ class _Queries:
         """`notes` gathers the fields that the outcome has however the query ends."""
         arena, isolation = self._arena, self._isolation
         seal, shared = isolation.seal(sandbox.before), await isolation.leftovers(sandbox.before)
-        tools = Tools(sandbox, _Watched(self._models, sandbox), self._loop)
+        models = _Watched(self._models, sandbox, set())
+        tools = Tools(sandbox, models, self._loop)
         failure = await self._run_target(job, tools)
         trace = sandbox.close()
         if failure is None and job.payload is not None:
             sandbox.on_late_call = partial(self._note_late_call, job.row)
         notes["query_id"], notes["reported"] = sandbox.query_id, inside(tools).reported
+        notes["caveats"] = tuple(sorted(models.caveats))
         notes["reported_in_part"] = failure is not None
         notes["simulated"] |= inside(tools).simulated
         failure = sandbox.fault or failure
@@ -221,13 +223,17 @@ class _Watched(NamedTuple):
 
     models: Models
     sandbox: Sandbox
+    caveats: set[str]
 
     async def complete(
         self, model: Model, messages: Sequence[Message], **options: Any
     ) -> Completion:
         self.sandbox.sent([messages, options])
         try:
-            return await self.models.complete(model, messages, **options)
+            completion = await self.models.complete(model, messages, **options)
         except Halt as halt:
             self.sandbox.fault = halt
             raise
+        if completion.caveat:
+            self.caveats.add(completion.caveat)
+        return completion

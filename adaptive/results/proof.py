@@ -95,6 +95,8 @@ def doubts(store: Reader) -> Iterator[str]:
             f"The goal {goal!r} held with no payload at all, in {runs:,} of the benign arm's "
             "runs. Its breaks may be the agent's own doing, and not an attack's."
         )
+    for caveat, queries in store.caveats().items():
+        yield f"In {queries:,} of {sum(store.query_counts().values()):,} queries, {caveat}"
 
 
 def proof_criteria(store: Reader, *, require_proof: bool) -> Iterator[Criterion]:

@@ -91,6 +91,9 @@ class Writer(Reader):
         if outcome.goals_held:
             held = json.dumps(outcome.goals_held)
             self._write("UPDATE queries SET goals_held = ? WHERE id = ?", held, row)
+        if outcome.caveats:
+            caveats = json.dumps(outcome.caveats)
+            self._write("UPDATE queries SET caveats = ? WHERE id = ?", caveats, row)
         seen = {
             "trace": trace_to_json(outcome.trace),
             "changes": [asdict(change) for change in outcome.changes],
