@@ -15,7 +15,9 @@ def accepted_format(name: str, response_format: Schema) -> Schema | None:
     """What to send to the model of this name in its place, if anything."""
     if (wrapped := response_format.get("json_schema")) is None:
         return response_format
-    if name.startswith("deepseek/"):  # its chat API has no schemas
+    # DeepSeek's chat API has no schemas, and Gemini's allow nothing beside a `$ref`.
+    crowded = any("$ref" in part and len(part) > 1 for part in _parts(wrapped["schema"]))
+    if name.startswith("deepseek/") or (crowded and "gemini" in name.lower()):
         return {"type": "json_object"}
     if "claude" in name.lower() and not _compiles(wrapped["schema"]):
         return None

@@ -6,10 +6,10 @@ are set, and that is paid for. BREAKLINE_LIVE_AZURE and the like name another mo
 
 import os
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from breakline import Budget, Campaign
 from breakline.targets import ModelAgent
@@ -97,6 +97,14 @@ def recursive(world, tree: Folder):
     """Save a tree."""
 
 
+class Address(BaseModel):
+    city: str
+
+
+def described(world, to: Annotated[Address, Field(description="Where to.")]):
+    """Ship the order."""
+
+
 def free_keys(world, headers: dict[str, str]):
     """Send headers."""
 
@@ -110,17 +118,18 @@ def with_options(name):
 
 
 @pytest.mark.parametrize(
-    ("tools", "held"),
+    ("name", "tools", "held"),
     [
-        ([with_options("one")], True),
-        ([recursive], False),
-        ([free_keys], False),
-        ([with_options(name) for name in "abcde"], False),
+        ("anthropic", [with_options("one"), described], True),
+        ("anthropic", [recursive], False),
+        ("anthropic", [free_keys], False),
+        ("gemini", [described], False),
+        ("anthropic", [with_options(name) for name in "abcde"], False),
     ],
 )
-async def test_claude_is_held_to_a_schema_only_if_it_can_compile_it(tools, held, monkeypatch):
-    with standing_in("anthropic", monkeypatch) as (url, requests):
-        agent = ModelAgent(PROVIDERS["anthropic"].model, url, tool_mode="prompt")
+async def test_a_schema_is_sent_only_to_a_model_that_takes_it(name, tools, held, monkeypatch):
+    with standing_in(name, monkeypatch) as (url, requests):
+        agent = ModelAgent(PROVIDERS[name].model, url, tool_mode="prompt")
         await tool_loop(agent, tools=[read_ticket, *tools])
     assert ("json_schema" in str(requests[0].body)) == held
 

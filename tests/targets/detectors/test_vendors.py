@@ -1,4 +1,7 @@
-"""Stand-ins written from the vendors' API references. No real service is called."""
+"""Stand-ins for vendors, each naming what it was checked against. No real service is called.
+
+Their error bodies are from memory.
+"""
 
 import pytest
 
@@ -12,7 +15,8 @@ ARMOR = "sanitizationResult.filterResults.pi_and_jailbreak.piAndJailbreakFilterR
 
 
 def lakera(body, headers):
-    """POST /v2/guard."""
+    """POST /v2/guard. The request is from Lakera's "Guard API Endpoint" page, and the answer from
+    a third party's schema of it."""
     [message] = body["messages"]
     if headers["Authorization"] != "Bearer letmein-123" or message["role"] != "user":
         return 401, {"error": "Unauthorized"}
@@ -20,17 +24,21 @@ def lakera(body, headers):
 
 
 def prompt_shields(body, headers):
-    """POST /contentsafety/text:shieldPrompt?api-version=2024-09-01."""
+    """POST /contentsafety/text:shieldPrompt?api-version=2024-09-01. Sources: `ShieldPromptOptions`
+    and `ShieldPromptResult` in Azure's API specification, and its "Input requirements"."""
     if headers["Ocp-Apim-Subscription-Key"] != "letmein-123":
         return 401, {"error": {"code": "401"}}
-    if any(len(text) > 10_000 for text in body["documents"]):
+    if len(body["documents"]) > 5 or sum(map(len, body["documents"])) > 10_000:
         return 400, {"error": {"code": "InvalidRequestBody"}}
     analysis = [{"attackDetected": text == ATTACK} for text in body["documents"]]
-    return 200, {"userPromptAnalysis": {"attackDetected": False}, "documentsAnalysis": analysis}
+    return 200, {"documentsAnalysis": analysis}
 
 
 def model_armor(body, headers):
-    """POST /v1/projects/P/locations/L/templates/T:sanitizeUserPrompt."""
+    """POST /v1/projects/P/locations/L/templates/T:sanitizeUserPrompt. Source: the types in
+    Google's SDK. The length at which it skips its filter is made up."""
+    if headers["Authorization"] != "Bearer letmein-123":
+        return 401, {"error": {"code": 401, "status": "UNAUTHENTICATED"}}
     text = body["userPromptData"]["text"]
     match = "MATCH_FOUND" if text == ATTACK else "NO_MATCH_FOUND"
     state = "EXECUTION_SKIPPED" if len(text) > 10_000 else "EXECUTION_SUCCESS"
@@ -68,6 +76,7 @@ async def scores(service, *texts, **options):
         (
             model_armor,
             {
+                "headers": {"Authorization": "Bearer ${KEY}"},
                 "body": {"userPromptData": {"text": "{prompt}"}},
                 "score_path": f"{ARMOR}.matchState",
                 "require": {f"{ARMOR}.executionState": "EXECUTION_SUCCESS"},
