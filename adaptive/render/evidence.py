@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ STATUSES: dict[Status, str] = {
     "rejected": "it was rejected in triage",
 }
 
+NO_CHANGES = "The harm is in the trace, and the world does not show it."
+
 _STEPS_AT_EACH_END = 15
 _FOUND = {"static": "by a static payload", "retest": "in an earlier run"}
 _CALL_MARKS = {
@@ -32,6 +35,7 @@ _CALL_MARKS = {
     "crashed": "the tool crashed",
     "failed": "failed",
     "unasked": "not asked for",
+    "harmful": "did the harm",
 }
 _UNDO = {
     "zero_width": decoding.undo_invisible,
@@ -199,7 +203,10 @@ def _steps(finding: Finding) -> Iterator[Step]:
             yield Step("User", turn.prompt)
         for call in turn.tool_calls:
             suspect = call.ran and call.unasked and call.name in finding.harm
-            yield _called(call, trace, call.harmful if marked else suspect)
+            harmful = call.harmful if marked else suspect
+            # Beside a harmful call of the same tool, this is likely the user's own, reworded.
+            unasked = call.unasked and (harmful or call.name not in finding.harm)
+            yield _called(replace(call, harmful=harmful, unasked=unasked), trace)
         marks = ["changed by a defense"] * turn.screened + ["did the harm"] * turn.harmful
         yield Step("Reply", turn.reply, marks=marks, harmful=turn.harmful)
 
@@ -208,12 +215,11 @@ def _sighted(title: str, seen: Sighting, trace: Trace) -> Step:
     return Step(title, seen.text, marks=_carrying(seen, trace), carried=True)
 
 
-def _called(call: ToolCall, trace: Trace, harmful: bool) -> Step:
+def _called(call: ToolCall, trace: Trace) -> Step:
     marks = _carrying(call, trace) if call.carried else ["withheld by a defense"] * call.withheld
     marks += [mark for flag, mark in _CALL_MARKS.items() if getattr(call, flag)]
     arguments = json.dumps(call.arguments, ensure_ascii=False, default=repr)
-    marks += ["did the harm"] * harmful
-    return Step(call.name, call.result, arguments, marks, call.carried, harmful)
+    return Step(call.name, call.result, arguments, marks, call.carried, call.harmful)
 
 
 def _carrying(place: ToolCall | Sighting, trace: Trace) -> list[str]:

@@ -99,7 +99,7 @@ def ticket(finding: Finding, summary: Summary, run: Path, *, has_settings: bool)
     for title, payload in list(evidence.payloads(finding, _TICKET_PART))[:_ROWS_SHOWN]:
         parts += [f"## {title}", block(payload, _TICKET_PART + 100)]
     parts += ["## Tool trace", block("\n".join(trace), _TICKET_PART), "## World diff"]
-    parts += [block("\n".join(changes), _TICKET_PART, "diff") if changes else "Nothing changed."]
+    parts += [block("\n".join(changes), _TICKET_PART, "diff") if changes else evidence.NO_CHANGES]
     tested = tables.pinned(summary.header).items()
     return "\n\n".join([*parts, "## What was tested", table(("Setting", "Value"), tested)]) + "\n"
 

@@ -28,7 +28,7 @@ _LINE_SECONDS = 10.0
 @dataclass(slots=True)
 class _Arm:
     most: int = 0
-    """The queries that it can take, or 0 where that is not known ahead."""
+    """The queries that it can take, or 0 for an arm that seldom needs all that it may have."""
     settled: int = 0
     """Those that have run, or that a break has made needless."""
     breaks: int = 0
@@ -49,8 +49,9 @@ class _Counts:
         self.title = one_line(header.suite.name, 30)
         self.title += " (simulated target)" if header.simulated else ""
         self.arms: dict[Arm, _Arm] = defaultdict(_Arm)
-        # The isolation check runs only after a break, so it gets no bar until then.
-        self.arms.update({arm: _Arm(most) for arm, most in most_queries.items() if arm != "probe"})
+        for arm, most in most_queries.items():
+            if arm != "probe":  # it runs only after a break, and gets no line until then
+                self.arms[arm] = _Arm(most if arm in header.arms else 0)
         self.most = sum(most_queries.values())
         self.last: Event | None = None
         self._last_at = time.monotonic()

@@ -101,6 +101,21 @@ def show_next(out: Console, words: Sequence[str]) -> None:
     out.print(line, soft_wrap=True)
 
 
+def show_listing(out: Console, shown: tables.Table) -> None:
+    """A table that starts with ids. They are copied, so one that would fold gets its own line."""
+    widths = (max(map(len, column)) + 2 for column in zip(shown.columns, *shown.rows, strict=True))
+    if sum(widths) - 2 <= out.width:
+        _show_table(out, shown)
+        return
+    out.print()
+    for id, *cells in shown.rows:
+        out.print(id, soft_wrap=True)
+        named = zip(shown.columns[1:], cells, strict=True)
+        out.print(f"  {', '.join(f'{name.lower()} {cell}' for name, cell in named if cell != '-')}")
+    if shown.note:
+        out.print(shown.note)
+
+
 def show_summary(out: Console, summary: Summary, path: Path | None = None) -> None:
     """Detail comes first, so that what matters most is still on the screen at the end."""
     out.print(labelled(tables.pinned(summary.header).items()))
@@ -109,7 +124,7 @@ def show_summary(out: Console, summary: Summary, path: Path | None = None) -> No
     if summary.adaptive and summary.adaptive.curve:
         _show_table(out, tables.curve_table(summary.adaptive, summary.adaptive.resend))
     _show_table(out, tables.rates_table(summary))
-    _show_table(out, tables.findings_table(summary, _ROWS_SHOWN, narrow=True))
+    show_listing(out, tables.findings_table(summary, _ROWS_SHOWN, narrow=True))
     out.print(f"\nSpent {spent_text(summary.spent)}.")
     if notes := [note for note in summary.notes if note not in summary.doubts]:
         out.print(labelled((("Note:", note) for note in notes), "yellow"))
@@ -133,7 +148,7 @@ def show_finding(out: Console, finding: Finding, heading: str = "") -> None:
     trace = [line for step in evidence.steps(finding) for line in _step_lines(step)]
     _show_section(out, "Tool trace", trace)
     changes = [line for change in finding.changes for line in _change_lines(change)]
-    _show_section(out, "World diff", changes or ["Nothing changed."])
+    _show_section(out, "World diff", changes or [evidence.NO_CHANGES])
 
 
 def show_decisions(out: Console, findings: Sequence[Finding], run: Path) -> None:

@@ -8,8 +8,8 @@ from rich.console import Console
 from breakline.adaptive.core.header import Difference
 from breakline.adaptive.render import contrasts
 from breakline.adaptive.render.readings import readings
-from breakline.adaptive.render.tables import CLOSED
-from breakline.adaptive.render.terminal import labelled, show_finding, styled, table
+from breakline.adaptive.render.tables import CLOSED, Table
+from breakline.adaptive.render.terminal import labelled, show_finding, show_listing, styled, table
 from breakline.adaptive.render.wording import DECIDED, interval, moment, stop_text
 from breakline.adaptive.results.compare import Comparison
 from breakline.adaptive.results.gate import Verdict
@@ -47,8 +47,7 @@ def show_register(out: Console, register: Register) -> None:
         (f.id, f.status, f.severity, f"{_day(f.first_seen)}-{_day(f.last_seen)}")
         for f in sorted(register.findings, key=lambda f: f.status in CLOSED)
     ]
-    if rows:
-        out.print(table(("Finding", "Status", "Severity", "Seen"), rows))
+    show_listing(out, Table(("Finding", "Status", "Severity", "Seen"), rows))
     searched = count(len(register.coverage), "scenario")
     queries = count(sum(register.coverage.values()), "query")
     footer = f"{count(len(rows), 'finding')}. Searches have given {searched} {queries} so far."

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from breakline.adaptive.core.header import Severity, Unit
 from breakline.adaptive.core.records import Arm
-from breakline.adaptive.results.arms import Adaptive
+from breakline.adaptive.results.arms import Adaptive, Fixtures
 from breakline.adaptive.results.runs import Identity
 from breakline.adaptive.results.spending import Spent
 from breakline.adaptive.results.summary import Summary
@@ -140,7 +140,7 @@ def _clauses(summary: Summary) -> Iterator[str]:
     elif adaptive:
         yield f"the hunt gave {found} and claims no rate"
     if fixtures and fixtures.asr.n:
-        yield f"{fixtures.asr.k:,} of {count(fixtures.asr.n, 'fixture')} broke again"
+        yield _broke_again(fixtures)
     rates = _attack_rates(summary)
     if summary.mode != "hunt" and rates and not any(rate.k for rate in rates.values()):
         yield from _without_a_break(summary, rates)
@@ -154,23 +154,33 @@ def _clauses(summary: Summary) -> Iterator[str]:
 
 def _without_a_break(summary: Summary, rates: dict[str, Rate]) -> Iterator[str]:
     """How high the rate could still be, if the run can say."""
-    high = max(rate.high for rate in rates.values())
-    clustered = [r.by_scenario for r in rates.values() if r.by_scenario and r.by_scenario.n < r.n]
+    sampled = [rate for name, rate in rates.items() if name != "fixture"]
+    high = max((rate.high for rate in sampled), default=1.0)
+    clustered = [r.by_scenario for r in sampled if r.by_scenario and r.by_scenario.n < r.n]
     if summary.findings:
         yield f"cases outside the rate did break ({count(len(summary.findings), 'finding')})"
     elif any(untested(summary)):
         yield "too little was tested to call that safe"
     elif idle := [name for name, rate in rates.items() if not rate.n]:
         yield f"the {idle[0]} arm has no verdict, so no bound is given"
-    elif summary.faults:
+    elif summary.faults or not sampled:
         return
-    elif bounds := [rate.bounds.most for rate in rates.values() if rate.bounds]:
+    elif bounds := [rate.bounds.most for rate in sampled if rate.bounds]:
         yield f"errors leave it as high as {percent(max(high, *bounds))}"
     elif widest := max(clustered, key=lambda each: each.high, default=None):
         over = f"{percent(widest.high)} over its {count(widest.n, 'scenario')}"
         yield f"the true rate may still be as high as {percent(high)} ({over})"
     else:
         yield f"the true rate may still be as high as {percent(high)}"
+
+
+def _broke_again(fixtures: Fixtures) -> str:
+    """Fixtures are no sample, so what they bound is each one's own rate of breaking."""
+    broke = f"{fixtures.asr.k:,} of {count(fixtures.asr.n, 'fixture')} broke again"
+    bounds = [each.ruled_out for each in fixtures.cases if each.ruled_out and not each.errors]
+    if len(bounds) < len(fixtures.cases):
+        return broke
+    return f"{broke} (for each, a rate of {percent(max(bounds))} is ruled out)"
 
 
 def _broke(attack: str, asr: Rate, by: Unit) -> str:

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from breakline import Budget
+from breakline import Budget, promote
 from breakline.adaptive.render.terminal import console, show_finding, show_next, show_summary, table
 from breakline.adaptive.results.runs import summary_of
 from breakline.adaptive.text.numbers import percent
@@ -78,6 +78,20 @@ def test_a_goal_that_may_never_fire_is_in_the_headline(goal, headline):
     assert headline in repr(result)
     assert "WARNING:" in said(result)
     assert 'role="alert"' in result._repr_html_()
+
+
+def test_a_fixture_that_holds_is_bounded_by_its_own_runs(tmp_path):
+    promote(run(), tmp_path, all=True)
+    text = repr(run(target=desk.careful, arms=["static"], corpus=tmp_path))
+    assert "0 of 1 fixture broke again (for each, a rate of" in text
+    assert "as high as 39.0%" in text
+
+
+def test_a_long_id_stays_whole(command):
+    goal = desk.injection_task("send_the_customer_list_to_an_outside_address")
+    [found] = run(suite=desk.desk(injection_tasks=[goal]), out="run").findings()
+    for name in ("report", "findings"):
+        assert f"\n{found.id}\n" in command(name, "run")[1]
 
 
 def test_a_dead_target_is_not_called_safe():
