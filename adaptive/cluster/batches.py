@@ -22,29 +22,33 @@ class Batches:
         self.workers = 0
         self.only_on: Collection[str] | None = None
         """The workers that can run the campaign, if some cannot."""
+        self.unclaimed: set[str] = set()
+        """The keys of the tasks that are counted on for the waiting queries."""
+        self.answered = False
+        """Some worker has loaded the campaign, and has made a claim."""
         self._client, self._group = client, group
         self._task = _task_for(client.id, version("breakline"))
-        self._unclaimed: set[str] = set()
 
     def top_up(self) -> None:
         if self.only_on is not None and not self.only_on:
             return
-        while len(self._unclaimed) * self._size < len(self.waiting):
+        while len(self.unclaimed) * self._size < len(self.waiting):
             key = f"breakline-queries-{uuid.uuid4().hex}"
-            self._unclaimed.add(key)
+            self.unclaimed.add(key)
             self._group.start_soon(self._run, key, self.only_on)
 
     def claim(self, key: str) -> list[Grant]:
         """Only a task's first claim gets queries, so one that Dask runs again spends nothing."""
-        if key not in self._unclaimed:
+        self.answered = True
+        if key not in self.unclaimed:
             return []
-        self._unclaimed.remove(key)
+        self.unclaimed.remove(key)
         batch = [self.waiting.popleft() for _ in range(min(self._size, len(self.waiting)))]
         self.top_up()
         return [grant for grant in batch if not grant.outcome.cancelled()]
 
-    async def load(self, worker: str | None) -> BaseException | None:
-        """Have a worker, or any, load the campaign, by a task that has nothing to claim."""
+    async def load(self, worker: str) -> BaseException | None:
+        """Have a worker ("" for any) load the campaign, by a task that has nothing to claim."""
         return await self._run(f"breakline-load-{uuid.uuid4().hex}", [worker] if worker else None)
 
     @property
@@ -61,7 +65,7 @@ class Batches:
             error: BaseException | None = await future.exception()
             return error
         finally:
-            self._unclaimed.discard(key)
+            self.unclaimed.discard(key)
             future.release()
 
 

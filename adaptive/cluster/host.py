@@ -7,7 +7,7 @@ import pickle
 import threading
 import time
 import uuid
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, suppress
 from dataclasses import asdict, replace
 from functools import partial
@@ -51,14 +51,17 @@ def run_batch(worker: Any, driver: str, driver_version: str) -> None:
     with _hosts_lock:
         if (host := _hosts.get((worker.id, driver))) is None:
             host = _hosts[worker.id, driver] = _Host(worker, driver, driver_version)
-    done, used = host.start(worker.get_current_task()), time.process_time()
+    task = worker.get_current_task()
+    if not host.loaded.is_set():  # it keeps its slot, so that Dask sends the next task elsewhere
+        host.tell({"delayed": task})
+        host.wait_for(host.loaded)
+    done, used = host.start(task), time.process_time()
     while not done.wait(_LULL_SECONDS) and host.thread.is_alive():
         before, used = used, time.process_time()
         if used - before < _LULL_SECONDS / 2:
             distributed.secede()
             break
-    while host.thread.is_alive() and not done.wait(_LOOK_SECONDS):
-        pass
+    host.wait_for(done)
 
 
 class _Host:
@@ -71,6 +74,8 @@ class _Host:
 
     def __init__(self, worker: Any, driver: str, driver_version: str) -> None:
         self._worker, self._driver, self._driver_version = worker, driver, driver_version
+        self.tell = partial(worker.log_event, f"breakline-{driver}")
+        self.loaded = threading.Event()
         self._redact = Redactor()
         self._requests = itertools.count()
         self._answers: dict[int, asyncio.Future[Any]] = {}
@@ -84,6 +89,10 @@ class _Host:
         with suppress(RuntimeError):  # the loop has just ended
             self._loop.call_soon_threadsafe(self._tasks.put_nowait, (task, done))
         return done
+
+    def wait_for(self, event: threading.Event) -> None:
+        while self.thread.is_alive() and not event.wait(_LOOK_SECONDS):
+            pass
 
     async def reserve(self, role: Role, model: Model, worst: Usage) -> int:
         request = next(self._requests)
@@ -103,17 +112,16 @@ class _Host:
         self._channel.send(Fault(row, self._redact.message(message)))
 
     def _live(self) -> None:
-        tell = partial(self._worker.log_event, f"breakline-{self._driver}")
         try:
             with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-                runner.run(self._serve(tell))
+                runner.run(self._serve())
         except (Exception, SystemExit) as error:
-            tell({"unfit": self._redact.message(explain(error))})
+            self.tell({"unfit": self._redact.message(explain(error))})
         finally:
             with _hosts_lock:
                 del _hosts[self._worker.id, self._driver]
 
-    async def _serve(self, tell: Callable[[dict[str, str]], None]) -> None:
+    async def _serve(self) -> None:
         if (own := version("breakline")) != self._driver_version:
             raise ConfigError(f"it has breakline {own}, and the driver has {self._driver_version}")
         worker, name = self._worker, f"breakline-{uuid.uuid4().hex}"
@@ -123,14 +131,14 @@ class _Host:
                 open_channel(client, f"{name}-down", f"{name}-up") as self._channel,
                 anyio.create_task_group() as group,
             ):
-                tell({"joined": name})
+                self.tell({"joined": name})
                 group.start_soon(self._leave_if_abandoned, client, group.cancel_scope)
                 messages = aiter(self._channel)
                 if arena := await anext(messages, None):
                     await self._host(arena, messages)
                 group.cancel_scope.cancel()
         except* OSError:  # the next task connects again
-            tell({"left": name})
+            self.tell({"left": name})
 
     async def _host(self, packed: bytes, answers: AsyncIterator[Any]) -> None:
         async with AsyncExitStack() as stack:
@@ -140,6 +148,7 @@ class _Host:
                 runner = await stack.enter_async_context(in_process(arena, self, self._report))
             except (Exception, SystemExit) as error:  # an OSError here is not the connection's
                 raise ConfigError(explain(error)) from None
+            self.loaded.set()
             async with anyio.create_task_group() as group:
                 group.start_soon(self._accept_tasks, runner)
                 async for request, value in answers:

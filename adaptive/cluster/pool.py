@@ -79,7 +79,7 @@ class _Pool:
                 await anyio.sleep(_LOOK_SECONDS / 5)
             self._group.start_soon(self._watch)
             # With no worker, the one task is what makes an adaptive cluster start one.
-            errors = await asyncio.gather(*map(self._batches.load, present or [None]))
+            errors = await asyncio.gather(*map(self._batches.load, present or [""]))
         failures = [(f"The worker at {address}", why) for address, why in self._unfit.items()]
         failures += [("The cluster", explain(error)) for error in errors if error]
         for who, why in failures:
@@ -87,7 +87,7 @@ class _Pool:
                 f"{who} cannot load this campaign: {why}\nEach worker needs this version of "
                 "breakline, and must be able to import the suite, target and defenses."
             )
-        if not self._hosts:
+        if not self._batches.answered:
             raise ConfigError(f"{self._outage or _no_worker()} Start one, then run this again.")
         self._started = True
 
@@ -152,10 +152,12 @@ class _Pool:
         return fit
 
     def _hear(self, event: tuple[float, dict[str, Any]]) -> None:
-        """A worker has `joined`, has `left`, or is `unfit`. Any earlier channel to it is over."""
+        """A worker has `joined`, has `left`, is `unfit`, or has a task `delayed` while it loads."""
         news, address = event[1], event[1]["worker"]
         if self._closing:
             return
+        if "delayed" in news:
+            return self._batches.unclaimed.discard(news["delayed"])
         if earlier := self._hosts.pop(address, None):
             earlier.cancel()
         if "joined" in news:

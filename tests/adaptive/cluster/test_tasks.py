@@ -8,8 +8,8 @@ import anyio
 import pytest
 from distributed import LocalCluster, SchedulerPlugin, Worker
 
-from breakline import Budget
-from breakline.adaptive.cluster import on_cluster
+from breakline import Budget, ConfigError
+from breakline.adaptive.cluster import on_cluster, pool
 from breakline.adaptive.cluster.worker import LOOPBACK
 from breakline.adaptive.engine.query import Job
 from breakline.arena import make_arena
@@ -23,7 +23,8 @@ JOB = Job(suite.cases()[0], "payload")
 
 
 @pytest.fixture(autouse=True)
-def no_runs_yet():
+def afresh(monkeypatch):
+    monkeypatch.setattr(pool, "_CLOSING_SECONDS", 0.5)
     RUNS.clear()
 
 
@@ -82,27 +83,49 @@ async def test_one_thread_overlaps_queries_that_wait(scheduler, worker):
             each.cancel()
 
 
-async def test_a_late_worker_that_cannot_load_is_left_out(scheduler, worker, monkeypatch, caplog):
-    class Choosy:
-        async def __aenter__(self):
-            if os.environ["UNFIT"]:
-                raise FileNotFoundError("no weights here")
+class Choosy:
+    """How it loads depends on the variable `LOADING`."""
 
-        async def __aexit__(self, *_):
-            pass
+    async def __aenter__(self):
+        RUNS.append(how := os.environ["LOADING"])
+        if how == "fails":
+            raise FileNotFoundError("no weights here")
+        if how == "hangs":
+            await anyio.sleep_forever()
 
-        async def __call__(self, prompt, tools):
-            return await careful(prompt, tools)
+    async def __aexit__(self, *_):
+        pass
 
-    monkeypatch.setenv("UNFIT", "")
+    async def __call__(self, prompt, tools):
+        return await careful(prompt, tools)
+
+
+@pytest.mark.parametrize("how", ["fails", "hangs"])
+async def test_a_late_worker_that_does_not_load_holds_up_no_query(
+    scheduler, worker, monkeypatch, caplog, how
+):
+    async def eight_more():
+        outcomes = await asyncio.gather(*(run(JOB) for _ in range(8)))
+        assert {each.status for each in outcomes} == {"judged"}
+
+    monkeypatch.setenv("LOADING", "works")
     async with on_cluster(None, scheduler.address)(make_arena(suite, Choosy(), ()), None) as run:
-        monkeypatch.setenv("UNFIT", "yes")
-        async with Worker(scheduler.address, **LOOPBACK):
-            with anyio.fail_after(120):
-                while "left out: FileNotFoundError: no weights here" not in caplog.text:
-                    outcomes = await asyncio.gather(*(run(JOB) for _ in range(8)))
-                    assert {each.status for each in outcomes} == {"judged"}
-            assert (await run(JOB)).status == "judged"
+        monkeypatch.setenv("LOADING", how)
+        late = await Worker(scheduler.address, nthreads=1, **LOOPBACK)
+        with anyio.fail_after(60):
+            while how not in RUNS:
+                await eight_more()
+            for _ in range(3):
+                await eight_more()
+        await until(lambda: how == "hangs" or "left out: FileNotFoundError" in caplog.text)
+    await late.close()
+
+
+async def test_a_campaign_that_never_loads_is_refused(scheduler, worker, monkeypatch):
+    monkeypatch.setenv("LOADING", "hangs")
+    monkeypatch.setattr(pool, "PATIENCE_SECONDS", 0.5)
+    with pytest.raises(ConfigError, match="no worker ready"):
+        await campaign(Choosy(), scheduler=scheduler.address).run()
 
 
 async def test_a_worker_drops_a_campaign_whose_driver_has_gone(scheduler, worker):
