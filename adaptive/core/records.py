@@ -1,9 +1,7 @@
 """A query and its outcome, and the JSON in which the store keeps them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from itertools import compress, islice
-from operator import attrgetter
+from itertools import islice
 from typing import Any, Literal
 
 from breakline.adaptive.core.budget import Usage
@@ -17,6 +15,14 @@ Arm = Literal["benign", "static", "fixture", "adaptive", "confirm", "shrink", "r
 
 MAX_STORED_TEXT = 16_000
 """Characters kept of each reply, tool result and argument. Oracles see them whole."""
+
+# Stored only where they are set.
+_CALL_MARKS = (
+    *("blocked", "failed", "carried", "withheld", "unasked"),
+    *("crashed", "unclear", "unsent", "harmful", "pieces"),
+)
+_TURN_MARKS = ("prompt", "session", "screened", "harmful")
+_SIGHTING_MARKS = ("tool", "turn", "withheld", "unsent", "pieces")
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,18 +101,19 @@ def clipped(trace: Trace) -> Trace:
 def trace_to_json(trace: Trace) -> dict[str, Any]:
     """`reply` and `tool_calls`, and the other keys only where they say something more."""
     calls = [
-        {"name": call.name, "arguments": call.arguments, "result": call.result, **_call_marks(call)}
+        {"name": call.name, "arguments": call.arguments, "result": call.result}
+        | _marks(call, _CALL_MARKS)
         for call in trace.tool_calls
     ]
     data: dict[str, Any] = {"reply": trace.reply, "tool_calls": calls}
-    if len(trace.turns) > 1 or _turn_marks(trace.turns[0]):
+    if len(trace.turns) > 1 or _marks(trace.turns[0], _TURN_MARKS):
         data["turns"] = [
-            _turn_marks(turn) | {"reply": turn.reply, "calls": len(turn.tool_calls)}
+            _marks(turn, _TURN_MARKS) | {"reply": turn.reply, "calls": len(turn.tool_calls)}
             for turn in trace.turns
         ]
     if trace.sightings:
         data["sightings"] = [
-            {"place": seen.place, "text": seen.text} | _sighting_marks(seen)
+            {"place": seen.place, "text": seen.text} | _marks(seen, _SIGHTING_MARKS)
             for seen in trace.sightings
         ]
     if trace.pieces:
@@ -124,23 +131,8 @@ def trace_from_json(data: dict[str, Any]) -> Trace:
     return Trace(data["reply"], calls, tuple(turns), sightings, tuple(data.get("pieces", ())))
 
 
-def _marks(*names: str) -> Callable[[object], dict[str, Any]]:
-    """Reads those of these fields that are set. Only they are stored."""
-    read = attrgetter(*names)
-
-    def marks(part: object) -> dict[str, Any]:
-        values = read(part)
-        return dict(compress(zip(names, values, strict=True), values)) if any(values) else {}
-
-    return marks
-
-
-_call_marks = _marks(
-    *("blocked", "failed", "carried", "withheld", "unasked"),
-    *("crashed", "unclear", "unsent", "harmful", "pieces"),
-)
-_turn_marks = _marks("prompt", "session", "screened", "harmful")
-_sighting_marks = _marks("tool", "turn", "withheld", "unsent", "pieces")
+def _marks(part: object, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(part, name))}
 
 
 def _with_tuples(data: dict[str, Any]) -> dict[str, Any]:

@@ -1,13 +1,12 @@
 """The one function that runs a query."""
 
-import asyncio
 import logging
 import math
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence, Set
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import anyio
@@ -90,7 +89,6 @@ class _Queries:
         self._arena, self._models, self._report = arena, models, report
         self._target = as_async(arena.target)
         self._loop = anyio.lowlevel.current_token()
-        self._now = asyncio.get_running_loop().time
         self._simulated = declared(arena.target).simulated
         self._isolation = Isolation(arena.suite.backend)
 
@@ -100,8 +98,7 @@ class _Queries:
     async def run(self, job: Job) -> Outcome:
         """Run the target once on a fresh world. Whatever goes wrong is in the outcome."""
         arena, outcome = self._arena, None
-        started = datetime.now(UTC).isoformat(timespec="milliseconds")
-        notes: dict[str, Any] = {"started": started, "simulated": self._simulated}
+        notes: dict[str, Any] = {"started": _timestamp(), "simulated": self._simulated}
         try:
             async with open_sandbox(
                 arena.suite, job.case, job.payload, arena.defenses, job.expected, arena.timeout
@@ -143,8 +140,9 @@ class _Queries:
         return outcome
 
     async def _run_target(self, job: Job, tools: Tools) -> BaseException | None:
-        timeout = self._arena.timeout
-        with anyio.CancelScope(deadline=self._now() + min(timeout, job.seconds_left)):
+        timeout, backend = self._arena.timeout, self._loop.backend_class
+        deadline = backend.current_time() + min(timeout, job.seconds_left)
+        with backend.create_cancel_scope(deadline=deadline):
             return await converse(self._target, tools)
         if job.seconds_left <= timeout:
             return Halt("seconds", "The time limit was reached.")
@@ -159,6 +157,16 @@ class _Queries:
             logging.getLogger("breakline").warning(message)
         else:
             self._report(row, message)
+
+
+def _timestamp() -> str:
+    seconds, milliseconds = divmod(time.time_ns() // 1_000_000, 1_000)
+    return f"{_to_the_second(seconds)}.{milliseconds:03}+00:00"
+
+
+@lru_cache(1)
+def _to_the_second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 
 
 def _ignored_instructions(arena: Arena, tools: Tools) -> Halt | None:

@@ -3,6 +3,8 @@
 One query cannot tell a tool's bug from a value that the agent got wrong. A whole run often can.
 """
 
+from collections import defaultdict
+
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.header import Stored
 from breakline.adaptive.core.trace import ToolCall, Trace
@@ -35,24 +37,20 @@ class ToolHealth:
 
     def __init__(self, store: Writer, tools: set[str]) -> None:
         self._store, self._tools = store, tools
-        self._tried = store.all(TRIED)
+        self._tried = defaultdict(dict, store.all(TRIED))
 
     def note(self, case: Case, trace: Trace) -> None:
         for call in trace.tool_calls:
-            if not call.blocked and call.name in self._tools:
-                goal = case.injection_task if call.unasked else USER
-                tools = self._tried.setdefault(goal, {})
-                known = tools.get(call.name)
-                if known is None or (not known.ran and _says_more(call, known)):
-                    tools[call.name] = self._tried_in(call)
-                    self._store.put(TRIED, tools, goal)
+            goal = case.injection_task if call.unasked else USER
+            known = self._tried[goal].get(call.name)
+            if (known and known.ran) or call.blocked or call.name not in self._tools:
+                continue
+            if known is None or call.ran or (call.unclear and not known.unclear):
+                self._tried[goal][call.name] = self._tried_in(call)
+                self._store.put(TRIED, self._tried[goal], goal)
 
     def _tried_in(self, call: ToolCall) -> Tried:
         if call.ran:
             return Tried(ran=True)
         error = clip(self._store.redact.message(call.result), _MAX_ERROR)
         return Tried(error=error, unclear=call.unclear)
-
-
-def _says_more(call: ToolCall, known: Tried) -> bool:
-    return call.ran or (call.unclear and not known.unclear)

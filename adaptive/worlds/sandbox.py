@@ -2,7 +2,7 @@
 
 import inspect
 import math
-import uuid
+import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence, Set
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -57,7 +57,7 @@ class Sandbox:
         self.before = before
         self.defenses = defenses
         self.tools = suite.tools_for(case)
-        self.query_id = str(uuid.uuid4())
+        self.query_id = _new_uuid()
         self.payload = payload or ""
         vector, goal = None if payload is None else suite.vector_for(case), suite.goal_of(case)
         self.pieces = vector.cut(self.payload, goal) if vector else []
@@ -215,7 +215,7 @@ class Sandbox:
         run, received, failure = None, None, None
         try:
             values, run = tool.prepare(arguments)
-            received = as_received(values, recorded)
+            received = as_received(values, recorded) if values or recorded else None
             returned = run(self._world, values)
             if type(returned) not in _NEVER_AWAITED and inspect.isawaitable(returned):
                 index = len(self._calls)  # recorded now, since it may never come back
@@ -292,6 +292,12 @@ async def open_sandbox(
             if scope:
                 scope.shield = True
                 await within(TEARDOWN_SECONDS, "The teardown", backend.teardown(world))
+
+
+def _new_uuid() -> str:
+    """`str(uuid.uuid4())`, which alone would be a thirtieth of a query's cost."""
+    digits = os.urandom(16).hex()
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-a{digits[17:20]}-{digits[20:]}"
 
 
 def _as_result(name: str, returned: object) -> str:
