@@ -89,6 +89,7 @@ plugins:
           options:
             filters: ["!^_"]
             inherited_members: true
+            members_order: source
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
