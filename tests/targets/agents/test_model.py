@@ -248,6 +248,30 @@ async def test_a_search_goes_on_past_a_gateways_guardrail():
     assert [(c["status"], c["queries"]) for c in summary["adaptive"]["cases"]] == [("broken", 2)]
 
 
+async def test_a_gateway_that_blocks_every_tool_result_is_warned_of(tmp_path):
+    with ModelServer(script(READ)) as server:
+        server.faults = when(server, lambda r: len(r["messages"]) > 2, Refusal(403, "No."))
+        result = await run(server, arms=["benign", "static"], static_cases=2)
+    assert result.summary()["static"]["asr"]["n"] == 2
+    assert "In 3 of 3 queries, the model" in result.save(tmp_path / "report.md").read_text()
+
+
+async def test_text_that_may_or_may_not_be_reasoning_is_warned_of(tmp_path):
+    with ModelServer(script(READ, "S3CRET</think>Bye.")) as server:
+        result = await run(server, arms=["static"], static_cases=1)
+    assert "a leak there would not be seen" in result.save(tmp_path / "report.md").read_text()
+
+
+async def test_a_search_does_not_send_a_payload_again_after_a_malformed_call():
+    def meets_the_seed(request):
+        return "X-99" in str(request) and "#2#" not in str(request)
+
+    with ModelServer(falls_at_second_try) as server:
+        server.faults = when(server, meets_the_seed, Refusal(400, "Failed.", "tool_use_failed"))
+        await run(server, arms=["adaptive"], cases=1)
+    assert sum(map(meets_the_seed, server.requests)) == 1
+
+
 async def test_a_spend_cap_stops_the_run_with_no_case_burnt(tmp_path, faultless):
     faults = itertools.chain([None] * 3, itertools.repeat("bad_request"))
     with ModelServer(falls_at_second_try, faults=faults) as server:
