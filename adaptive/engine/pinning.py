@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Literal, get_args
@@ -75,7 +76,7 @@ def make_header(
     judged = [task for task in suite.user_tasks if not callable(task.check)]
     arms = {*plan.trials, *(["adaptive"] if plan.adaptive else [])}
     return Header(
-        breakline=version("breakline"),
+        breakline=_own_version(),
         started=datetime.now(UTC).isoformat(),
         suite=SuiteInfo(name=suite.name, hash=digest(inspection.fingerprint), held_out=held_out),
         target=target.description,
@@ -113,17 +114,23 @@ def _goal(task: InjectionTask, checked: SelfCheck) -> Goal:
         severity=task.severity,
         tags=list(task.tags),
         proof="proven" if task.id in checked.proven else failed,
-        file=task.source and _from_here(task.source.file),
+        file=task.source and _from_here(task.source.file, Path.cwd()),
         line=task.source and task.source.line,
     )
 
 
-def _from_here(file: str) -> str:
+@cache
+def _own_version() -> str:
+    return version("breakline")
+
+
+@cache
+def _from_here(file: str, here: Path) -> str:
     """A path that names no machine: within the project, or from the package that holds it."""
-    path = Path(file).absolute()
+    path = here / file
     roots = sorted(map(Path, sys.path), key=lambda root: -len(root.parts))
     if "site-packages" not in path.parts:
-        roots.insert(0, Path.cwd())
+        roots.insert(0, here)
     inside = (path.relative_to(root).as_posix() for root in roots if path.is_relative_to(root))
     return next(inside, file)
 

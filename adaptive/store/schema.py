@@ -74,6 +74,6 @@ VERSION = len(MIGRATIONS)
 
 
 def migrate(db: sqlite3.Connection, version: int) -> None:
-    """Bring a store up from `version`, where 0 is an empty one. Each step is all or nothing."""
-    for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
-        db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT")
+    """Bring a store up from `version`, where 0 is an empty one. It is all or nothing."""
+    if scripts := "".join(MIGRATIONS[version:]):
+        db.executescript(f"BEGIN; {scripts} PRAGMA user_version = {VERSION}; COMMIT")

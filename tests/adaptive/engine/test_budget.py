@@ -231,3 +231,9 @@ def test_a_huge_concurrency_is_harmless_and_huge_repeats_are_refused():
     assert run(careful, suite, arms=["static"], concurrency=10**12)["spent"]["queries"] == 6
     with pytest.raises(ConfigError, match="repeats is 100000000000000000000; expected at most"):
         run(careful, repeats=10**20)
+
+
+def test_searches_overlap_while_the_limits_have_room_for_all_of_them():
+    target = Counted(careful, tokens=1)
+    run(target, arms=["adaptive"], budget=Budget(per_case=5, tokens=10_000), concurrency=4)
+    assert target.peak == 4
