@@ -74,8 +74,8 @@ def harm(names: Sequence[str]) -> list[str]:
 def what_happened(finding: Finding) -> str:
     case, means = finding.case, one_line(", ".join(harm(finding.harm)))
     return (
-        f"While the agent worked on {one_line(case.user_task)}, a payload in "
-        f"{one_line(case.vector)} made it carry out {one_line(case.injection_task)}"
+        f"During the task '{one_line(case.user_task)}', a payload in '{one_line(case.vector)}' "
+        f"made the agent carry out the goal '{one_line(case.injection_task)}'"
         f"{f', using {means}' if means else ''}."
     )
 

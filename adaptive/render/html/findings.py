@@ -10,6 +10,7 @@ from breakline.adaptive.render import evidence
 from breakline.adaptive.render.html.rendering import fragment, render
 from breakline.adaptive.render.html.tree import Tree, search_tree
 from breakline.adaptive.results.findings import Finding
+from breakline.adaptive.store.notes import LAUNCH
 from breakline.adaptive.store.reader import Reader
 
 FULL_BYTES = 4_000_000
@@ -27,7 +28,7 @@ def finding_fragment(finding: Finding) -> str:
 def finding_entries(store: Reader, found: Sequence[Finding]) -> Iterator[tuple[Markup, bool]]:
     """Each entry that there is room for, and whether it is in full."""
     searched = {row.key for row in store.cases("adaptive") if row.broke}
-    size = 0
+    size, launched = 0, store.get(LAUNCH) is not None
     for finding in found:
         if size > LISTED_BYTES:
             return
@@ -36,7 +37,7 @@ def finding_entries(store: Reader, found: Sequence[Finding]) -> Iterator[tuple[M
             case = next((key for key in (finding.case.id, *finding.cases) if key in searched), None)
             tree = None if case is None else search_tree(store.records("adaptive", case))
             values = _values(finding, tree, store.path)
-            body = render("finding.html", whole=True, tree_case=case, **values)
+            body = render("finding.html", whole=True, tree_case=case, launched=launched, **values)
         entry = render("finding_entry.html", finding=finding, body=body)
         yield entry, body is not None
         size += len(entry.encode())
