@@ -21,7 +21,7 @@ class Batches:
         """Queries that wait or run."""
         self.workers = 0
         self.only_on: Collection[str] | None = None
-        """The workers that can run the campaign, if some cannot."""
+        """The workers to use, if not all."""
         self.unclaimed: set[str] = set()
         """The keys of the tasks that are counted on for the waiting queries."""
         self.answered = False

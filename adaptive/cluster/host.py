@@ -52,7 +52,7 @@ def run_batch(worker: Any, driver: str, driver_version: str) -> None:
         if (host := _hosts.get((worker.id, driver))) is None:
             host = _hosts[worker.id, driver] = _Host(worker, driver, driver_version)
     task = worker.get_current_task()
-    if not host.loaded.is_set():  # it keeps its slot, so that Dask sends the next task elsewhere
+    if not host.loaded.is_set():
         host.tell({"delayed": task})
         host.wait_for(host.loaded)
     done, used = host.start(task), time.process_time()
@@ -148,6 +148,7 @@ class _Host:
                 runner = await stack.enter_async_context(in_process(arena, self, self._report))
             except (Exception, SystemExit) as error:  # an OSError here is not the connection's
                 raise ConfigError(explain(error)) from None
+            self.tell({"loaded": True})
             self.loaded.set()
             async with anyio.create_task_group() as group:
                 group.start_soon(self._accept_tasks, runner)

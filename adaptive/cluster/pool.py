@@ -64,6 +64,8 @@ class _Pool:
         self._hosts: dict[str, anyio.CancelScope] = {}
         """By worker's address. Cancel one to give that worker up."""
         self._channels: set[Channel] = set()
+        self._present: set[str] = set()
+        self._loading: set[str] = set()
         self._unfit: dict[str, str] = {}
         self._outage: str | None = None
         self._started = self._closing = False
@@ -146,29 +148,39 @@ class _Pool:
             self._outage = f"The Dask cluster is out of reach ({explain(error)})."
         for address in known.keys() - present:
             known[address].cancel()
-        fit = sorted(present - self._unfit.keys())
+        self._present = present
+        return self._steer()
+
+    def _steer(self) -> list[str]:
+        """Keep tasks off unfit workers, and off those that are loading if another is ready."""
+        fit = self._present - self._unfit.keys()
+        best = (fit - self._loading) or fit
         self._batches.workers = len(fit)
-        self._batches.only_on = fit if len(fit) < len(present) else None
-        return fit
+        self._batches.only_on = best if best != self._present else None
+        return sorted(fit)
 
     def _hear(self, event: tuple[float, dict[str, Any]]) -> None:
-        """A worker has `joined`, has `left`, is `unfit`, or has a task `delayed` while it loads."""
+        """A worker has `joined`, `loaded` or `left`, is `unfit`, or has `delayed` a task."""
         news, address = event[1], event[1]["worker"]
         if self._closing:
             return
         if "delayed" in news:
             return self._batches.unclaimed.discard(news["delayed"])
-        if earlier := self._hosts.pop(address, None):
+        self._loading.discard(address)
+        if "loaded" not in news and (earlier := self._hosts.pop(address, None)):
             earlier.cancel()
         if "joined" in news:
+            self._present.add(address)
+            self._loading.add(address)
+            self._batches.unclaimed.clear()  # some may be queued behind its loading
             self._hosts[address] = scope = anyio.CancelScope()
             self._group.start_soon(self._serve, address, news["joined"], scope)
         elif "unfit" in news and address not in self._unfit:
             self._unfit[address] = why = news["unfit"]
             if self._started:
-                _log.warning(
-                    "The worker at %s is left out: %s", one_line(address), one_line(why, 400)
-                )
+                where = one_line(address)
+                _log.warning("The worker at %s is left out: %s", where, one_line(why, 400))
+        self._steer()
 
     async def _serve(self, address: str, name: str, scope: anyio.CancelScope) -> None:
         try:
