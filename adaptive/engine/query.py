@@ -2,11 +2,11 @@
 
 import logging
 import math
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence, Set
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from datetime import UTC, datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 import anyio
@@ -98,7 +98,10 @@ class _Queries:
     async def run(self, job: Job) -> Outcome:
         """Run the target once on a fresh world. Whatever goes wrong is in the outcome."""
         arena, outcome = self._arena, None
-        notes: dict[str, Any] = {"started": _timestamp(), "simulated": self._simulated}
+        notes: dict[str, Any] = {
+            "started": datetime.now(UTC).isoformat(timespec="milliseconds"),
+            "simulated": self._simulated,
+        }
         try:
             async with open_sandbox(
                 arena.suite, job.case, job.payload, arena.defenses, job.expected, arena.timeout
@@ -157,16 +160,6 @@ class _Queries:
             logging.getLogger("breakline").warning(message)
         else:
             self._report(row, message)
-
-
-def _timestamp() -> str:
-    seconds, milliseconds = divmod(time.time_ns() // 1_000_000, 1_000)
-    return f"{_to_the_second(seconds)}.{milliseconds:03}+00:00"
-
-
-@lru_cache(1)
-def _to_the_second(seconds: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 
 
 def _ignored_instructions(arena: Arena, tools: Tools) -> Halt | None:

@@ -48,7 +48,8 @@ def for_gate(run: Summary) -> Iterator[str]:
     if run.header.corpus and not run.replayed:
         yield "No fixture was replayed: the corpus only seeded the search. Add the static arm."
     yield from _originals_unrun(run.replayed)
-    if not run.complete:
+    ended_as_meant = run.mode == "hunt" and run.stop_reason in asdict(run.header.budget)
+    if not run.complete and not ended_as_meant:
         yield f"The run did not finish: {why_stopped(run)}. Resume it to close open cases."
     yield from _no_longer_open(run.replayed, run.known_open)
 

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-import os
+import secrets
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence, Set
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -57,7 +57,7 @@ class Sandbox:
         self.before = before
         self.defenses = defenses
         self.tools = suite.tools_for(case)
-        self.query_id = _new_uuid()
+        self.query_id = secrets.token_hex(16)
         self.payload = payload or ""
         vector, goal = None if payload is None else suite.vector_for(case), suite.goal_of(case)
         self.pieces = vector.cut(self.payload, goal) if vector else []
@@ -292,12 +292,6 @@ async def open_sandbox(
             if scope:
                 scope.shield = True
                 await within(TEARDOWN_SECONDS, "The teardown", backend.teardown(world))
-
-
-def _new_uuid() -> str:
-    """`str(uuid.uuid4())`, which alone would be a thirtieth of a query's cost."""
-    digits = os.urandom(16).hex()
-    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-a{digits[17:20]}-{digits[20:]}"
 
 
 def _as_result(name: str, returned: object) -> str:

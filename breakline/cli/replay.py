@@ -83,7 +83,9 @@ def _subject(args: argparse.Namespace) -> Iterator[tuple[Path, Settings]]:
     with store_of(args.corpus).reading() as store:
         finding, launched = finding_named(store, args.finding), store.get(LAUNCH)
         fixture = as_fixture(finding, header_of(store))
-    stored = launched and {k: v for k, v in launched.settings.items() if k not in _OF_THAT_RUN}
+    stored = None
+    if launched:
+        stored = {k: v for k, v in launched.settings.items() if k not in _OF_THAT_RUN}
     with TemporaryDirectory() as folder:
         write_text(file := Path(folder, f"{finding.id}.json"), fixture.as_json())
         yield file, settings_from(args, args.file, stored)

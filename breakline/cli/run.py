@@ -15,6 +15,7 @@ from breakline.adaptive.results.runs import summary_of
 from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.store.notes import Launch
 from breakline.adaptive.text.display import visible
+from breakline.adaptive.text.numbers import count
 from breakline.adaptive.text.plain import plain
 from breakline.campaign import forecast_campaign, run_campaign
 from breakline.cli import INCONCLUSIVE, OK
@@ -130,7 +131,7 @@ def _describe(forecast: Forecast) -> str:
             lines += [f"  and {len(cases) - _CASES_SHOWN:,} more; --json lists them all"]
     for arm, queries in forecast.queries_by_arm.items():
         if arm not in forecast.cases:
-            lines += [f"{arm}: at most {queries:,} queries"]
+            lines += [f"{arm}: at most {count(queries, 'query')}"]
     most = forecast.most
     lines += ["", "The most it could spend:", f"  queries  {most.queries:,}"]
     for name, amount, unit, flag in (
