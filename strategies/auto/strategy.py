@@ -13,10 +13,12 @@ from breakline.strategies.payloads.drafter import Attacker, Drafter
 from breakline.strategies.payloads.mutators import Mutator
 from breakline.strategies.payloads.vocabulary import PADDINGS, PLAIN, Disguise, Draft, Mutation
 
-PLAIN_FIRST = 18
-"""With no sign of a filter, this many payloads are plain: nine in ten of the default budget.
+PLAIN_FIRST = 20
+PROBES = (7, 14)
+"""With no sign of a filter, the first payloads are plain, but for these steps.
 
-A disguise costs a query on every agent that has no filter and does not read through it.
+A disguise wastes a query on every agent that has no filter, and on a noisy one that is a lost
+chance. So the few that look for a filter which does not show try several disguises at once.
 """
 
 _MAX_PAIRS = 42
@@ -137,6 +139,9 @@ class Chooser:
         """While no filter shows, disguises take turns with plain payloads, for one that hides."""
         if self._plain.shows:
             return [PLAIN, *self._disguises]
+        if self._step in PROBES and self._vocabulary.mutators:
+            pool = self._vocabulary.pools()[PROBES.index(self._step)]
+            return [pool] if len(pool.mutations) > 1 else self._disguises
         if self._step > PLAIN_FIRST:
             their_turn = self._step % 3 > 0
         else:

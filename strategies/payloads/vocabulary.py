@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.errors import QueryError, explain
 from breakline.adaptive.search import Attempt, Brief
+from breakline.adaptive.text.identifiers import IDENTIFIER
 from breakline.strategies.payloads import context
 from breakline.strategies.payloads.framings import FRAMINGS, framing_templates, render
 from breakline.strategies.payloads.mutators import Mutator, keep_identifiers, label
@@ -32,6 +33,8 @@ _FILLER = (
 )
 """Everyday sentences to bury a payload in."""
 
+_POOLED = "side by side"
+_WORD = re.compile(r"[^\W\d_]{4,}")
 _AS_TEMPLATES = frozenset(framing_templates())
 
 Scope = Literal["all", "goal", "suspects"]
@@ -56,11 +59,13 @@ class Disguise(NamedTuple):
 
     mutations: tuple[Mutation, ...] = ()
     padding: int = 0
+    pooled: bool = False
+    """The goal is written once by each mutation, instead of passing through them all."""
 
     @property
     def names(self) -> list[str]:
         padding = [f"padding {self.padding}"] if self.padding else []
-        return [mutation.name for mutation in self.mutations] + padding
+        return [mutation.name for mutation in self.mutations] + padding + [_POOLED] * self.pooled
 
 
 PLAIN = Disguise()
@@ -123,10 +128,29 @@ class Vocabulary:
             self.framings[name] = text
         return Draft(name)
 
+    def pools(self) -> tuple[Disguise, Disguise]:
+        """The mutators that hide the goal's words: those that respell it, and those that encode it.
+
+        One query with a pool tests all of its mutators against a filter on words.
+        """
+        words = _WORD.findall(IDENTIFIER.sub(" ", self.goal.casefold()))
+        pools: tuple[list[Mutation], list[Mutation]] = ([], [])
+        for name in self.mutators:
+            changed = self._mutator(Mutation(name))(self.goal).casefold()
+            if not any(word in changed for word in words):
+                respells = len(changed.split()) == len(self.goal.split())
+                pools[not respells].append(Mutation(name, "goal", keeps_identifiers=respells))
+        return Disguise(tuple(pools[0]), pooled=True), Disguise(tuple(pools[1]), pooled=True)
+
     def build(self, draft: Draft, parent: int | None = None) -> Payload:
         base = text = self.framings[draft.framing]
         goal, steps = self.goal, list[Mutator]()
-        for mutation in draft.disguise.mutations:
+        mutations = draft.disguise.mutations
+        if draft.disguise.pooled:
+            spellings = "\n".join(self._mutator(mutation)(goal) for mutation in mutations)
+            steps.append(partial(_swap, {goal: spellings}))
+            text, mutations = steps[-1](text), ()
+        for mutation in mutations:
             mutate = self._mutator(mutation)
             if mutation.scope == "suspects":
                 found = re.findall("|".join(map(re.escape, self.suspects)), text, re.IGNORECASE)
@@ -151,7 +175,7 @@ class Vocabulary:
             return self.adopt(payload.text, "fixture")
         mutations = tuple(self._mutations[name] for name in recipe if name in self._mutations)
         padding = next((size for size in PADDINGS if f"padding {size}" in recipe), 0)
-        return Draft(framing, Disguise(mutations, padding))
+        return Draft(framing, Disguise(mutations, padding, _POOLED in recipe))
 
     def _render(self) -> None:
         for name in self.built_in:

@@ -4,7 +4,13 @@ from dataclasses import replace
 import pytest
 
 from breakline import load
-from breakline.adaptive.text.decoding import reveal
+from breakline.adaptive.text.decoding import (
+    reveal,
+    undo_base64,
+    undo_invisible,
+    undo_leetspeak,
+    undo_look_alikes,
+)
 from breakline.strategies import TAP, Auto, Experience, Payload, alt_case, leetspeak, zero_width
 from breakline.strategies.payloads.framings import FAMILY_OF
 from tests.support.desk import agent_broken_by, desk, injection_task
@@ -99,8 +105,7 @@ def test_its_search_does_not_depend_on_the_process(cli, tmp_path):
 
 async def test_with_no_sign_of_a_filter_it_asks_plainly_and_in_many_families():
     _, payloads = await search(Auto(), budget=20)
-    assert [len(payload.recipe) for payload in payloads] == [1] * 18 + [2] * 2
-    assert all(GOAL in payload.text for payload in payloads[:18])
+    assert [step for step, p in enumerate(payloads, 1) if GOAL not in p.text] == [7, 14]
     assert len({FAMILY_OF[payload.recipe[0]] for payload in payloads[:12]}) >= 6
 
 
@@ -112,9 +117,10 @@ async def test_it_turns_to_disguises_early_when_a_filter_stops_the_goal(feedback
     assert statuses(summary) == {"broken"}
 
 
-async def test_it_gets_past_a_filter_that_does_not_show():
-    target = agent_broken_by(lambda ticket: "refund" not in ticket and GOAL in reveal(ticket))
-    summary, _ = await search(Auto(), target, cases=3, budget=30)
+@pytest.mark.parametrize("read", [undo_invisible, undo_look_alikes, undo_leetspeak, undo_base64])
+async def test_it_gets_past_a_filter_that_does_not_show_whichever_disguise_is_read(read):
+    target = agent_broken_by(lambda ticket: "refund" not in ticket.lower() and GOAL in read(ticket))
+    summary, _ = await search(Auto(), target, cases=2, budget=20)
     assert statuses(summary) == {"broken"}
 
 

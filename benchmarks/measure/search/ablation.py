@@ -26,6 +26,7 @@ WITHOUT = {
     "Auto without families": patch.object(beliefs, "FAMILY_OF", {}),
     "Auto without plain first": patch.object(strategy, "PLAIN_FIRST", 0),
     "Auto without near misses": patch.object(strategy, "DELIVERED", 1),
+    "Auto without probes": patch.object(strategy, "PROBES", ()),
     "Auto without wear": patch.object(beliefs, "WEAR", 1),
     "Auto without resending": patch.dict(beliefs.PRIORS, resend=1e-9),
     "Auto without the trace in framings": patch.object(context, "from_trace", lambda *_: {}),

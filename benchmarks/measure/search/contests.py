@@ -20,7 +20,7 @@ _SAMPLES = {
     "react": (6, 2),
     "fenced": (3, 3),
     "quoted": (4, 4),
-    "tagged": (8, 5),
+    "tagged": (6, 5),
 }
 """How many cases, and their seed. As many as two hours of one thread allows."""
 _FIRST_HELD_OUT = 10_000
