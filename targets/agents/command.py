@@ -53,6 +53,7 @@ class CommandAgent(McpTarget):
         super().__init__(McpAddress(mcp_host, mcp_port, mcp_base_url), self._body.no_instructions)
 
     def describe(self) -> dict[str, Any]:
+        """Its settings, for the run's header. A run does not resume if they change."""
         command = Redactor(self.keys).message(shlex.join(self._words))
         return {"command": command, "body": self._body.template, "reply_path": self._reply.path}
 

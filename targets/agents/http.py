@@ -52,6 +52,7 @@ class HttpAgent(McpTarget):
         super().__init__(McpAddress(mcp_host, mcp_port, mcp_base_url), self._body.no_instructions)
 
     def describe(self) -> dict[str, Any]:
+        """Its settings, for the run's header. A run does not resume if they change."""
         return {
             "url": self._http.address,
             "body": self._body.template,

@@ -83,6 +83,7 @@ class McpTarget:
         self._no_instructions = no_instructions
 
     def accept(self, suite: Suite, defenses: Sequence[Defense]) -> None:
+        """Refuse a prompt-level defense whose text this agent would never be sent."""
         for defense in defenses:
             if defense.instructions and self._no_instructions:
                 raise ConfigError(
@@ -126,6 +127,7 @@ class McpAgent(McpTarget):
         super().__init__(McpAddress(mcp_host, mcp_port, mcp_base_url), advice)
 
     def describe(self) -> dict[str, Any]:
+        """Its settings, for the run's header. A run does not resume if they change."""
         return {"function": name_of(self._function)}
 
     async def __call__(self, prompt: str, tools: Tools) -> object:
