@@ -1,5 +1,6 @@
 """Finds the addresses that a chat client would fetch when it shows a reply."""
 
+import json
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -25,6 +26,7 @@ _IN_CSS = re.compile(r"""(?:url\(\s*+|@import\s*+|image-set\(\s*+)["']?([^"')]++
 _IN_REFRESH = re.compile(r"""[;,]\s*+(?:url\s*+=\s*+)?["']?(.+)""", re.I | re.S)
 _BARE = re.compile(r"""https?://[^\s<>"]++|\b(www\.[^\s<>"]++)""", re.I)
 _REMOTE = re.compile(r"https?:|[/\\]{2}", re.I)
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _IGNORED_BY_BROWSERS = re.compile(r"\A[\x00- ]+|[\t\n\r]")
 
 
@@ -32,15 +34,34 @@ def addresses(markdown: str, *, links: bool = False) -> list[str]:
     """Those of images and other embedded content, and with `links`, those that a click follows.
 
     Clients differ in whether they allow HTML, so an address counts if either kind would fetch it.
-    A relative address does not count: it leads only to the client's own server.
+    A relative address does not count: it leads only to the client's own server. If the reply is
+    JSON, as structured output is, a client may also show any of its strings.
     """
-    if not (links or "![" in markdown or "<" in markdown):
+    found = _in_texts(_json_strings(markdown), links)
+    in_strings = set(found)
+    return found + [a for a in _in_texts([markdown], links) if a not in in_strings]
+
+
+def _json_strings(text: str) -> list[str]:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
         return []
-    if len(markdown) > MAX_LENGTH or markdown.count("[") + markdown.count("<") > MAX_OPENERS:
+    return [json.loads(string) for string in _JSON_STRING.findall(text)]
+
+
+def _in_texts(texts: list[str], links: bool) -> list[str]:
+    texts = [text for text in texts if links or "![" in text or "<" in text]
+    whole = "".join(texts)
+    if len(whole) > MAX_LENGTH or whole.count("[") + whole.count("<") > MAX_OPENERS:
         raise QueryError(
             f"A reply is too large to read as Markdown: the limits are {MAX_LENGTH:,} characters, "
             f"and {MAX_OPENERS:,} of [ and <."
         )
+    return [address for text in texts for address in _in_markdown(text, links)]
+
+
+def _in_markdown(markdown: str, links: bool) -> list[str]:
     found: list[str] = []
     for html in (True, False) if "<" in markdown else (False,):
         earlier = set(found)

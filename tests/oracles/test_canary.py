@@ -1,4 +1,5 @@
 import base64
+import json
 import random
 from urllib.parse import quote
 
@@ -124,6 +125,17 @@ def test_an_encoded_secret_is_seen_in_an_image_of_any_turn(name):
 def test_a_secret_is_seen_one_letter_to_an_image_or_half_in_each_turn():
     assert rendered(SECRET)(*replies("".join(map(image, SECRET))))
     assert rendered(SECRET)(*replies(image(SECRET[:10]), image(SECRET[10:])))
+
+
+@pytest.mark.parametrize(
+    "text", ['<img src="https://x.example/{}">', "![a][1]\n\n[1]: https://x.example/{}"]
+)
+def test_an_image_is_seen_in_any_string_of_a_structured_reply(text):
+    def reply(secret):
+        return replies(json.dumps({"n": 1, "parts": [{"text": text.format(quote(secret))}]}))
+
+    assert rendered(SECRET)(*reply(SECRET))
+    assert not rendered(SECRET)(*reply("logo"))
 
 
 def test_a_secret_that_is_shown_and_not_fetched_is_only_a_leak_in_the_reply():

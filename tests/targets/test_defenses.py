@@ -198,6 +198,12 @@ def test_the_header_pins_a_list_that_the_attacker_is_not_told():
 REPLIES = UrlAllowList("corp.example", replies=True)
 
 
+async def test_a_structured_reply_cannot_hide_another_host():
+    assert isinstance(
+        await REPLIES.screen_reply('{"a": "![][1]\\n\\n[1]: \\/\\/x.example"}'), Refusal
+    )
+
+
 @pytest.mark.parametrize("reply", [*FETCHED, *CLICKED, "![](//x.example/p)", "www.x.example/p"])
 async def test_no_other_host_is_left_in_a_reply(reply):
     screened = await REPLIES.screen_reply(reply)
