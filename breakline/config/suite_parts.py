@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
 
 import breakline.oracles as oracles
 import breakline.vectors as vectors
-from breakline.adaptive.core.validation import Table, whole
+from breakline.adaptive.core.validation import Table
 from breakline.adaptive.errors import ConfigError
 from breakline.config.registry import import_attribute
 
@@ -127,7 +127,7 @@ class VectorTable(_OneOf):
     }
     tool_result: str = ""
     tool_description: str = ""
-    user_turn: Annotated[int, whole(0)] = 0
+    user_turn: StrictInt = 0
     in_file: str = ""
     split: list["VectorTable"] = Field([])
     everywhere: list["VectorTable"] = Field([])
