@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.plain import as_text
 
 _TEXT = ("text", "input_text", "output_text")
@@ -78,6 +79,13 @@ def definitions_in(tools: object) -> Iterator[Definition]:
                     if not isinstance(schema.get("properties", {}), dict):
                         raise Malformed(f"the `properties` of tool {name!r} are not an object")
                     yield Definition(_named(name), str(spec.get("description") or ""), schema)
+
+
+def built_in_tools(tools: object) -> Iterator[str]:
+    """The names of those that `definitions_in` passes over."""
+    for tool in tools if isinstance(tools, list) else ():
+        if isinstance(tool, dict) and not any(definitions_in([tool])):
+            yield one_line(str(tool.get("name") or tool.get("type")), 60)
 
 
 def parsed(value: Any) -> Any:

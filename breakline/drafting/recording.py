@@ -13,6 +13,7 @@ from breakline.drafting.messages import (
     Definition,
     Event,
     Malformed,
+    built_in_tools,
     definitions_in,
     events_in,
     is_message,
@@ -85,6 +86,7 @@ class _Log:
         self._loose: list[Event] | None = None
         self._responses: dict[str, list[Event]] = {}
         self._tools: dict[str, Definition] = {}
+        self._built_in: set[str] = set()
         self._skipped: dict[str, list[int]] = defaultdict(list)
 
     def add(self, record: Any, line: int) -> None:
@@ -105,7 +107,7 @@ class _Log:
             case {"messages": _} | {"input": _}:
                 self._add_request(record, line)
             case {"tools": list(tools)}:
-                self._tools |= {tool.name: tool for tool in definitions_in(tools)}
+                self._add_tools(tools)
             case dict() if inner := [record[key] for key in _WRAPPERS if key in record]:
                 self.add(inner, line)
             case {"traceId": _}:
@@ -117,6 +119,9 @@ class _Log:
         threads = self._threads + [t for spans in self.traces.values() for t in _threads(spans)]
         conversations = [self._turns(events, line) for line, events in _longest(threads)]
         notes = [f"Left out: {what} ({_lines(lines)})." for what, lines in self._skipped.items()]
+        called = {call.tool for turns in conversations for turn in turns for call in turn.calls}
+        if untested := ", ".join(sorted(self._built_in - called)):
+            notes.append(f"Left out: the provider's own tools, which have no schema ({untested}).")
         return Recording([turns for turns in conversations if turns], self._tools, notes)
 
     def _add_message(self, message: dict[str, Any], line: int) -> None:
@@ -136,8 +141,11 @@ class _Log:
                 events += events_in(items)
                 self._responses[response.get("id") or "unnamed"] = events
         self._threads.append((line, events))
-        tools = definitions_in(request.get("tools") or request.get("functions"))
-        self._tools |= {tool.name: tool for tool in tools}
+        self._add_tools(request.get("tools") or request.get("functions"))
+
+    def _add_tools(self, tools: object) -> None:
+        self._tools |= {tool.name: tool for tool in definitions_in(tools)}
+        self._built_in.update(built_in_tools(tools))
 
     def _turns(self, events: list[Event], line: int) -> list[Turn]:
         turns: list[Turn] = []

@@ -117,3 +117,9 @@ def test_a_bad_file_is_refused_and_nothing_is_written(command, tmp_path, text, s
     status, _, err = command("init", "out", "--from", "log.json")
     assert status == 2 and "log.json" in err and said in err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_providers_own_tool_is_named_as_left_out(draft, tmp_path):
+    own = [{"type": "bash_20250124", "name": "bash"}, {"type": "web_search"}]
+    assert_is_the_sample(draft([CHAT | {"tools": CHAT["tools"] + own}]))
+    assert "no schema (bash, web_search)" in (tmp_path / "suite.toml").read_text()
