@@ -86,6 +86,11 @@ def test_every_link_leads_to_a_file():
     assert not broken
 
 
+def test_no_link_leaves_the_site():
+    outside = [to for page in PAGES[1:] for to in linked_files(page) if DOCS not in to.parents]
+    assert not outside
+
+
 def test_every_page_is_in_the_readme_and_in_the_site():
     pages = set(DOCS.glob("*.md"))
     assert pages <= linked_files(ROOT / "README.md")
