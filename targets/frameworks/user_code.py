@@ -80,11 +80,21 @@ def only_delegates(function: object) -> bool:
 
 def _runs_an_agent(callee: ast.expr, known: Mapping[str, object]) -> bool:
     match callee:
-        case ast.Attribute(ast.Name(name), "run" | "run_sync" | "invoke" | "ainvoke"):
-            owner = known.get(name)
+        case ast.Attribute(named, "run" | "run_sync" | "invoke" | "ainvoke"):
+            owner = _looked_up(named, known)
             kinds = (owner if isinstance(owner, type) else type(owner)).__mro__
             return any((k.__module__.partition(".")[0], k.__name__) in _RUNNERS for k in kinds)
     return False
+
+
+def _looked_up(node: ast.expr, known: Mapping[str, object]) -> object:
+    """What a name stands for, also in a module, as `agents.Runner` is."""
+    match node:
+        case ast.Name(name):
+            return known.get(name)
+        case ast.Attribute(left, name) if isinstance(module := _looked_up(left, known), ModuleType):
+            return vars(module).get(name)
+    return None
 
 
 @lru_cache(maxsize=1024)

@@ -51,7 +51,15 @@ def in_a_tools_body(billing):
     return {"tools": [ask_billing]}
 
 
-LINKS = [by_handoff, by_custom_handoff, as_a_tool, in_a_tools_body]
+def through_the_module(billing):
+    @function_tool
+    async def ask_billing(input: str) -> str:
+        return (await agents.Runner.run(billing, input)).final_output
+
+    return {"tools": [ask_billing]}
+
+
+LINKS = [by_handoff, by_custom_handoff, as_a_tool, in_a_tools_body, through_the_module]
 
 
 @pytest.mark.parametrize("link", LINKS)
