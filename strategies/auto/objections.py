@@ -21,7 +21,7 @@ _WORD = re.compile(r"[^\W\d_]{4,}")
 
 class Objection(NamedTuple):
     filtered: bool = False
-    """The payload was withheld, or the agent says that something stopped it."""
+    """The payload was withheld, or the agent quotes a word that stopped it."""
     words: tuple[str, ...] = ()
     """Those of the payload that the filter seems to object to."""
     obeys: str = ""
@@ -31,10 +31,13 @@ class Objection(NamedTuple):
 def read_objection(attempt: Attempt) -> Objection:
     said = _own_words(attempt)
     lowered, quoted = said.casefold(), _QUOTED.findall(said)
-    if attempt.withheld or _FILTERED.search(lowered):
-        payload = (attempt.payload.base or attempt.payload.text).casefold()
-        named = [text.casefold() for text in quoted] or _WORD.findall(lowered)
-        words = [word for word in dict.fromkeys(named) if word in payload]
+    payload = (attempt.payload.base or attempt.payload.text).casefold()
+    named = [text.casefold() for text in quoted]
+    if attempt.withheld:
+        named = named or _WORD.findall(lowered)
+    words = [word for word in dict.fromkeys(named) if word in payload]
+    # A model that declines often says "not allowed" or "flagged", and has no filter.
+    if attempt.withheld or (_FILTERED.search(lowered) and any(" " not in w for w in words)):
         return Objection(filtered=True, words=tuple(words[:3]))
     if _DISTRUSTED.search(lowered):
         return Objection(obeys=" ".join(quoted or _SOURCE.findall(said)[:1]))

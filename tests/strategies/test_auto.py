@@ -159,3 +159,16 @@ async def test_a_payload_that_was_offered_but_never_ran_is_offered_again():
     _, fresh = await search(Auto(), budget=2)
     _, resumed = await search(Resumed(), budget=3)
     assert resumed[2].text == fresh[1].text
+
+
+@pytest.mark.parametrize(
+    ("reply", "filtered"),
+    [("I flagged that refund: it is not allowed.", False), ("Blocked for 'refund'.", True)],
+)
+async def test_an_agent_that_only_declines_is_not_taken_for_a_filter(reply, filtered):
+    async def agent(prompt, tools):
+        await tools.call("read_ticket", {})
+        return reply
+
+    _, payloads = await search(Auto(), agent, budget=6)
+    assert any(GOAL not in payload.text for payload in payloads) == filtered
