@@ -8,6 +8,7 @@ Python, it is only compiled.
 """
 
 import ast
+import inspect
 import json
 import os
 import re
@@ -109,3 +110,17 @@ def test_every_public_name_has_a_docstring(module, package):
     """As the site reads them: from the source, so a dataclass's made-up docstring is none."""
     home = package.modules_collection[module]
     assert [name for name in import_module(module).__all__ if not home[name].docstring] == []
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_every_public_method_has_a_docstring_or_inherits_one(module, package):
+    home, imported = package.modules_collection[module], import_module(module)
+    missing = [
+        f"{name}.{key}"
+        for name in imported.__all__
+        if home[name].is_class
+        for key, member in home[name].all_members.items()
+        if not key.startswith("_") and (member.is_function or "property" in member.labels)
+        if not inspect.getdoc(getattr(getattr(imported, name), key))
+    ]
+    assert missing == []
