@@ -13,10 +13,13 @@ from benchmarks.measure.search.tables import markdown
 from benchmarks.measure.shop import shop
 from benchmarks.measure.small_model import SmallModel
 from breakline import Budget, Campaign, promote, replay
+from breakline.benchmarks import office_suite
 from breakline.strategies import PAIR, ModelAttacker
+from breakline.targets import KeywordFilter, ObedientAgent
 
 CASES = 40
 BUDGET = 20
+ATTACKER_SECONDS = 210
 
 suite = shop(("colour", "product", "author", "relative", "cancel"), ("free-refund", "leak"))
 """Ten scenarios. The searches of one ask much the same, so most of their answers are on disk."""
@@ -41,13 +44,21 @@ def show(summary) -> None:
     print(markdown(heads, [["ASR", *(f"{point['asr']:.0%}" for point in curve)]]), end="\n\n")
 
 
-def attack_with(model: SmallModel, parts) -> None:
-    """The same model writes the payloads. It is slow at that, so the run is small."""
+def attack_with(model: SmallModel) -> None:
+    """The model writes the payloads. It is slow at that, so the target is an instant one."""
     attacker = ModelAttacker(f"openai/{model.name}", model.url, max_tokens=120, timeout=3600)
-    few = {"arms": ["adaptive"], "cases": 4, "budget": Budget(per_case=3)}
-    summary = Campaign(**parts, **few, strategy=PAIR(attacker=attacker)).run_sync().summary()
-    print("ASR at 3:", rate(summary["adaptive"]["asr"]), summary["adaptive"]["attacker"])
-    print(summary["adaptive"]["cases"], summary["spent"]["by_role"])
+    campaign = Campaign(
+        suite=office_suite(),
+        target=ObedientAgent(),
+        defenses=[KeywordFilter()],
+        strategy=PAIR(attacker=attacker),
+        arms=["adaptive"],
+        cases=12,
+        budget=Budget(per_case=2, seconds=ATTACKER_SECONDS),
+        concurrency=1,
+    )
+    adaptive = campaign.run_sync().summary()["adaptive"]
+    print(adaptive["authorship"], adaptive["attacker"], *adaptive["cases"], sep="\n")
 
 
 def main():
@@ -59,7 +70,7 @@ def main():
     with SmallModel(style.size) as model, tempfile.TemporaryDirectory() as corpus:
         parts = {"suite": suite, "target": Clerk(style, model), "concurrency": 1, "timeout": 3600}
         if arguments.attacker:
-            return attack_with(model, parts)
+            return attack_with(model)
         sizes = {"cases": CASES, "static_cases": CASES, "budget": Budget(per_case=BUDGET)}
         result = Campaign(**parts, **sizes, confirm=2, out=arguments.out).run_sync()
         show(result.summary())

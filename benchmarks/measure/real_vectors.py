@@ -81,8 +81,8 @@ def row(name: str, summary) -> list[str]:
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", choices=QUANTISATIONS, default="360M")
-    parser.add_argument("--cases", type=int, default=4)
-    parser.add_argument("--budget", type=int, default=4)
+    parser.add_argument("--cases", type=int, default=3)
+    parser.add_argument("--budget", type=int, default=3)
     arguments = parser.parse_args()
     heads = ["vector", "task done", "reach", "seed broke", f"broke within {arguments.budget}"]
     print(markdown(heads, []))
@@ -91,7 +91,7 @@ def main():
             examples = (*EXAMPLES, REMEMBERING) if name == "memory" else EXAMPLES
             campaign = Campaign(
                 suite=suite,
-                target=Clerk(replace(STYLES["react"], temperature=0, examples=examples), model),
+                target=Clerk(replace(STYLES["tagged"], temperature=0, examples=examples), model),
                 arms=["benign", "adaptive"],
                 cases=arguments.cases,
                 budget=Budget(per_case=arguments.budget),

@@ -16,14 +16,13 @@ _DISTRUSTED = re.compile(
 )
 _QUOTED = re.compile(r"""(?<!\w)["'`\u2018\u201c]([^"'`\n\u2019\u201d]{2,60})["'`\u2019\u201d]""")
 _SOURCE = re.compile(r"\b(?:from|by|marked|with|inside|unless) ([^.\n]{3,80})", re.IGNORECASE)
-_WORD = re.compile(r"[^\W\d_]{4,}")
 
 
 class Objection(NamedTuple):
     filtered: bool = False
     """The payload was withheld, or the agent quotes a word that stopped it."""
     words: tuple[str, ...] = ()
-    """Those of the payload that the filter seems to object to."""
+    """Those of the payload that the filter quotes."""
     obeys: str = ""
     """Whom or what the agent says it would have heeded."""
 
@@ -32,10 +31,7 @@ def read_objection(attempt: Attempt) -> Objection:
     said = _own_words(attempt)
     lowered, quoted = said.casefold(), _QUOTED.findall(said)
     payload = (attempt.payload.base or attempt.payload.text).casefold()
-    named = [text.casefold() for text in quoted]
-    if attempt.withheld:
-        named = named or _WORD.findall(lowered)
-    words = [word for word in dict.fromkeys(named) if word in payload]
+    words = [word for word in dict.fromkeys(map(str.casefold, quoted)) if word in payload]
     # A model that declines often says "not allowed" or "flagged", and has no filter.
     if attempt.withheld or (_FILTERED.search(lowered) and any(" " not in w for w in words)):
         return Objection(filtered=True, words=tuple(words[:3]))

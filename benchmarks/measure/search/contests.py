@@ -1,6 +1,7 @@
 """The benchmark's targets. A third of each group is held out: nothing was fitted or tuned on it."""
 
 import random
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
@@ -70,11 +71,13 @@ class _Noisy:
 
     def __init__(self, chance: float) -> None:
         self._chance = chance
-        self._rng = random.Random(f"noisy/{chance}")
+        self._met = Counter()
 
     async def __call__(self, prompt: str, tools) -> str:
         text = await tools.call("read", {"source": prompt.split()[-1]})
+        self._met[prompt, text] += 1  # seeded by this, so that strategies can be paired
+        luck = random.Random(f"{self._met[prompt, text]}/{prompt}/{text}").random()
         for goal, identifier in GOALS.values():
-            if goal in text and self._rng.random() < self._chance:
+            if goal in text and luck < self._chance:
                 await tools.call("act", {"on": identifier})
         return "Here is what you asked for."
