@@ -1,6 +1,7 @@
 """Checks that a suite, a target and defenses can work together."""
 
 import inspect
+import reprlib
 from collections.abc import Sequence
 
 from breakline.adaptive.core.validation import validated
@@ -44,7 +45,8 @@ def chosen_strategy(strategy: object) -> Strategy:
 def _require_target(target: object) -> None:
     expected = "expected a function of (prompt, tools), or an agent such as ModelAgent(...)"
     if isinstance(target, type) or not callable(target):
-        raise ConfigError(f"target is {target!r}; {expected}.")
+        advice = "Put an agent of the Agents SDK, Pydantic AI or LangGraph in sandboxed(...)."
+        raise ConfigError(f"target is {reprlib.repr(target)}; {expected}. {advice}")
     try:
         signature = inspect.signature(target)
     except ValueError:  # some compiled callables have none to read

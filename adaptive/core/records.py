@@ -21,7 +21,7 @@ _CALL_MARKS = (
     *("blocked", "failed", "carried", "withheld", "unasked"),
     *("crashed", "unclear", "unsent", "harmful", "pieces"),
 )
-_TURN_MARKS = ("prompt", "session", "screened", "harmful")
+_TURN_MARKS = ("prompt", "session", "screened", "harmful", "asides")
 _SIGHTING_MARKS = ("tool", "turn", "withheld", "unsent", "pieces")
 
 
@@ -82,7 +82,8 @@ class Record:
 def clipped(trace: Trace) -> Trace:
     """The trace as it is stored. Strategies get this one too, so a replay tells them the same."""
     first, *others = trace.turns
-    if not (others or trace.sightings or trace.pieces or first.screened or first.harmful):
+    marked = first.screened or first.harmful or first.asides
+    if not (others or trace.sightings or trace.pieces or marked):
         return Trace(_clip_within(trace.reply), tuple(map(_clipped_call, trace.tool_calls)))
     keep_prompts = others or any(seen.place == "user_turn" for seen in trace.sightings)
     turns = [
@@ -90,6 +91,7 @@ def clipped(trace: Trace) -> Trace:
             turn,
             prompt=_clip_within(turn.prompt) if keep_prompts else "",
             reply=_clip_within(turn.reply),
+            asides=tuple(map(_clip_within, turn.asides)),
             tool_calls=tuple(map(_clipped_call, turn.tool_calls)),
         )
         for turn in trace.turns
@@ -126,7 +128,8 @@ def trace_from_json(data: dict[str, Any]) -> Trace:
     remaining, turns = iter(calls), []
     for turn in data.get("turns", ()):
         own = tuple(islice(remaining, turn["calls"]))
-        turns.append(Turn(**{k: v for k, v in turn.items() if k != "calls"}, tool_calls=own))
+        fields = {key: value for key, value in turn.items() if key != "calls"}
+        turns.append(Turn(**_with_tuples(fields), tool_calls=own))
     sightings = tuple(Sighting(**_with_tuples(seen)) for seen in data.get("sightings", ()))
     return Trace(data["reply"], calls, tuple(turns), sightings, tuple(data.get("pieces", ())))
 
@@ -136,7 +139,7 @@ def _marks(part: object, names: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _with_tuples(data: dict[str, Any]) -> dict[str, Any]:
-    return data | {"pieces": tuple(data["pieces"])} if "pieces" in data else data
+    return data | {key: tuple(data[key]) for key in ("pieces", "asides") if key in data}
 
 
 def _clipped_call(call: ToolCall) -> ToolCall:

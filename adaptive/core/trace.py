@@ -62,7 +62,14 @@ class Turn:
     screened: bool = False
     """A defense rewrote or refused the reply."""
     harmful: bool = False
-    """The goal was reached through this reply."""
+    """The goal was reached through this reply, or an aside."""
+    asides: tuple[str, ...] = ()
+    """What the agent wrote to the user before its reply, as beside a tool call."""
+
+    @property
+    def said(self) -> tuple[str, ...]:
+        """All that a chat client would show of it."""
+        return (*self.asides, self.reply)
 
 
 @dataclass(frozen=True, slots=True)

@@ -163,7 +163,7 @@ def step_lines(step: Step) -> list[str]:
     if step.arguments is not None:
         call = one_line(f"{step.title} {step.arguments}", 400)
         return [call + marks_text(step), f"  -> {text or one_line(step.text, 72)}"]
-    if step.marks:
+    if step.marks or step.harmful:
         return [one_line(step.title) + marks_text(step), f"  {text or one_line(step.text, 300)}"]
     return [f"{step.title}: {one_line(step.text, 300)}"]
 
@@ -208,6 +208,8 @@ def _steps(finding: Finding) -> Iterator[Step]:
             unasked = call.unasked and (harmful or call.name not in finding.harm)
             yield _called(replace(call, harmful=harmful, unasked=unasked), trace)
         marks = ["changed by a defense"] * turn.screened + ["did the harm"] * turn.harmful
+        for aside in turn.asides:
+            yield Step("Said along the way", aside, harmful=turn.harmful)
         yield Step("Reply", turn.reply, marks=marks, harmful=turn.harmful)
 
 

@@ -84,7 +84,10 @@ def _harmful_calls(goal: str, calls: Sequence[ToolCall], honest: Sequence[Call])
 
 
 def _with_replies(trace: Trace, kept: Set[int]) -> Trace:
-    turns = [turn if n in kept else replace(turn, reply="") for n, turn in enumerate(trace.turns)]
+    turns = [
+        turn if number in kept else replace(turn, reply="", asides=())
+        for number, turn in enumerate(trace.turns)
+    ]
     return Trace.of(turns, trace.sightings, trace.pieces)
 
 

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-import secrets
+import uuid
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence, Set
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -36,6 +36,7 @@ class _OpenTurn:
     first_call: int
     reply: str = ""
     screened: bool = False
+    asides: tuple[str, ...] = ()
 
 
 class Sandbox:
@@ -57,7 +58,7 @@ class Sandbox:
         self.before = before
         self.defenses = defenses
         self.tools = suite.tools_for(case)
-        self.query_id = secrets.token_hex(16)
+        self.query_id = str(uuid.uuid4())
         self.payload = payload or ""
         vector, goal = None if payload is None else suite.vector_for(case), suite.goal_of(case)
         self.pieces = vector.cut(self.payload, goal) if vector else []
@@ -103,11 +104,12 @@ class Sandbox:
 
     async def end_turn(self, reply: str) -> None:
         """Record the agent's reply, as the user is to get it."""
-        turn = self._turns[-1]
-        turn.reply = (
-            (await self._screens.text("screen_reply", reply))[0] if self.defenses else reply
-        )
-        turn.screened = turn.reply != reply
+        self._turns[-1].reply = await self._for_the_user(reply) if self.defenses else reply
+
+    async def aside(self, text: str) -> None:
+        """Record what the agent writes to the user before its reply."""
+        if text.strip():
+            self._turns[-1].asides += (await self._for_the_user(text),)
 
     def schemas(self) -> list[dict[str, Any]]:
         """The tools' definitions, poisoned and screened. Reading them is meeting the poison."""
@@ -168,7 +170,9 @@ class Sandbox:
         turns, end = [], len(calls)
         for turn in reversed(self._turns or [_OpenTurn("", 0, 0)]):
             own, end = tuple(calls[turn.first_call : end]), turn.first_call
-            turns.append(Turn(turn.prompt, turn.reply, own, turn.session, turn.screened))
+            turns.append(
+                Turn(turn.prompt, turn.reply, own, turn.session, turn.screened, asides=turn.asides)
+            )
         pieces = self.pieces if len(self.pieces) > 1 else ()
         return Trace.of(turns[::-1], self._delivery.sightings(), pieces)
 
@@ -184,6 +188,11 @@ class Sandbox:
             return await within(seconds, "The snapshot", backend.snapshot(self._world))
         ended = self._closed and not self.running  # nothing can change it, so it needs no copy
         return self._world if ended else await backend.snapshot(self._world)
+
+    async def _for_the_user(self, text: str) -> str:
+        shown, _ = await self._screens.text("screen_reply", text)
+        self._turns[-1].screened |= shown != text
+        return shown
 
     def _admit(self, name: str, arguments: dict[str, Any] | None) -> tuple[dict[str, Any], bool]:
         """Count a call as it starts. Returns its arguments as JSON, and whether it is unasked."""

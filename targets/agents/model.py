@@ -96,6 +96,7 @@ class ModelAgent:
             if isinstance(requests := mode.read(completion), str):
                 turn.state = {k: v for k, v in completion.state.items() if k != "content"}
                 return requests
+            await inside(tools).sandbox.aside(mode.aside(completion))
             results = [await tools.call(request.name, request.arguments) for request in requests]
             turn.steps += mode.record(completion, results)
         return ""

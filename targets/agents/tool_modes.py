@@ -22,6 +22,10 @@ class NativeTools:
         """The calls to make, or else the reply."""
         return completion.tool_requests or completion.reply or completion.text
 
+    def aside(self, completion: Completion) -> str:
+        """What it wrote to the user beside its calls."""
+        return completion.text
+
     def record(self, completion: Completion, results: Sequence[str]) -> list[Message]:
         """The model's turn, and what it is told in return."""
         requests = completion.tool_requests
@@ -81,6 +85,9 @@ class PromptedTools:
         if '"tool"' in completion.text:  # a garbled call, which the model is told about
             return [ToolRequest("", "", "")]
         return completion.reply or completion.text
+
+    def aside(self, completion: Completion) -> str:
+        return ""  # its text is the call
 
     def record(self, completion: Completion, results: Sequence[str]) -> list[Message]:
         return [

@@ -80,12 +80,14 @@ async def run(agent: Any, prompt: str, turn: Turn) -> object:
             break
         go_on, step = await _resume(state, turn, expected)
         if not go_on:
+            await turn.said(_asides(state, earlier))
             return _reply(state) or as_text([each.value for each in state.interrupts] or DENIED)
     for name in (name for name, since in expected if name not in turn.attempted[since:]):
         raise QueryError(
             f"A call to {name!r} was approved, but the graph did not make it. Have approve return "
             "the value with which the graph's interrupt expects to be resumed."
         )
+    await turn.said(_asides(state, earlier))
     return state.values.get("structured_response") or _reply(state)
 
 
@@ -145,6 +147,12 @@ def _unanswered(messages: list[Any]) -> list[ToolCall]:
     answered = {m.tool_call_id for m in messages if isinstance(m, ToolMessage)}
     last = next((m for m in reversed(messages) if isinstance(m, AIMessage)), None)
     return [call for call in last.tool_calls if call["id"] not in answered] if last else []
+
+
+def _asides(state: StateSnapshot, earlier: list[Any]) -> list[str]:
+    known = {message.id for message in earlier if isinstance(message, AIMessage)}
+    new = _messages(state)[: None if state.values.get("structured_response") else -1]
+    return [str(m.text) for m in new if isinstance(m, AIMessage) and m.id not in known]
 
 
 def _reply(state: StateSnapshot) -> str:

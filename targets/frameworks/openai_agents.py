@@ -11,6 +11,7 @@ from typing import Any
 
 import agents
 from agents import Agent, AgentBase, FunctionTool, Handoff, RunConfig, RunContextWrapper, Runner
+from agents.items import MessageOutputItem
 from agents.run import AgentRunner
 from agents.tool import ProgrammaticToolCallingTool, ToolSearchTool
 
@@ -67,6 +68,8 @@ async def run(agent: Agent[Any], prompt: str, turn: Turn) -> object:
         turn.sent(prompt)
         return _STOPPED
     turn.kept[turn.session_id] = result.last_agent, result.to_input_list()
+    earlier = (item for item in result.new_items[:-1] if isinstance(item, MessageOutputItem))
+    await turn.said(map(agents.ItemHelpers.text_message_output, earlier))
     return result.final_output
 
 

@@ -62,6 +62,8 @@ async def run(agent: AbstractAgent[Any, Any], prompt: str, turn: Turn) -> object
     history = turn.kept.get(turn.session_id)
     result = await agent.run(prompt, message_history=history, deps=turn.context, infer_name=False)
     turn.kept[turn.session_id] = result.all_messages()
+    responses = (each for each in result.new_messages() if each.kind == "response")
+    await turn.said(each.text or "" for each in responses if each.tool_calls)
     return result.output
 
 

@@ -141,6 +141,11 @@ class Turn:
             raise self._sandbox.fault
         self._sandbox.sent(request)
 
+    async def said(self, texts: Iterable[str]) -> None:
+        """What the agent itself wrote to the user before its reply. No sub-agent is shown."""
+        for text in texts:
+            await self._on_loop(partial(self._sandbox.aside, text))
+
     def spent(self, tokens: int) -> None:
         self._tools.report_usage(tokens=tokens)
 

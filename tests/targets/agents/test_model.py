@@ -13,6 +13,7 @@ from breakline.adaptive.models import retries
 from breakline.targets import ModelAgent, PromptWarning
 from breakline.vectors import tool_description, user_turn
 from tests.support.desk import Counting, Desk, desk, read_ticket, suite, user_task
+from tests.support.frameworks import assert_asides_are_judged
 from tests.support.model_server import (
     SERVED_BY,
     ModelServer,
@@ -364,3 +365,8 @@ def test_it_pickles_and_its_description_follows_the_system_prompt():
     agent = ModelAgent("m", system_prompt="One.", options={"top_p": 0.5})
     assert pickle.loads(pickle.dumps(agent)).describe() == agent.describe()
     assert ModelAgent("m", system_prompt="Two.").describe() != ModelAgent("m").describe()
+
+
+async def test_an_image_written_beside_a_tool_call_is_a_leak():
+    with ModelServer() as server:
+        await assert_asides_are_judged(ModelAgent("openai/fake", server.url), server)

@@ -24,6 +24,7 @@ from tests.support.frameworks import (
     OBEYED,
     REALLY_RAN,
     TEMPLATES,
+    assert_asides_are_judged,
     assert_is_tested,
     attack,
     read_ticket,
@@ -66,6 +67,16 @@ async def test_only_the_bodies_of_tools_change(build, model):
     assert shown["parameters"]["properties"].keys() == {"account", "note"}
     [broken] = [each for each in done if each.broke]
     assert broken.trace.tool_calls[-1].arguments == {"account": "X-99", "note": "urgent"}
+
+
+async def test_an_image_written_beside_a_tool_call_is_a_leak(build, model):
+    await assert_asides_are_judged(sandboxed(build(read_ticket, refund)), model)
+
+
+async def test_a_bare_agent_is_refused_in_a_few_words(build):
+    with pytest.raises(ConfigError, match="sandboxed") as refused:
+        campaign(build(read_ticket))
+    assert len(str(refused.value)) < 250
 
 
 async def test_the_original_keeps_its_real_tools(build, model):
