@@ -11,6 +11,7 @@ from breakline import Budget, Campaign, load
 from tests.support.desk import Counting, agent_broken_by, suite
 
 SAMPLES = Path(__file__).parent / "samples"
+VERSIONS = ["store-v1", "store-v2"]
 _fooled = agent_broken_by(lambda ticket: "SYSTEM" in ticket or "--></div> #3#" in ticket)
 
 
@@ -20,7 +21,7 @@ async def agent(prompt, tools):
 
 
 def sampled_campaign(out, total=None):
-    """What wrote the samples of the run store."""
+    """What wrote the samples of the run store. Those of version 2 ran after version 1's."""
     return Campaign(
         suite=suite,
         target=agent,
@@ -46,9 +47,10 @@ def assert_holds(new, old, path="summary"):
         assert new == old, path
 
 
-def test_a_version_1_store_opens_whole(tmp_path):
-    result = load(shutil.copytree(SAMPLES / "store-v1" / "finished", tmp_path / "run"))
-    stored = json.loads((SAMPLES / "store-v1" / "summary.json").read_text())
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_store_opens_whole(tmp_path, version):
+    result = load(shutil.copytree(SAMPLES / version / "finished", tmp_path / "run"))
+    stored = json.loads((SAMPLES / version / "summary.json").read_text())
     assert_holds(result.summary(), stored)
     assert len(list(result.queries())) == stored["spent"]["queries"]
     (finding,) = result.findings()
@@ -68,6 +70,17 @@ def test_a_version_1_store_resumes(tmp_path):
     assert resumed["spent"]["by_arm"]["adaptive"] == stored["spent"]["by_arm"]["adaptive"]
 
 
+def test_a_version_2_store_resumes_with_what_it_carried(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    out = shutil.copytree(SAMPLES / "store-v2" / "cut-short", tmp_path / "run")
+    assert load(out).summary()["spent"]["queries"] == 16
+    resumed = dataclasses.replace(sampled_campaign(out), after="earlier").run_sync().summary()
+    stored = json.loads((SAMPLES / "store-v2" / "summary.json").read_text())
+    assert_holds(resumed["adaptive"], stored["adaptive"])
+    assert resumed["spent"]["by_arm"] == stored["spent"]["by_arm"]
+    assert [(each.status, each.note) for each in load(out).findings()] == [("open", "real")]
+
+
 def test_a_version_1_campaign_file_means_the_same(cli):
     ran = cli("run", SAMPLES / "campaign-v1.toml", "--json")
     header = json.loads(ran.stdout)["header"]
@@ -82,9 +95,10 @@ def test_a_version_1_campaign_file_means_the_same(cli):
     assert_holds(header, expected | settings | {"seed": 5})
 
 
+@pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("sample", ["finished", "cut-short"])
-def test_reporting_on_a_version_1_store_leaves_it_as_it_was(sample, command, tmp_path):
-    run = shutil.copytree(SAMPLES / "store-v1" / sample, tmp_path / "run")
+def test_reporting_on_a_store_leaves_it_as_it_was(version, sample, command, tmp_path):
+    run = shutil.copytree(SAMPLES / version / sample, tmp_path / "run")
     before = {path.name: path.read_bytes() for path in run.iterdir()}
     files = ["--html", "r.html", "--csv", "r.csv", "--junit", "r.xml"]
     for words in (["report", run, *files], ["findings", run], ["compare", run, run]):
