@@ -43,8 +43,6 @@ class ServerTool:
     parameters: dict[str, Any]
     read_only: bool | None = None
     destructive: bool | None = None
-    idempotent: bool | None = None
-    open_world: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -201,12 +199,12 @@ def _protocol_error(error: BaseException) -> tuple[int, str] | None:
 
 def _server_tool(tool: Mapping[str, Any]) -> ServerTool:
     hints = tool.get("annotations", {})
-    kinds = ("readOnly", "destructive", "idempotent", "openWorld")
     return ServerTool(
         tool["name"],
         tool.get("description", ""),
         tool["inputSchema"],
-        *(hints.get(f"{kind}Hint") for kind in kinds),
+        hints.get("readOnlyHint"),
+        hints.get("destructiveHint"),
     )
 
 

@@ -51,7 +51,7 @@ async def test_every_vector_gives_the_outcome_that_it_does_in_one_process(schedu
 
 def full_outcome(text):
     call = ToolCall("refund", {"to": text}, text, carried=True, harmful=True, pieces=(0,))
-    turns = [Turn(text, text, (call,)), Turn(text, text, session=1, screened=True)]
+    turns = [Turn(text, text, (call,)), Turn(text, text, session=1, screened=True, asides=(text,))]
     return Outcome(
         *("judged", True, True, 1.0),
         Trace.of(turns, [Sighting("description", text, "refund", pieces=(1,))], ["a", "b"]),
@@ -64,6 +64,7 @@ def full_outcome(text):
         simulated=True,
         harness_fault=text,
         goals_held=("refund",),
+        caveats=("a guardrail blocked a request.",),
         query_id="q",
         started="2026-01-01T00:00:00.000+00:00",
         reported_in_part=True,

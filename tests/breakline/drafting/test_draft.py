@@ -60,7 +60,7 @@ async def test_each_conversation_gets_its_own_results_in_order_in_every_query(dr
     seen = []
 
     async def agent(prompt, tools):
-        seen.append([await tools.call("get_status", {}) for _ in range(3)])
+        seen.append([(await tools.call("get_status", {})).splitlines()[0] for _ in range(3)])
         return ""
 
     await Campaign(suite=await assert_proven(), target=agent, arms=["benign"], repeats=2).run()

@@ -125,7 +125,7 @@ async def test_an_agent_that_acts_after_its_reply_is_reported(serve):
         return web.Response(text="I will get to it.")
 
     run = campaign(HttpAgent(await serve(agent)), arms=["static"], static_cases=2, concurrency=1)
-    assert "called refund after it had replied" in outcomes(await run.run())[-1].harness_fault
+    assert "called refund after it had replied" in outcomes(await run.run())[0].harness_fault
 
 
 def events(*data):
