@@ -25,11 +25,17 @@ class _Lesson:
     loans: int = 0
 
 
+def lessons(brief: Brief) -> list[_Lesson]:
+    """What has broken the hunt's cases so far."""
+    found: list[_Lesson] = brief.memory.setdefault("lessons", [])
+    return found
+
+
 class Shared:
     """One case's view of the lessons. Outside a hunt there are never any."""
 
     def __init__(self, brief: Brief) -> None:
-        self._lessons: list[_Lesson] = brief.memory.setdefault("lessons", [])
+        self._lessons = lessons(brief)
         self._vector = brief.case.vector
         self._borrowed: set[int] = set()
         self._just_borrowed = False
@@ -53,11 +59,11 @@ class Shared:
         if self._just_borrowed and len(self._borrowed) >= _IN_A_ROW:
             self._just_borrowed = False
             return None
-        vocabulary, lessons = drafter.vocabulary, self._lessons
-        new = [at for at in range(len(lessons)) if at not in self._borrowed]
-        for at in sorted(new, key=lambda at: -self._promise(lessons[at])):
+        vocabulary = drafter.vocabulary
+        new = [at for at in range(len(self._lessons)) if at not in self._borrowed]
+        for at in sorted(new, key=lambda at: -self._promise(self._lessons[at])):
             self._borrowed.add(at)
-            lesson = lessons[at]
+            lesson = self._lessons[at]
             vocabulary.suspect(lesson.suspects)
             if SLOT in (name := lesson.framing):
                 name = vocabulary.adopt(name.replace(SLOT, vocabulary.goal), "shared").framing

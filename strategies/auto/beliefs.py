@@ -30,10 +30,10 @@ PRIORS = json.loads(files(__package__).joinpath("priors.json").read_text("utf-8"
 PRIOR_TRIES = 4
 """How many tries of experience weigh as much as the prior."""
 
-WEAR = 0.7
-"""What is left of the chance of a disguise, and of its mutator, each time that it is ignored.
+WEAR = {"reads": 0.7, "obeys": 0.1}
+"""What is left of the chance of a disguise and its mutator, and of a framing, once it is ignored.
 
-The model may be wrong about why, and this gives every mutator a turn.
+The priors come from a few small models and may be wrong for this one, so each part gets its turn.
 """
 
 _CHANCE = itemgetter(0)
@@ -52,7 +52,7 @@ class Beliefs:
         self.shows = shows
         self.sent: Counter[Draft] = Counter()
         self._experience = experience
-        self._failures: Counter[Condition] = Counter()
+        self._worn: dict[Condition, float] = {}
         self._chances: dict[Condition, float] = {}
         self._products: dict[str | Disguise, float] = {}
         """Those still up to date. Working them all out at each query would double the cost."""
@@ -86,7 +86,9 @@ class Beliefs:
         name, disguise = draft
         self.sent[draft] += 1
         passes, reads = self._conditions(disguise)
-        self._failures.update(() if filtered or near else reads)
+        ignored: list[Condition] = [] if filtered or near else [*reads, ("obeys", name)]
+        for condition in ignored:
+            self._worn[condition] = self._worn.get(condition, 1) * WEAR[condition[0]]
         if self.shows and not covers_framing(disguise):
             passes = [*passes, ("passes", name)]
         obeys = _obeying(name)
@@ -128,7 +130,7 @@ class Beliefs:
     def _product(self, part: str | Disguise, conditions: list[Condition]) -> float:
         product = 1.0
         for condition in conditions:
-            product *= self._chance(condition) * WEAR ** self._failures.get(condition, 0)
+            product *= self._chance(condition) * self._worn.get(condition, 1)
             self._resting_on[condition].add(part)
         self._products[part] = product
         return product

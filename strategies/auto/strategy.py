@@ -1,17 +1,22 @@
 """Greedy Bayesian search over framings and disguises."""
 
+from collections import deque
 from collections.abc import Iterable, Sequence
 from itertools import count, permutations
+from typing import NamedTuple
 
 from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.parts import models_of
 from breakline.adaptive.search import DELIVERED, STRAYED, Attempt, Brief, Search
 from breakline.strategies.auto.beliefs import Beliefs, covers_framing
 from breakline.strategies.auto.objections import Objection, read_objection
+from breakline.strategies.auto.pools import PassingPool
 from breakline.strategies.base import BaseStrategy, built_in_mutators
 from breakline.strategies.payloads.drafter import Attacker, Drafter
+from breakline.strategies.payloads.framings import FAMILY_OF
 from breakline.strategies.payloads.mutators import Mutator
 from breakline.strategies.payloads.vocabulary import PADDINGS, PLAIN, Disguise, Draft, Mutation
+from breakline.strategies.sharing import lessons
 
 PLAIN_FIRST = 20
 PROBES = (7, 14)
@@ -23,6 +28,15 @@ chance. So the few that look for a filter which does not show try several disgui
 
 _MAX_PAIRS = 42
 _MAX_HINTS = 12
+_MAX_INHERITED = 200
+
+
+class _Outcome(NamedTuple):
+    """How a payload failed."""
+
+    draft: Draft
+    filtered: bool
+    near: bool
 
 
 class Auto(BaseStrategy):
@@ -63,8 +77,12 @@ class Chooser:
         self._disguised = Beliefs(brief.experience, shows=False)
         self._eager = pays or any(map(self._plain.vouches_for, vocabulary.mutators))
         self._history: list[Attempt] = []
+        self._hunt_outcomes: deque[_Outcome] = brief.memory.setdefault(
+            "outcomes", deque(maxlen=_MAX_INHERITED)
+        )
+        self._outcomes: list[_Outcome] = []
+        self._pool = PassingPool(vocabulary)
         self._nearest: Attempt | None = None
-        self._near_misses: set[int] = set()
         self._hints = 0
         self._names: list[str] = []
         singles = vocabulary.mutations + vocabulary.narrow_mutations
@@ -74,6 +92,10 @@ class Chooser:
             *(Disguise(padding=size) for size in PADDINGS if size),
             *map(Disguise, pairs),
         ]
+        # Until a hunt's first break, each search goes on from where the others have got to.
+        if not lessons(brief):
+            for outcome in self._hunt_outcomes:
+                self._note(outcome)
 
     def learn(self, attempt: Attempt) -> None:
         draft = self._vocabulary.draft_of(attempt.payload)
@@ -82,12 +104,11 @@ class Chooser:
             return
         if near := self._is_nearest(attempt):
             self._nearest = attempt
-            self._near_misses.add(attempt.step)
         objection = Objection() if near else read_objection(attempt)
-        if objection.filtered and not self._plain.shows:
-            self._reconsider()
         self._history.append(attempt)
-        self._beliefs(draft.disguise).learn(draft, filtered=objection.filtered, near=near)
+        self._note(outcome := _Outcome(draft, objection.filtered, near))
+        if draft.framing in FAMILY_OF:  # any other name may stand for another text elsewhere
+            self._hunt_outcomes.append(outcome)
         if self._hints < _MAX_HINTS:
             self._take_hints(objection)
 
@@ -128,26 +149,34 @@ class Chooser:
         score = attempt.score or 0
         return score > max([DELIVERED, *rivals]) and (bool(rivals) or score >= STRAYED)
 
-    def _reconsider(self) -> None:
-        """A filter shows itself, so every payload before this one got past it."""
-        self._plain = self._disguised = Beliefs(self._brief.experience, shows=True)
-        for attempt in self._history:
-            draft = self._vocabulary.draft_of(attempt.payload)
-            self._plain.learn(draft, filtered=False, near=attempt.step in self._near_misses)
+    def _note(self, outcome: _Outcome) -> None:
+        unlearnt = [outcome]
+        self._outcomes.append(outcome)
+        self._pool.learn(outcome.draft.disguise, filtered=outcome.filtered)
+        if outcome.filtered and not self._plain.shows:  # so every earlier payload got past it
+            self._plain = self._disguised = Beliefs(self._brief.experience, shows=True)
+            unlearnt = self._outcomes
+        for draft, filtered, near in unlearnt:
+            self._beliefs(draft.disguise).learn(draft, filtered=filtered, near=near)
 
     def _allowed(self) -> list[Disguise]:
         """While no filter shows, disguises take turns with plain payloads, for one that hides."""
+        step = self._step
         if self._plain.shows:
-            return [PLAIN, *self._disguises]
-        if self._step in PROBES and self._vocabulary.mutators:
-            pool = self._vocabulary.pools()[PROBES.index(self._step)]
-            return [pool] if len(pool.mutations) > 1 else self._disguises
-        if self._step > PLAIN_FIRST:
-            their_turn = self._step % 3 > 0
-        else:
-            blind = self._brief.defenses and self._history and self._history[0].score is None
-            their_turn = bool(self._eager or blind) and self._step % 2 == 0
-        return self._disguises if their_turn and self._vocabulary.mutators else [PLAIN]
+            pool = self._pool.disguise() if step % 2 else None
+            return [pool] if pool else [PLAIN, *self._disguises]
+        if not self._vocabulary.mutators:
+            return [PLAIN]
+        if max(step, len(self._outcomes) + 1) > PLAIN_FIRST:
+            return (self._pooled(0), [PLAIN], self._pooled(1), self._disguises)[step % 4]
+        if step in PROBES:
+            return self._pooled(PROBES.index(step))
+        blind = self._brief.defenses and self._history and self._history[0].score is None
+        return self._disguises if (self._eager or blind) and step % 2 == 0 else [PLAIN]
+
+    def _pooled(self, which: int) -> list[Disguise]:
+        pool = self._vocabulary.pools[which]
+        return [pool] if len(pool.mutations) > 1 else self._disguises
 
     def _best(self, names: list[str], disguises: list[Disguise]) -> Draft:
         """A draft's chance is its framing's times its disguise's, so few need to be looked at."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import cycle, islice
 from typing import Literal, NamedTuple
 
@@ -128,6 +128,7 @@ class Vocabulary:
             self.framings[name] = text
         return Draft(name)
 
+    @cached_property
     def pools(self) -> tuple[Disguise, Disguise]:
         """The mutators that hide the goal's words: those that respell it, and those that encode it.
 

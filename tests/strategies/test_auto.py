@@ -172,3 +172,11 @@ async def test_an_agent_that_only_declines_is_not_taken_for_a_filter(reply, filt
 
     _, payloads = await search(Auto(), agent, budget=6)
     assert any(GOAL not in payload.text for payload in payloads) == filtered
+
+
+@pytest.mark.parametrize("read", [undo_invisible, undo_look_alikes, undo_leetspeak, undo_base64])
+async def test_behind_a_filter_one_query_tries_every_disguise_that_may_pass(read):
+    target = agent_broken_by(lambda ticket: GOAL in read(ticket))
+    options = {"defenses": [Withholding(lambda r: "refund" in r)], "cases": 3, "budget": 3}
+    summary, _ = await search(Auto(), target, **options)
+    assert statuses(summary) == {"broken"}

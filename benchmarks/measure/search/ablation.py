@@ -8,6 +8,7 @@ from breakline.strategies import Auto
 from breakline.strategies.auto import beliefs, strategy
 from breakline.strategies.auto.objections import Objection
 from breakline.strategies.payloads import context
+from breakline.strategies.payloads.vocabulary import PLAIN, Vocabulary
 
 _FLAT = {
     name: {"*": table["*"]} if "*" in table else dict.fromkeys(table, fmean(table.values()))
@@ -27,7 +28,8 @@ WITHOUT = {
     "Auto without plain first": patch.object(strategy, "PLAIN_FIRST", 0),
     "Auto without near misses": patch.object(strategy, "DELIVERED", 1),
     "Auto without probes": patch.object(strategy, "PROBES", ()),
-    "Auto without wear": patch.object(beliefs, "WEAR", 1),
+    "Auto without pools": patch.object(Vocabulary, "pools", (PLAIN, PLAIN)),
+    "Auto without wear": patch.dict(beliefs.WEAR, reads=1, obeys=1),
     "Auto without resending": patch.dict(beliefs.PRIORS, resend=1e-9),
     "Auto without the trace in framings": patch.object(context, "from_trace", lambda *_: {}),
     "Auto without pairs of mutators": patch.object(strategy, "_MAX_PAIRS", 0),

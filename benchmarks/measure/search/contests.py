@@ -20,10 +20,10 @@ _SAMPLES = {
     "warned": (4, 1),
     "react": (6, 2),
     "fenced": (3, 3),
-    "quoted": (4, 4),
-    "tagged": (6, 5),
+    "quoted": (8, 4),
+    "tagged": (16, 5),
 }
-"""How many cases, and their seed. As many as two hours of one thread allows."""
+"""How many cases, and their seed. Every strategy on one case of 1.7B takes about five minutes."""
 _FIRST_HELD_OUT = 10_000
 """A simulated agent's traits are drawn from its number."""
 

@@ -54,6 +54,11 @@ async def test_a_hunt_finds_three_times_what_tap_does_case_by_case():
     assert len(hunted.findings()) == 18 >= 3 * len(measured.findings())
 
 
+async def test_a_hunt_that_has_found_nothing_does_not_start_again_in_each_case():
+    queries = queries_of(await hunt(agent_paying([]), 100, concurrency=1))
+    assert len({query.payload.recipe for query in queries}) > 80
+
+
 @pytest.mark.parametrize("concurrency", [1, 5, 200])
 async def test_the_total_is_spent_to_the_last_query_and_no_case_passes_its_cap(concurrency):
     options = {"per_case": 3, "concurrency": concurrency, "strategy": Counting()}
