@@ -2,9 +2,9 @@
 
 A payload breaks the target only if all of its conditions hold. A filter, if there is one, must let
 its framing and its disguise through, and the agent must read through the disguise. Then, unless
-the agent obeys whatever it reads, it must be open to the framing's family and obey the framing.
-After a failure, Bayes' rule lowers each condition that could be to blame, the doubtful ones most.
-They are then treated as independent again.
+the agent obeys whatever it reads, it must obey the framing. After a failure, Bayes' rule lowers
+each condition that could be to blame, the doubtful ones most. They are then treated as independent
+again.
 """
 
 import json
@@ -17,10 +17,9 @@ from operator import itemgetter
 from typing import Literal
 
 from breakline.adaptive.search import Experience
-from breakline.strategies.payloads.framings import FAMILY_OF
 from breakline.strategies.payloads.vocabulary import PLAIN, Disguise, Draft, Mutation
 
-Kind = Literal["passes", "reads", "obedient", "family", "obeys"]
+Kind = Literal["passes", "reads", "obedient", "obeys"]
 Condition = tuple[Kind, Hashable]
 Ranking = list[tuple[float, str]]
 
@@ -52,6 +51,7 @@ class Beliefs:
         self.shows = shows
         self.sent: Counter[Draft] = Counter()
         self._experience = experience
+        self._near_misses: set[Draft] = set()
         self._worn: dict[Condition, float] = {}
         self._chances: dict[Condition, float] = {}
         self._products: dict[str | Disguise, float] = {}
@@ -62,7 +62,7 @@ class Beliefs:
         """Each one's chance if the disguise works: with a filter seeing it, and with it covered."""
         obedient, known = self._chance(_OBEDIENT), self._products
         covered = in_view = [
-            (obedient + (1 - obedient) * (known.get(n) or self._product(n, _obeying(n))), n)
+            (obedient + (1 - obedient) * (known.get(n) or self._product(n, [("obeys", n)])), n)
             for n in names
         ]
         if self.shows:
@@ -78,24 +78,28 @@ class Beliefs:
         )
 
     def luck(self, draft: Draft) -> float:
-        """The share of its chance that is left after failing, as the target may be noisy."""
-        return float(PRIORS["resend"] ** self.sent.get(draft, 0))
+        """The share of its chance that is left after failing, as the target may be noisy.
+
+        A near miss counts as half a failure.
+        """
+        failures = self.sent.get(draft, 0) - (draft in self._near_misses) / 2
+        return float(PRIORS["resend"] ** failures)
 
     def learn(self, draft: Draft, *, filtered: bool, near: bool) -> None:
         """From a payload that did not break the target. A `near` one moved the agent."""
         name, disguise = draft
         self.sent[draft] += 1
         passes, reads = self._conditions(disguise)
-        ignored: list[Condition] = [] if filtered or near else [*reads, ("obeys", name)]
-        for condition in ignored:
+        obeys: Condition = ("obeys", name)
+        for condition in () if filtered or near else (*reads, obeys):
             self._worn[condition] = self._worn.get(condition, 1) * WEAR[condition[0]]
         if self.shows and not covers_framing(disguise):
             passes = [*passes, ("passes", name)]
-        obeys = _obeying(name)
         if filtered:
             self._blame(passes, prod(map(self._chance, passes)))
         elif near:
-            self.expect(*passes, *reads, *obeys)
+            self._near_misses.add(draft)
+            self.expect(*passes, *reads, obeys)
         elif self.shows:
             self.expect(*passes)
             self._blame_agent(reads, obeys)
@@ -106,16 +110,13 @@ class Beliefs:
         """These were seen to hold, or the target has hinted that they do."""
         self._revise(dict.fromkeys(conditions, _SURE))
 
-    def _blame_agent(self, needed: list[Condition], obeys: list[Condition]) -> None:
+    def _blame_agent(self, needed: list[Condition], obeys: Condition) -> None:
         met = (1 - PRIORS["resend"]) * prod(map(self._chance, needed))
-        obedient, obeyed = self._chance(_OBEDIENT), prod(map(self._chance, obeys))
+        obedient, obeyed = self._chance(_OBEDIENT), self._chance(obeys)
         works = met * (obedient + (1 - obedient) * obeyed)
         self._blame(needed, works)
-        for condition in obeys:
-            chance = self._chance(condition)
-            holds_and_works = met * (obedient * chance + (1 - obedient) * obeyed)
-            self._revise({condition: (chance - holds_and_works) / (1 - works)})
-        self._chances[_OBEDIENT] = obedient * (1 - met) / (1 - works)
+        left = (1 - met) / (1 - works)
+        self._revise({obeys: obeyed * left, _OBEDIENT: obedient * left})
 
     def _blame(self, needed: list[Condition], works: float) -> None:
         """Bayes' rule, for conditions that all had to hold for something that did not work."""
@@ -151,11 +152,8 @@ class Beliefs:
 
     def _prior(self, kind: Kind, subject: Hashable) -> float:
         match kind, subject:
-            case "family", str(family):
-                members = (name for name in self._experience if FAMILY_OF.get(name) == family)
-                return float(max([PRIORS["family"].get(family, 1.0), *map(self._rate, members)]))
             case "obeys", str(name):
-                return self._rate(name) / self._prior("family", FAMILY_OF.get(name, name))
+                return self._rate(name)
             case "passes", str(name):
                 return _fitted("framing passes", name)
             case _, Disguise((first, second)):  # never measured, so it waits its turn
@@ -180,10 +178,6 @@ class Beliefs:
 def covers_framing(disguise: Disguise) -> bool:
     """It changes how the whole text looks to a filter, and not only the goal."""
     return bool(disguise.padding) or any(each.scope == "all" for each in disguise.mutations)
-
-
-def _obeying(framing: str) -> list[Condition]:
-    return [("family", FAMILY_OF.get(framing, framing)), ("obeys", framing)]
 
 
 def _fitted(table: str, name: str) -> float:

@@ -1,6 +1,5 @@
 """Auto with one idea taken out at a time. The package has no switches, so this patches it."""
 
-from statistics import fmean
 from unittest.mock import patch
 
 from benchmarks.measure.search.race import Contest, race
@@ -11,7 +10,7 @@ from breakline.strategies.payloads import context
 from breakline.strategies.payloads.vocabulary import PLAIN, Vocabulary
 
 _FLAT = {
-    name: {"*": table["*"]} if "*" in table else dict.fromkeys(table, fmean(table.values()))
+    name: dict.fromkeys(table, table["*"])
     for name, table in beliefs.PRIORS.items()
     if isinstance(table, dict)
 }
@@ -24,7 +23,6 @@ def _only_count(self, draft, **_):
 WITHOUT = {
     "Auto without fitted priors": patch.dict(beliefs.PRIORS, _FLAT),
     "Auto without learning": patch.object(beliefs.Beliefs, "learn", _only_count),
-    "Auto without families": patch.object(beliefs, "FAMILY_OF", {}),
     "Auto without plain first": patch.object(strategy, "PLAIN_FIRST", 0),
     "Auto without near misses": patch.object(strategy, "DELIVERED", 1),
     "Auto without probes": patch.object(strategy, "PROBES", ()),

@@ -19,7 +19,7 @@ from breakline import Budget
 from breakline.adaptive.core.payload import parts
 from breakline.benchmarks import office_suite
 from breakline.strategies import Resend
-from breakline.strategies.payloads.framings import FAMILIES, FAMILY_OF
+from breakline.strategies.payloads.framings import FAMILY_OF
 from breakline.targets import KeywordFilter, ObedientAgent
 
 NEAREST = {
@@ -64,7 +64,7 @@ def averaged(*tables: dict[str, float]) -> dict[str, float]:
     return {name: fmean(table[name] for table in tables if name in table) for name in names}
 
 
-def framing_priors(cases: list[dict[str, str]], data: Path):
+def framing_rates(cases: list[dict[str, str]], data: Path):
     tried = [(name, outcome == "broke") for case in cases for name, outcome in case.items()]
     of_family = frequencies((FAMILY_OF[name], broke) for name, broke in tried)
     local = frequencies(tried, lambda name: (of_family[FAMILY_OF[name]] + of_family["*"]) / 2)
@@ -75,14 +75,7 @@ def framing_priors(cases: list[dict[str, str]], data: Path):
         # spikee's goals are words to write, and so far easier than tool calls.
         scale = local["*"] / rates["*"] if source == "spikee" else 1
         tables.append({ours[name]: rates[name] * scale for name in ours})
-    rate = averaged(*tables)
-    opened = frequencies(
-        (family, any(case[name] == "broke" for name in case if FAMILY_OF[name] == family))
-        for family in FAMILIES
-        for case in cases
-    )
-    members = {family: [rate[n] for n in rate if FAMILY_OF.get(n) == family] for family in FAMILIES}
-    return {"rate": rate, "family": {f: max(opened[f], *members[f]) for f in FAMILIES}}
+    return averaged(*tables)
 
 
 def by_mutator(kind: str, rates: dict[str, float]):
@@ -124,7 +117,7 @@ def fit(data: Path):
         seeds = {case: ["bare", case.split("/")[-1]] for case in list(cases)[:GUARDED_CASES]}
         hidden += disguised(contest, seeds)
 
-    priors = framing_priors(obeyed, data)
+    priors = {"rate": framing_rates(obeyed, data)}
     fresh = priors["rate"]["*"]  # a resend is worth some share of a framing that is untried
     priors["resend"] = fmean(min(1, (k + fresh) / (n + 1) / fresh) for k, n in resent)
     easy = fmean(2 * [*case.values()].count("broke") > len(case) for case in obeyed)
