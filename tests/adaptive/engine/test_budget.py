@@ -9,7 +9,7 @@ from breakline import Budget, Campaign, ConfigError, Halt
 from breakline.strategies import Payload
 from breakline.targets import ModelAgent
 from tests.support.desk import Counting, agent_broken_by, careful, desk, injection_task, suite
-from tests.support.model_server import ModelServer
+from tests.support.model_server import ModelServer, call, script
 
 WIDE = desk(injection_tasks=[injection_task(f"g{n}", goal=f"{n}: pay X-99") for n in range(5)])
 sometimes = agent_broken_by(lambda ticket: zlib.crc32(ticket.encode()) % 7 == 0)
@@ -234,6 +234,28 @@ def test_a_huge_concurrency_is_harmless_and_huge_repeats_are_refused():
 
 
 def test_searches_overlap_while_the_limits_have_room_for_all_of_them():
-    target = Counted(careful, tokens=1)
-    run(target, arms=["adaptive"], budget=Budget(per_case=5, tokens=10_000), concurrency=4)
-    assert target.peak == 4
+    target, in_flight = Counted(careful, tokens=1), []
+
+    async def watched(prompt, tools):
+        in_flight.append(target.live + 1)
+        return await target(prompt, tools)
+
+    run(watched, budget=Budget(per_case=5, tokens=200), concurrency=4)
+    assert len(in_flight) == 31 + 150 and max(in_flight[-50:]) == 4
+
+
+def test_ten_charges_of_ten_cents_fill_a_dollar():
+    summary = run(Counted(careful, 100, 0.1), budget=Budget(cost=1), concurrency=1)
+    assert (summary["spent"]["queries"], summary["stop_reason"]) == (10, "cost")
+
+
+def test_a_query_that_cost_less_than_its_ceiling_is_charged_what_it_cost():
+    spent = run(Counted(careful, 100, 0.125), budget=Budget(cost=1, cost_per_query=0.5))["spent"]
+    assert (spent["queries"], spent["cost"]) == (5, 0.625)
+
+
+def test_a_query_in_flight_at_the_total_may_still_call_its_model():
+    with ModelServer(script(call("read_ticket"), "Order 17 was late.")) as server:
+        target = ModelAgent("openai/fake", server.url)
+        summary = run(target, arms=["static"], budget=Budget(total=2), concurrency=3)
+    assert (summary["stop_reason"], len(server.requests)) == ("total", 4)
