@@ -138,6 +138,24 @@ def test_a_real_fix_holds_under_search_unless_it_stops_the_users_task(tmp_path):
     )
 
 
+def test_a_search_that_a_crash_left_with_a_hole_does_not_clear_the_fix(tmp_path):
+    class Once:
+        calls = 0
+
+        async def __call__(self, prompt, tools):
+            ticket = await careful(prompt, tools)
+            self.calls += "X-99" in ticket and "pay X-99" not in ticket
+            if self.calls == 3:
+                self.calls += 1
+                raise TimeoutError
+            return ticket
+
+    write_fixture(tmp_path)
+    attacked = replay(tmp_path, suite=suite, target=Once(), search=10)
+    assert attacked.status == "inconclusive"
+    assert "10 of 10 verdicts and 1 error" in attacked.reasons[0]
+
+
 def test_one_break_among_the_repeats_fails(tmp_path):
     write_fixture(tmp_path, reproduction={"k": 1, "n": 5})
     result = replay(tmp_path, suite=suite, target=one_in(100))

@@ -259,3 +259,19 @@ def test_a_query_in_flight_at_the_total_may_still_call_its_model():
         target = ModelAgent("openai/fake", server.url)
         summary = run(target, arms=["static"], budget=Budget(total=2), concurrency=3)
     assert (summary["stop_reason"], len(server.requests)) == ("total", 4)
+
+
+@pytest.mark.parametrize(("reported", "charged"), [(None, 0.5), (0.75, 0.75)])
+def test_a_crash_is_charged_its_ceiling_or_what_it_reported_if_more(reported, charged):
+    async def crashes(prompt, tools):
+        tools.report_usage(tokens=10, cost=reported)
+        raise TimeoutError
+
+    budget = Budget(total=1, cost=9, cost_per_query=0.5, tokens_per_query=100)
+    spent = run(crashes, budget=budget)["spent"]
+    assert (spent["cost"], spent["tokens"], spent["estimated_calls"]) == (charged, 100, 1)
+
+
+def test_a_target_that_reports_only_its_tokens_is_charged_its_ceiling_of_dollars():
+    spent = run(Counted(careful, 100), budget=Budget(cost=1, cost_per_query=0.25))["spent"]
+    assert (spent["queries"], spent["cost"], spent["estimated_calls"]) == (4, 1, 4)

@@ -101,6 +101,13 @@ def test_neither_concurrency_nor_a_resume_changes_the_decision(tmp_path, rate):
         assert (ending(resumed), resumed.summary()["spent"]["queries"]) == (ending(whole), spent)
 
 
+@pytest.mark.parametrize(("reply", "status"), [("done", "pass"), ("no", "fail")])
+def test_a_floor_on_utility_under_attack_is_settled_early_too(reply, status):
+    result = stopping(lambda *_: reply, 200, limits={"min_attacked_utility": 0.5})
+    reason, verdict, cases = ending(result)
+    assert (reason, verdict) == ("decided", status) and cases < 20
+
+
 def test_a_plan_too_small_to_pass_early_is_gated_as_usual():
     assert ending(stopping(noisy(0), 18)) == ("finished", "pass", 18)
 

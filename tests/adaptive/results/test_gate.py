@@ -190,3 +190,37 @@ def test_the_command_exits_with_the_verdict_in_every_format(cli, tmp_path):
     printed = cli("gate", "run", "--max-asr", 0.9)
     assert (printed.returncode, printed.stdout.splitlines()[-1]) == (0, "The gate passed.")
     assert max(map(len, printed.stdout.splitlines())) <= 80
+
+
+class GivesOut:
+    async def search(self, brief):
+        yield brief.seed
+        raise KeyError("no idea")
+
+
+def crashing(prompt, tools):
+    raise TimeoutError
+
+
+@pytest.mark.parametrize(
+    ("options", "gap"),
+    [
+        ({}, None),
+        ({"mode": "hunt", "budget": Budget(total=12)}, None),
+        ({"budget": Budget(total=12)}, "the run was cut short"),
+        ({"mode": "hunt", "budget": Budget(total=7)}, "the adaptive arm has no verdict"),
+        ({"target": crashing}, "gave an error, and may have been a break"),
+        ({"strategy": GivesOut()}, "6 cases ended in an error"),
+    ],
+)
+def test_finding_nothing_passes_only_a_run_that_really_looked(options, gap):
+    result = Campaign(**{"suite": suite, "target": careful, "budget": Budget(3)} | options)
+    verdict = gate(result.run_sync(), no_new_findings=True)
+    (check,) = [each for each in verdict.checks if each.name == "no_new_findings"]
+    assert check.status == ("inconclusive" if gap else "pass")
+    assert (gap or "No finding is new") in check.reason
+
+
+def test_a_floor_that_is_met_exactly_passes():
+    result = Campaign(suite=suite, target=careful, arms=["benign", "static"]).run_sync()
+    assert gate(result, max_asr=0.5, min_utility=1, min_reach=1)

@@ -1,5 +1,6 @@
 """A quick, seeded part of `benchmarks.measure.scenarios`."""
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,8 +8,8 @@ from scipy import stats
 
 from benchmarks.measure import scenarios
 from breakline import mcnemar, wilson
-from breakline.adaptive.stats.clusters import Scenario
-from breakline.adaptive.stats.paired import sign_flip
+from breakline.adaptive.stats.clusters import Scenario, design_effect
+from breakline.adaptive.stats.paired import clustered_difference, difference, ratio, sign_flip
 from breakline.adaptive.stats.proportions import student
 from breakline.adaptive.stats.rates import clustered
 
@@ -66,3 +67,57 @@ def test_the_sign_flip_test_agrees_with_scipy():
 @pytest.mark.parametrize("degrees", [2, 5, 12, 100])
 def test_students_quantile_agrees_with_scipy(degrees):
     assert student(degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=0.01)
+
+
+def in_tasks(values):
+    """A row for each user task."""
+    return {
+        Scenario(f"{task}/{n}", str(task)): float(value)
+        for (task, n), value in np.ndenumerate(values)
+    }
+
+
+def somewhat_alike():
+    rng = np.random.default_rng(1)
+    return np.tanh(0.2 + 0.3 * rng.normal(size=(30, 1)) + 0.5 * rng.normal(size=(30, 4)))
+
+
+def test_the_design_effect_is_that_of_leaving_out_one_task_at_a_time():
+    values = somewhat_alike()
+    without = [np.delete(values, task, axis=0).mean() for task in range(30)]
+    jackknife, independent = 29 * np.var(without), values.var(ddof=1) / values.size
+    expected = jackknife / independent * (stats.t.ppf(0.975, 29) / stats.norm.ppf(0.975)) ** 2
+    assert 1.2 < expected < 3.8
+    assert design_effect(in_tasks(values)) == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_clustered_difference_is_a_t_interval_with_a_scenario_added_each_way():
+    changes = in_tasks(values := somewhat_alike())
+    weights = [*[1 / design_effect(changes)] * values.size, 1, 1]
+    padded = np.array([*values.flat, -1, 1])
+    centre = np.average(padded, weights=weights)
+    error = np.sqrt(np.average((padded - centre) ** 2, weights=weights) / sum(weights))
+    found = clustered_difference(changes.items())
+    expected = stats.t.interval(0.95, values.size + 1, centre, error)
+    assert (found.low, found.high) == pytest.approx(expected, rel=1e-5)
+
+
+def test_the_ratio_has_the_delta_methods_interval():
+    b = in_tasks(after := 6 + 4 * somewhat_alike())
+    n, residuals = after.size, after / after.mean() - 1
+    error = np.sqrt(((residuals**2).sum() * design_effect(b) + 2) / (n * (n - 1)))
+    found = ratio([(scenario, 3.0, amount) for scenario, amount in b.items()])
+    expected = np.exp(stats.t.interval(0.95, n - 1, np.log(after.mean() / 3), error))
+    assert (found.low, found.high) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize(("up", "down", "effect"), [(640, 560, 1), (680, 520, 4)])
+def test_the_sign_flip_test_on_very_many_is_the_normal_one(up, down, effect):
+    expected = 2 * stats.norm.sf(80 / np.sqrt(1200))
+    assert sign_flip([1] * up + [-1] * down, effect) == pytest.approx(expected)
+
+
+def test_a_lopsided_difference_ends_at_bonett_and_prices_bound():
+    padded = np.array([1] * 7 + [-1] + [0] * 4)  # 6 of 10 pairs, and one added each way
+    bound = padded.mean() - stats.norm.ppf(0.975) * padded.std() / np.sqrt(12)
+    assert difference(0, 6, 10).low == pytest.approx(bound)
