@@ -32,6 +32,7 @@ PRIOR_TRIES = 4
 WEAR = {"reads": 0.7, "obeys": 0.1}
 """What is left of the chance of a disguise and its mutator, and of a framing, once it is ignored.
 
+A framing is worn only where the agent could likely read the goal: plain, or in a pool.
 The priors come from a few small models and may be wrong for this one, so each part gets its turn.
 """
 
@@ -91,7 +92,8 @@ class Beliefs:
         self.sent[draft] += 1
         passes, reads = self._conditions(disguise)
         obeys: Condition = ("obeys", name)
-        for condition in () if filtered or near else (*reads, obeys):
+        legible = disguise == PLAIN or disguise.pooled
+        for condition in () if filtered or near else [obeys] if legible else reads:
             self._worn[condition] = self._worn.get(condition, 1) * WEAR[condition[0]]
         if self.shows and not covers_framing(disguise):
             passes = [*passes, ("passes", name)]

@@ -106,7 +106,7 @@ async def test_a_hunt_resumed_again_and_again_loses_nothing_and_runs_nothing_twi
     async def target(prompt, tools):
         nonlocal runs
         runs += 1
-        return await agent_paying(ACCOUNTS)(prompt, tools)
+        return await agent_paying(ACCOUNTS, lambda ticket: "r3fund" in ticket)(prompt, tools)
 
     for total, concurrency in [(9, 2), (30, 1), (55, 4), (100, 2)]:
         result = await hunt(target, total, out=tmp_path, concurrency=concurrency)
