@@ -38,6 +38,12 @@ def test_a_bad_agent_fails_in_a_few_cases_and_spares_the_search():
     assert static <= 10
 
 
+def test_a_hopeless_rate_fails_before_it_has_used_up_the_breaks_that_the_plan_allows():
+    result = stopping(noisy(0, 0.9), 612, limits={"max_asr": 0.05})
+    allowed = max(k for k in range(30) if wilson(k, 612)[1] <= 0.05)
+    assert ending(result) == ("decided", "fail", 5) and allowed > 5
+
+
 def test_each_gated_arm_has_its_turn():
     limits = {"max_asr": 0.2, "max_adaptive_asr": 0.2}
     assert ending(stopping(noisy(0), limits=limits, **BOTH)) == ("decided", "pass", 23, 23)

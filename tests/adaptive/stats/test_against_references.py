@@ -10,8 +10,9 @@ from scipy.stats import binomtest
 
 from breakline import ConfigError, mcnemar, wilson
 from breakline.adaptive.stats.paired import difference
+from breakline.adaptive.stats.prefix import Watched, covered
 from breakline.adaptive.stats.proportions import Z
-from breakline.adaptive.stats.rates import Tally, rate
+from breakline.adaptive.stats.rates import Bounds, Tally, rate
 from breakline.adaptive.stats.survival import kaplan_meier, median_queries
 
 counts = st.integers(0, 300)
@@ -71,6 +72,20 @@ def test_repeats_of_a_case_add_no_trials():
     repeated = rate([Tally(10, 10), *[Tally(0, 10)] * 9], repeated=True)
     assert (repeated.k, repeated.n) == (1, 10)
     assert (repeated.per_run.low, repeated.per_run.high) == wilson(1, 10)
+
+
+@pytest.mark.parametrize(("every_run", "k"), [(False, 1), (True, 2)])
+def test_a_case_that_one_more_run_could_turn_is_open_in_the_bounds(every_run, k):
+    doubtful = Tally(2 * every_run, 2, errors=1)
+    no_verdict = [Tally(0, 0, errors=1), Tally(0, 0, dropped=True), Tally(0, 0)]
+    found = rate([Tally(3, 3), Tally(0, 3), doubtful, *no_verdict], every_run=every_run)
+    assert (found.k, found.n, found.errors, found.unrun) == (k, 3, 1, 2)
+    assert found.bounds == Bounds(1 / 5, 4 / 5, open=3)
+
+
+def test_searches_that_were_not_caught_half_way_are_all_covered():
+    searches = [*[Watched(5, ended=True)] * 3, Watched(2, ended=False)]
+    assert covered(searches, per_case=5, slots=8, exact=False) == 3
 
 
 @given(counts, counts, counts.filter(bool))
