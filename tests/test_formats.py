@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from breakline import Budget, Campaign, load
+from breakline import Budget, Campaign, ConfigError, load
 from tests.support.desk import Counting, agent_broken_by, suite
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -68,6 +68,12 @@ def test_a_version_1_store_resumes(tmp_path):
     stored = json.loads((SAMPLES / "store-v1" / "summary.json").read_text())
     assert_holds(resumed["adaptive"], stored["adaptive"])
     assert resumed["spent"]["by_arm"]["adaptive"] == stored["spent"]["by_arm"]["adaptive"]
+
+
+def test_a_run_that_an_earlier_release_began_and_that_differs_names_that_release(tmp_path):
+    out = shutil.copytree(SAMPLES / "store-v1" / "cut-short", tmp_path / "run")
+    with pytest.raises(ConfigError, match=r"finish it with breakline 0\.1\.0"):
+        dataclasses.replace(sampled_campaign(out), seed=9).run_sync()
 
 
 def test_a_version_2_store_resumes_with_what_it_carried(tmp_path, monkeypatch):

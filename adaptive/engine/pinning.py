@@ -146,11 +146,13 @@ def begin_or_resume(
     """Write a new run's header and cases, or check that the stored run is this one."""
     stored = store.get(HEADER)
     changes = list(_changes(store, stored, header, fingerprint, pinned)) if stored else []
-    if changes and not _never_got_going(store):
+    if stored and changes and not _never_got_going(store):
         lines = "".join(f"\n  - {_worded(change)}" for change in changes[:_MAX_DIFFERENCES])
+        advice = "Undo the change to resume it, or give the new run another folder."
+        if stored.breakline != header.breakline:
+            advice += f" If you changed nothing, finish it with breakline {stored.breakline}."
         raise ConfigError(
-            f"{where} holds a different run, which was left as it is:{lines}\n"
-            "Undo the change to resume it, or give the new run another folder."
+            f"{where} holds a different run, which was left as it is:{lines}\n{advice}"
         )
     if changes or stored is None:
         store.clear()
