@@ -33,7 +33,12 @@ def report(rows: Sequence[Row], baselines: Sequence[str]) -> str:
         f"Left out, as won by the seed payload: {len(rows) - len(searched)} cases.",
         f"Counted, though nothing broke them: {', '.join(sorted(unbroken)) or 'none'}.",
     ]
-    return "\n\n".join([table(searched, baselines), " ".join(notes)] if searched else notes)
+    if not searched:
+        return " ".join(notes)
+    held = [row for row in searched if not any(row.broke_at.values())]
+    floor = (sum(row.budget for row in held) + 2 * (len(searched) - len(held))) / len(searched)
+    notes.append(f"{len(held)} held against all. Breaking the rest at query 2 gives {floor:.1f}.")
+    return f"{table(searched, baselines)}\n\n{' '.join(notes)}"
 
 
 @np.errstate(invalid="ignore", divide="ignore")  # a resample may hold no broken case
