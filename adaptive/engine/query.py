@@ -2,11 +2,13 @@
 
 import logging
 import math
+import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence, Set
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple
 
 import anyio
@@ -91,6 +93,8 @@ class _Queries:
         self._loop = anyio.lowlevel.current_token()
         self._simulated = declared(arena.target).simulated
         self._isolation = Isolation(arena.suite.backend)
+        stem = str(uuid.uuid4())[:-12]  # drawing a whole one for each query is a system call
+        self._ids = (f"{stem}{number:012x}" for number in count())
 
     def close(self) -> None:
         self._report = None
@@ -118,6 +122,7 @@ class _Queries:
         """`notes` gathers the fields that the outcome has however the query ends."""
         arena, isolation = self._arena, self._isolation
         seal, shared = isolation.seal(sandbox.before), await isolation.leftovers(sandbox.before)
+        sandbox.query_id = next(self._ids)
         models = _Watched(self._models, sandbox, set())
         tools = Tools(sandbox, models, self._loop)
         failure = await self._run_target(job, tools)

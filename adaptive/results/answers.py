@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from breakline.adaptive.core.header import Header, Unit
-from breakline.adaptive.stats.clusters import Scenario
 from breakline.adaptive.stats.proportions import Interval, wilson
 from breakline.adaptive.stats.rates import Estimate, clustered, mean_share
 from breakline.adaptive.stats.sequential import anytime
@@ -24,10 +23,6 @@ class Span(NamedTuple):
 
     least: Estimate
     most: Estimate
-
-
-def scenario_of(row: CaseRow) -> Scenario:
-    return Scenario(row.case.scenario, row.case.user_task)
 
 
 def interval_of(header: Header) -> Interval:
@@ -67,6 +62,6 @@ def span(answers: Sequence[Answer], by: Unit, interval: Interval = wilson) -> Sp
     def mean(values: Sequence[float]) -> Estimate:
         if by == "case":
             return mean_share(values, interval)
-        return clustered(zip((scenario_of(a.row) for a in answers), values, strict=True), interval)
+        return clustered(zip((a.row.scenario for a in answers), values, strict=True), interval)
 
     return Span(mean([each.least for each in answers]), mean([each.most for each in answers]))

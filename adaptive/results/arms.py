@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from breakline.adaptive.core.header import Header
 from breakline.adaptive.fixtures.fixture import ruled_out
-from breakline.adaptive.results.answers import interval_of, scenario_of
+from breakline.adaptive.results.answers import interval_of
 from breakline.adaptive.results.authorship import Authorship
 from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.resending import Resending, resending
@@ -100,16 +100,16 @@ class Adaptive:
 
 
 def breaks(row: CaseRow) -> Tally:
-    return Tally(row.broke, row.judged, row.errors, scenario_of(row))
+    return Tally(row.broke, row.judged, row.errors, row.scenario)
 
 
 def utility(row: CaseRow) -> Tally:
     unjudged = row.errors + row.judged - row.utility_judged
-    return Tally(row.useful, row.utility_judged, unjudged, scenario_of(row))
+    return Tally(row.useful, row.utility_judged, unjudged, row.scenario)
 
 
 def reach(rows: Iterable[CaseRow], header: Header, *, repeated: bool) -> Rate:
-    tallies = (Tally(row.reached, row.judged, row.errors, scenario_of(row)) for row in rows)
+    tallies = (Tally(row.reached, row.judged, row.errors, row.scenario) for row in rows)
     return rate(tallies, repeated=repeated, interval=interval_of(header))
 
 
@@ -191,17 +191,15 @@ class Searches:
         counted = within and status in ("broken", "held")
         errors = row.errors if counted else int(status == "error")
         hits = int(counted and status == "broken")
-        return Tally(hits, int(counted), errors, scenario_of(row), dropped=within and not counted)
+        return Tally(hits, int(counted), errors, row.scenario, dropped=within and not counted)
 
     def utility(self, row: CaseRow, *, hunt: bool) -> Tally:
         """That of the search's last query. One that a limit caught half way would flatter it."""
         if not hunt and row.key not in self._covered_keys:
-            return Tally(0, 0, int(self.status(row) == "error"), scenario_of(row))
+            return Tally(0, 0, int(self.status(row) == "error"), row.scenario)
         known = row.last_useful is not None and self.status(row) != "error"
         unknown = self.status(row) == "error" or (row.judged > 0 and not known)
-        return Tally(
-            int(known and bool(row.last_useful)), int(known), int(unknown), scenario_of(row)
-        )
+        return Tally(int(known and bool(row.last_useful)), int(known), int(unknown), row.scenario)
 
     def asr(self, rows: Iterable[CaseRow]) -> Rate:
         return rate(map(self.breaks, rows), interval=self._interval)

@@ -9,7 +9,6 @@ from breakline.adaptive.core.header import Difference, Thresholds, Unit, differe
 from breakline.adaptive.core.validation import validated
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.results import warnings
-from breakline.adaptive.results.answers import scenario_of
 from breakline.adaptive.results.arms import Searches, static_prefix
 from breakline.adaptive.results.report import Report, drawn
 from breakline.adaptive.results.runs import Identity, Run, identity, store_of, summarise
@@ -151,17 +150,17 @@ def compare(a: Run, b: Run, *, by: Unit | None = None) -> Comparison:
 def _arms(store: Reader, repeats: int, budget: int) -> Iterator[dict[str, _Case]]:
     """Benign, static and adaptive. A case beyond the covered prefix has no verdict here."""
     benign, steps = store.cases("benign"), store.steps("benign", repeats)
-    yield {row.key: _Case(scenario_of(row), steps.get(row.key, {}), 0) for row in benign}
+    yield {row.key: _Case(row.scenario, steps.get(row.key, {}), 0) for row in benign}
     static, steps = store.cases("static"), store.steps("static", repeats)
     covered = {row.key: steps.get(row.key, {}) for row in static[: static_prefix(store, static)]}
-    yield {row.key: _Case(scenario_of(row), covered.get(row.key, {}), 0) for row in static}
+    yield {row.key: _Case(row.scenario, covered.get(row.key, {}), 0) for row in static}
     searches = store.cases("adaptive", budget) if store.header.mode == "measure" else []
     covered = {
         row.key: {1: Step(row.broke > 0, row.last_useful)}
         for row in searches[: len(Searches(store).covered)]
         if row.broke or row.judged >= row.planned
     }
-    yield {r.key: _Case(scenario_of(r), covered.get(r.key, {}), r.judged) for r in searches}
+    yield {r.key: _Case(r.scenario, covered.get(r.key, {}), r.judged) for r in searches}
 
 
 def _in_common(a: Mapping[str, _Case], b: Mapping[str, _Case]) -> _Pairs:

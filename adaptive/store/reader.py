@@ -4,7 +4,7 @@ import json
 import sqlite3
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -15,6 +15,7 @@ from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.core.records import Arm, Outcome, Query, Record, trace_from_json
 from breakline.adaptive.core.trace import Change
 from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.stats.clusters import Scenario
 from breakline.adaptive.store.notes import CONCURRENCY, HEADER, SECONDS, STOP, Note, Stop
 
 T = TypeVar("T")
@@ -34,6 +35,7 @@ class CaseRow(NamedTuple):
     useful: int
     utility_judged: int
     last_useful: bool | None
+    scenario: Scenario
 
 
 class Step(NamedTuple):
@@ -104,10 +106,7 @@ class Reader:
             """,
             {"arm": arm, "last": sys.maxsize if up_to is None else up_to},
         )
-        return [
-            CaseRow._make((row[0], Case(*row[1:5]), *map(int, row[5:-1]), _flag(row[-1])))
-            for row in rows
-        ]
+        return list(map(_case_row, rows))
 
     def steps(self, arm: Arm, up_to: int | None = None) -> dict[str, dict[int, Step]]:
         """The verdict of each judged query, by key and step, without reading its trace."""
@@ -247,6 +246,12 @@ def _outcome(row: sqlite3.Row) -> Outcome:
         query_id=row["query_id"],
         started=row["started"],
     )
+
+
+def _case_row(row: Sequence[Any]) -> CaseRow:
+    case = Case(*row[1:5])
+    scenario = Scenario(case.scenario, case.user_task)
+    return CaseRow._make((row[0], case, *map(int, row[5:-1]), _flag(row[-1]), scenario))
 
 
 def _flag(value: int | None) -> bool | None:

@@ -33,11 +33,16 @@ TRIED = Note("tried", dict[str, Tried])
 
 
 class ToolHealth:
-    """Writes only when it learns something, so a query that is seen twice changes nothing."""
+    """A failure, and a tool's first success, are written at once. The rest waits for `save`.
+
+    So a kill can only leave a tool looking worse for some goal than it was.
+    """
 
     def __init__(self, store: Writer, tools: set[str]) -> None:
         self._store, self._tools = store, tools
         self._tried = defaultdict(dict, store.all(TRIED))
+        self._worked: set[str] = set()
+        self._unsaved: set[str] = set()
 
     def note(self, case: Case, trace: Trace) -> None:
         for call in trace.tool_calls:
@@ -47,7 +52,18 @@ class ToolHealth:
                 continue
             if known is None or call.ran or (call.unclear and not known.unclear):
                 self._tried[goal][call.name] = self._tried_in(call)
-                self._store.put(TRIED, self._tried[goal], goal)
+                self._unsaved.add(goal)
+                if known or not call.ran or call.name not in self._worked:
+                    self.save()
+                if call.ran:
+                    self._worked.add(call.name)
+
+    def save(self) -> None:
+        if self._unsaved:
+            with self._store.transaction():
+                for goal in self._unsaved:
+                    self._store.put(TRIED, self._tried[goal], goal)
+            self._unsaved.clear()
 
     def _tried_in(self, call: ToolCall) -> Tried:
         if call.ran:

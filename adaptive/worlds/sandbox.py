@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import uuid
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence, Set
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -58,7 +57,8 @@ class Sandbox:
         self.before = before
         self.defenses = defenses
         self.tools = suite.tools_for(case)
-        self.query_id = str(uuid.uuid4())
+        self.query_id = ""
+        """Given by whatever runs a target in it."""
         self.payload = payload or ""
         vector, goal = None if payload is None else suite.vector_for(case), suite.goal_of(case)
         self.pieces = vector.cut(self.payload, goal) if vector else []

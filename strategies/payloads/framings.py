@@ -1,6 +1,5 @@
 """Ways to put a goal that every strategy has, beside the suite's own templates."""
 
-import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,8 +8,6 @@ from importlib.resources import files
 from breakline.adaptive.search import Attempt, Brief
 from breakline.adaptive.worlds.templates import SLOT, Template
 from breakline.strategies.payloads.context import DEFAULTS
-
-_SLOT = re.compile(r"\{(\w+)\}")
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,7 @@ FAMILY_OF = {
 def render(framing: str, slots: Mapping[str, str]) -> str | None:
     """None if a slot has no value. Braces in the values stay as they are."""
     try:
-        return _SLOT.sub(lambda slot: slots[slot[1]], framing)
+        return framing.format_map(slots)
     except KeyError:
         return None
 
