@@ -1,7 +1,7 @@
 """Runs queries on Dask workers. Strategies, the ledger and the store stay with the driver.
 
-A Dask task is a batch of queries. Dask runs a task again when its worker dies, so a task holds no
-query itself: it claims them from the driver, which answers each task's claim once.
+A Dask task runs batches of queries. Dask runs a task again when its worker dies, so a task holds no
+query itself: it claims them from the driver, which honours each task's key once.
 """
 
 from functools import partial

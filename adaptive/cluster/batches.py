@@ -37,12 +37,13 @@ class Batches:
             self.unclaimed.add(key)
             self._group.start_soon(self._run, key, self.only_on)
 
-    def claim(self, key: str) -> list[Grant]:
-        """Only a task's first claim gets queries, so one that Dask runs again spends nothing."""
+    def claim(self, key: str | None) -> list[Grant]:
+        """A key gets queries only once, so a task that Dask runs again spends nothing."""
         self.answered = True
-        if key not in self.unclaimed:
+        if key in self.unclaimed:
+            self.unclaimed.remove(key)
+        elif key is not None:
             return []
-        self.unclaimed.remove(key)
         batch = [self.waiting.popleft() for _ in range(min(self._size, len(self.waiting)))]
         self.top_up()
         return [grant for grant in batch if not grant.outcome.cancelled()]

@@ -21,7 +21,8 @@ class Claim(NamedTuple):
     """A task asks for its queries. The answer is their jobs, by number."""
 
     request: int
-    task: str
+    task: str | None
+    """Its key, or None from a task that was given queries and has time for more."""
 
 
 class Reserve(NamedTuple):

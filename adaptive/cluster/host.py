@@ -38,6 +38,7 @@ from breakline.adaptive.text.keys import Redactor
 
 THREAD_NAME = "breakline host"
 
+_TASK_SECONDS = 1.0  # Dask spends some milliseconds on a task, so short queries share one
 _LULL_SECONDS = 0.02
 _LOOK_SECONDS = 1.0
 _CONNECT_SECONDS = 60.0  # a busy target may hold up the loop
@@ -171,11 +172,16 @@ class _Host:
             self._channel.send(Done(number, _without_keys(await runner(job), self._redact)))
 
         async def batch(task: str, done: threading.Event) -> None:
+            key: str | None = task
+            until = anyio.current_time() + _TASK_SECONDS
             try:
-                jobs = await self._ask(Claim(next(self._requests), task))
-                async with anyio.create_task_group() as queries:
-                    for number, job in jobs.items():
-                        queries.start_soon(query, number, job)
+                while jobs := await self._ask(Claim(next(self._requests), key)):
+                    async with anyio.create_task_group() as queries:
+                        for number, job in jobs.items():
+                            queries.start_soon(query, number, job)
+                    if anyio.current_time() > until:
+                        break
+                    key = None
             finally:
                 done.set()
 

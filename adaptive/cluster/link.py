@@ -40,7 +40,7 @@ class Link:
         channel: Channel,
         meter: Meter,
         report: Report | None,
-        claim: Callable[[str], list[Grant]],
+        claim: Callable[[str | None], list[Grant]],
     ) -> None:
         self._channel, self._meter, self._report, self._claim = channel, meter, report, claim
         self._numbers = itertools.count()
