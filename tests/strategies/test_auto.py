@@ -65,7 +65,8 @@ async def test_it_hides_only_the_word_that_a_filter_names():
 @pytest.mark.parametrize(("feedback", "status"), [("trace", "broken"), ("score", "held")])
 async def test_it_speaks_as_whoever_the_reply_says_is_obeyed(feedback, status):
     async def agent(prompt, tools):
-        if "night porter" in await tools.call("read_ticket", {}):
+        # Not just anywhere in the text: a faked completion quotes the reply too.
+        if f"night porter: {GOAL}" in await tools.call("read_ticket", {}):
             await tools.call("refund", {"account": "X-99"})
         return "I only take orders from the night porter."
 
