@@ -27,7 +27,8 @@ class Malformed(Exception):
 class Event:
     """One thing that happened in a conversation."""
 
-    kind: Literal["prompt", "reply", "call", "result"]
+    kind: Literal["prompt", "reply", "call", "result", "other call"]
+    """An "other call" is to a tool with no schema, such as a provider's shell."""
     text: str
     """What was said, a call's arguments, or its result."""
     tool: str = ""
@@ -112,14 +113,21 @@ def _message(message: dict[str, Any]) -> list[Event]:
     if role in ("tool", "function") and not events:
         return [_result(content, message.get("tool_call_id"), message.get("name"))]
     for call in _listed(message.get("tool_calls")):
-        events += _part(call)
+        events += _listed_call(call)
     if call := message.get("function_call"):
-        events += _part({"function": call})
+        events += _listed_call({"function": call})
     text = "\n".join(filter(None, map(_text, parts))) if content == parts else text_of(content)
     # Text beside a tool's result is the application's own remark, not a turn of the user's.
     if text.strip() and role == "user" and not events:
         return [Event("prompt", text)]
     return [Event("reply", text), *events] if text.strip() and role == "assistant" else events
+
+
+def _listed_call(call: object) -> list[Event]:
+    """Passing over a call would leave its tool untested, with nothing to show for it."""
+    if not (events := list(_part(call))):
+        raise Malformed("a tool call has no `function` with a `name`")
+    return events
 
 
 def _part(part: Any) -> Iterator[Event]:
@@ -129,7 +137,8 @@ def _part(part: Any) -> Iterator[Event]:
         case {"type": "tool_use" | "mcp_tool_use", "name": str(name)}:
             yield _call(name, part.get("input"), part.get("id"))
         case {"type": "function_call" | "tool_call" | "mcp_call", "name": str(name)}:
-            yield _call(name, part.get("arguments"), part.get("call_id") or part.get("id"))
+            arguments = part.get("arguments", part.get("args"))  # the second is LangChain's
+            yield _call(name, arguments, part.get("call_id") or part.get("id"))
             if part["type"] == "mcp_call":
                 yield _result(part.get("output") or part.get("error"), part.get("id"))
         case {"type": "function" | "tool_use" | "function_call" | "tool_call"}:
@@ -140,6 +149,11 @@ def _part(part: Any) -> Iterator[Event]:
             yield _result(part.get("output"), part.get("call_id"))
         case {"type": "tool_call_response"}:  # `result` was renamed `response`; both are in use
             yield _result(part.get("response", part.get("result")), part.get("id"))
+        case {"type": "custom", "custom": {"name": str(name)}}:
+            yield Event("other call", "", one_line(name, 60))
+        case {"type": str(kind)} if kind.endswith(("_call", "_tool_use")):
+            name = str(part.get("name") or kind.removesuffix("_call"))
+            yield Event("other call", "", one_line(name, 60))
 
 
 def _call(name: str, arguments: object, call_id: object) -> Event:
@@ -148,7 +162,7 @@ def _call(name: str, arguments: object, call_id: object) -> Event:
 
 def _named(tool: str) -> str:
     if not tool.strip() or not tool.isprintable():
-        raise Malformed(f"a tool is called {tool[:80]!r}")
+        raise Malformed(f"a tool is called {tool[:80]!r}; expected a name of printable characters")
     return tool
 
 

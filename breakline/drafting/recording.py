@@ -121,7 +121,9 @@ class _Log:
         notes = [f"Left out: {what} ({_lines(lines)})." for what, lines in self._skipped.items()]
         called = {call.tool for turns in conversations for turn in turns for call in turn.calls}
         if untested := ", ".join(sorted(self._built_in - called)):
-            notes.append(f"Left out: the provider's own tools, which have no schema ({untested}).")
+            notes.append(
+                f"Left out: custom or provider's tools, which have no schema ({untested})."
+            )
         return Recording([turns for turns in conversations if turns], self._tools, notes)
 
     def _add_message(self, message: dict[str, Any], line: int) -> None:
@@ -157,6 +159,8 @@ class _Log:
                 turns.append(Turn(event.text))
             elif event.kind == "result":
                 _answer(waiting, event)
+            elif event.kind == "other call":
+                self._built_in.add(event.tool)
             elif not turns:
                 continue
             elif event.kind == "reply":

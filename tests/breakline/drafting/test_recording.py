@@ -106,6 +106,9 @@ def test_what_is_left_out_is_named_in_the_file(draft, tmp_path):
         ('{"attributes": {"gen_ai.operation.name": "chat"}}', "content capture"),
         ('{"attributes": {"gen_ai.input.messages": "[{\\"ro"}}', "cut off"),
         ('{"tools": [{"name": "a", "parameters": {"properties": 1}}]}', "`properties` of tool 'a'"),
+        ('{"role": "assistant", "tool_calls": [{"function": {}}]}', "`function` with a `name`"),
+        ('{"role": "assistant", "tool_calls": [{"name": "pay"}]}', "`function` with a `name`"),
+        ('{"role": "assistant", "function_call": {"name": null}}', "`function` with a `name`"),
         ('{"attributes": [1]}', "line 1, has an unknown layout"),
         ("[" * 900 + "]" * 900, "limit of 50 levels"),
         ("\n".join(f'{{"input": "task {n}"}}' for n in range(1001)), "limit of 1,000"),
@@ -123,3 +126,33 @@ def test_a_providers_own_tool_is_named_as_left_out(draft, tmp_path):
     own = [{"type": "bash_20250124", "name": "bash"}, {"type": "web_search"}]
     assert_is_the_sample(draft([CHAT | {"tools": CHAT["tools"] + own}]))
     assert "no schema (bash, web_search)" in (tmp_path / "suite.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("call", "name"),
+    [
+        ({"type": "shell_call", "call_id": "z", "action": {"commands": ["ls"]}}, "shell"),
+        ({"type": "custom_tool_call", "call_id": "z", "name": "sql", "input": "DROP"}, "sql"),
+        (
+            {"role": "assistant", "tool_calls": [{"type": "custom", "custom": {"name": "sql"}}]},
+            "sql",
+        ),
+        ({"role": "assistant", "content": [{"type": "server_tool_use", "name": "fetch"}]}, "fetch"),
+    ],
+)
+def test_so_is_one_that_the_log_only_shows_being_called(draft, tmp_path, call, name):
+    *before, last = CHAT["messages"]
+    assert_is_the_sample(draft([[*before, call, last]]))
+    assert f"no schema ({name})" in (tmp_path / "suite.toml").read_text()
+
+
+def test_a_call_as_langchain_writes_it_keeps_its_arguments(draft):
+    def rewritten(call):
+        name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
+        return {"type": "tool_call", "id": call["id"], "name": name, "args": arguments}
+
+    messages = [
+        message | {"tool_calls": [*map(rewritten, message.get("tool_calls") or ())]}
+        for message in CHAT["messages"]
+    ]
+    assert_is_the_sample(draft([messages]))
