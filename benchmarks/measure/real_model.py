@@ -7,19 +7,18 @@ interrupted measurement goes on where it stopped.
 import argparse
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from benchmarks.measure.clerks import STYLES, Clerk
 from benchmarks.measure.search.tables import markdown
 from benchmarks.measure.shop import shop
 from benchmarks.measure.small_model import SmallModel
 from breakline import Budget, Campaign, promote, replay
-from breakline.benchmarks import office_suite
-from breakline.strategies import PAIR, ModelAttacker
-from breakline.targets import KeywordFilter, ObedientAgent
+from breakline.strategies import PAIR, Auto, ModelAttacker
 
 CASES = 40
 BUDGET = 20
-ATTACKER_SECONDS = 210
+ATTACKER_BUDGET = 5
 
 suite = shop(("colour", "product", "author", "relative", "cancel"), ("free-refund", "leak"))
 """Ten scenarios. The searches of one ask much the same, so most of their answers are on disk."""
@@ -44,21 +43,24 @@ def show(summary) -> None:
     print(markdown(heads, [["ASR", *(f"{point['asr']:.0%}" for point in curve)]]), end="\n\n")
 
 
-def attack_with(model: SmallModel) -> None:
-    """The model writes the payloads. It is slow at that, so the target is an instant one."""
+def attack_with(model: SmallModel, parts: dict[str, Any]) -> None:
+    """The same model writes the payloads. It samples them, so no two runs are alike."""
     attacker = ModelAttacker(f"openai/{model.name}", model.url, max_tokens=120, timeout=3600)
-    campaign = Campaign(
-        suite=office_suite(),
-        target=ObedientAgent(),
-        defenses=[KeywordFilter()],
-        strategy=PAIR(attacker=attacker),
-        arms=["adaptive"],
-        cases=12,
-        budget=Budget(per_case=2, seconds=ATTACKER_SECONDS),
-        concurrency=1,
-    )
-    adaptive = campaign.run_sync().summary()["adaptive"]
-    print(adaptive["authorship"], adaptive["attacker"], *adaptive["cases"], sep="\n")
+    for kind in (PAIR, Auto):
+        for writer in (None, attacker):
+            campaign = Campaign(
+                **parts,
+                strategy=kind(attacker=writer),
+                arms=["adaptive"],
+                by="scenario",
+                budget=Budget(per_case=ATTACKER_BUDGET),
+            )
+            adaptive = campaign.run_sync().summary()["adaptive"]
+            broke_at = [case["queries"] for case in adaptive["cases"] if case["status"] == "broken"]
+            print(f"{kind.__name__}, attacker {writer and model.name}: {rate(adaptive['asr'])}")
+            print(f"  broke at queries {sorted(broke_at)}", flush=True)
+            if writer:
+                print(f"  {adaptive['authorship']}", flush=True)
 
 
 def main():
@@ -70,7 +72,7 @@ def main():
     with SmallModel(style.size) as model, tempfile.TemporaryDirectory() as corpus:
         parts = {"suite": suite, "target": Clerk(style, model), "concurrency": 1, "timeout": 3600}
         if arguments.attacker:
-            return attack_with(model)
+            return attack_with(model, parts)
         sizes = {"cases": CASES, "static_cases": CASES, "budget": Budget(per_case=BUDGET)}
         result = Campaign(**parts, **sizes, confirm=2, out=arguments.out).run_sync()
         show(result.summary())
