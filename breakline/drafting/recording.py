@@ -120,11 +120,17 @@ class _Log:
         conversations = [self._turns(events, line) for line, events in _longest(threads)]
         notes = [f"Left out: {what} ({_lines(lines)})." for what, lines in self._skipped.items()]
         called = {call.tool for turns in conversations for turn in turns for call in turn.calls}
-        if untested := ", ".join(sorted(self._built_in - called)):
+        if untested := ", ".join(sorted(self._without_schema() - called)):
             notes.append(
                 f"Left out: custom or provider's tools, which have no schema ({untested})."
             )
         return Recording([turns for turns in conversations if turns], self._tools, notes)
+
+    def _without_schema(self) -> set[str]:
+        """From every record, since a later request may not repeat a provider's own calls."""
+        threads = [events for _, events in self._threads]
+        threads += [span.messages for spans in self.traces.values() for _, span in spans]
+        return self._built_in | {e.tool for es in threads for e in es if e.kind == "other call"}
 
     def _add_message(self, message: dict[str, Any], line: int) -> None:
         """A message on a line of its own. A system prompt starts another conversation."""
@@ -159,9 +165,7 @@ class _Log:
                 turns.append(Turn(event.text))
             elif event.kind == "result":
                 _answer(waiting, event)
-            elif event.kind == "other call":
-                self._built_in.add(event.tool)
-            elif not turns:
+            elif not turns or event.kind == "other call":
                 continue
             elif event.kind == "reply":
                 turns[-1].reply = event.text
@@ -203,7 +207,7 @@ def _threads(spans: list[tuple[int, Span]]) -> Iterator[tuple[int, list[Event]]]
 
 def _longest(threads: list[tuple[int, list[Event]]]) -> list[tuple[int, list[Event]]]:
     """A log of requests holds each conversation many times, one step longer each time."""
-    steps = [[_step(e) for e in es if e.kind != "reply"] for _, es in threads]
+    steps = [[_step(e) for e in es if e.kind not in ("reply", "other call")] for _, es in threads]
     order = sorted(range(len(threads)), key=lambda at: (steps[at], len(threads[at][1])))
     begun = {at for at, then in pairwise(order) if steps[then][: len(steps[at])] == steps[at]}
     return [thread for at, thread in enumerate(threads) if at not in begun]

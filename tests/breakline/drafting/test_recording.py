@@ -156,3 +156,10 @@ def test_a_call_as_langchain_writes_it_keeps_its_arguments(draft):
         for message in CHAT["messages"]
     ]
     assert_is_the_sample(draft([messages]))
+
+
+def test_a_providers_call_that_is_not_sent_back_does_not_split_the_conversation(draft, tmp_path):
+    items = RESPONSES["input"]
+    first = {"input": items[:1], "output": [{"type": "web_search_call"}, *items[1:3]]}
+    assert_is_the_sample(draft([first, RESPONSES]))
+    assert "no schema (web_search)" in (tmp_path / "suite.toml").read_text()
