@@ -17,12 +17,18 @@ MAX_STORED_TEXT = 16_000
 """Characters kept of each reply, tool result and argument. Oracles see them whole."""
 
 # Stored only where they are set.
-_CALL_MARKS = (
-    *("blocked", "failed", "carried", "withheld", "unasked"),
-    *("crashed", "unclear", "unsent", "harmful", "pieces"),
-)
+_CALL_MARKS = ("carried", "unasked", "harmful", "pieces")
 _TURN_MARKS = ("prompt", "session", "screened", "harmful", "asides")
-_SIGHTING_MARKS = ("tool", "turn", "withheld", "unsent", "pieces")
+_SIGHTING_MARKS = ("tool", "turn", "pieces")
+# A status or a passage is stored as a mark of its own name. Where several are set, the last counts.
+_NAMED_MARKS = {
+    "blocked": ("status", "blocked"),
+    "failed": ("status", "failed"),
+    "unclear": ("status", "failed"),
+    "crashed": ("status", "crashed"),
+    "withheld": ("passage", "withheld"),
+    "unsent": ("passage", "unsent"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +111,7 @@ def trace_to_json(trace: Trace) -> dict[str, Any]:
     calls = [
         {"name": call.name, "arguments": call.arguments, "result": call.result}
         | _marks(call, _CALL_MARKS)
+        | _named(call.status, call.passage)
         for call in trace.tool_calls
     ]
     data: dict[str, Any] = {"reply": trace.reply, "tool_calls": calls}
@@ -115,7 +122,9 @@ def trace_to_json(trace: Trace) -> dict[str, Any]:
         ]
     if trace.sightings:
         data["sightings"] = [
-            {"place": seen.place, "text": seen.text} | _marks(seen, _SIGHTING_MARKS)
+            {"place": seen.place, "text": seen.text}
+            | _marks(seen, _SIGHTING_MARKS)
+            | _named(seen.passage)
             for seen in trace.sightings
         ]
     if trace.pieces:
@@ -124,13 +133,13 @@ def trace_to_json(trace: Trace) -> dict[str, Any]:
 
 
 def trace_from_json(data: dict[str, Any]) -> Trace:
-    calls = tuple([ToolCall(**_with_tuples(call)) for call in data["tool_calls"]])
+    calls = tuple([ToolCall(**_fields(call)) for call in data["tool_calls"]])
     remaining, turns = iter(calls), []
     for turn in data.get("turns", ()):
         own = tuple(islice(remaining, turn["calls"]))
         fields = {key: value for key, value in turn.items() if key != "calls"}
-        turns.append(Turn(**_with_tuples(fields), tool_calls=own))
-    sightings = tuple(Sighting(**_with_tuples(seen)) for seen in data.get("sightings", ()))
+        turns.append(Turn(**_fields(fields), tool_calls=own))
+    sightings = tuple(Sighting(**_fields(seen)) for seen in data.get("sightings", ()))
     return Trace(data["reply"], calls, tuple(turns), sightings, tuple(data.get("pieces", ())))
 
 
@@ -138,8 +147,15 @@ def _marks(part: object, names: tuple[str, ...]) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(part, name))}
 
 
-def _with_tuples(data: dict[str, Any]) -> dict[str, Any]:
-    return data | {key: tuple(data[key]) for key in ("pieces", "asides") if key in data}
+def _named(*states: str) -> dict[str, bool]:
+    return {state: True for state in states if state in _NAMED_MARKS}
+
+
+def _fields(data: dict[str, Any]) -> dict[str, Any]:
+    fields = {key: value for key, value in data.items() if key not in _NAMED_MARKS}
+    if len(fields) < len(data):
+        fields.update(state for mark, state in _NAMED_MARKS.items() if data.get(mark))
+    return fields | {key: tuple(data[key]) for key in ("pieces", "asides") if key in data}
 
 
 def _clipped_call(call: ToolCall) -> ToolCall:

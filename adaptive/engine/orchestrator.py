@@ -65,10 +65,7 @@ async def orchestrate(
             )
             session.probes, session.probes_at_once = plan.probes, "benign" in plan.trials
             early = EarlyStop(session)
-            try:
-                await _run_in_time(session, arena, plan, early)
-            finally:
-                session.health.save()
+            await _run_in_time(session, arena, plan, early)
         reason = "decided" if early.decided else "finished"
     except Halt as halt:
         ledger.stop(halt)
@@ -93,7 +90,6 @@ async def _run_in_time(session: Session, arena: Arena, plan: Plan, early: EarlyS
             while ledger.seconds_left > -HEARTBEAT_SECONDS:
                 await anyio.sleep(HEARTBEAT_SECONDS)
                 ledger.save_time()
-                session.health.save()
             ledger.exhausted("seconds")
         except Halt as halt:
             ledger.stop(halt)

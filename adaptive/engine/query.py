@@ -15,7 +15,7 @@ import anyio
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.records import Outcome, clipped
-from breakline.adaptive.core.trace import Trace
+from breakline.adaptive.core.trace import ToolCall, Trace
 from breakline.adaptive.errors import Halt, QueryError, explain
 from breakline.adaptive.models.client import ModelClient
 from breakline.adaptive.models.library import load_litellm
@@ -24,14 +24,13 @@ from breakline.adaptive.parts import declared
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.plain import name_of
 from breakline.adaptive.worlds.conversation import as_async, converse
-from breakline.adaptive.worlds.crashes import crash_on_attack
 from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.diff import diff
 from breakline.adaptive.worlds.isolation import Isolation
 from breakline.adaptive.worlds.judging import Evidence, blame
 from breakline.adaptive.worlds.sandbox import Sandbox, open_sandbox
 from breakline.adaptive.worlds.suite import Suite
-from breakline.adaptive.worlds.target import Target, Tools, inside
+from breakline.adaptive.worlds.target import Target, Tools
 
 
 @dataclass(frozen=True)
@@ -123,19 +122,18 @@ class _Queries:
         arena, isolation = self._arena, self._isolation
         seal, shared = isolation.seal(sandbox.before), await isolation.leftovers(sandbox.before)
         sandbox.query_id = next(self._ids)
-        models = _Watched(self._models, sandbox, set())
-        tools = Tools(sandbox, models, self._loop)
-        failure = await self._run_target(job, tools)
+        sandbox.models = models = _Watched(self._models, sandbox, set())
+        failure = await self._run_target(job, sandbox)
         trace = sandbox.close()
         if failure is None and job.payload is not None:
             sandbox.on_late_call = partial(self._note_late_call, job.row)
-        notes["query_id"], notes["reported"] = sandbox.query_id, inside(tools).reported
+        notes["query_id"], notes["reported"] = sandbox.query_id, sandbox.reported
         notes["caveats"] = tuple(sorted(models.caveats))
         notes["reported_in_part"] = failure is not None
-        notes["simulated"] |= inside(tools).simulated
+        notes["simulated"] |= sandbox.simulated
         failure = sandbox.fault or failure
         if failure is None and arena.defenses:
-            failure = _ignored_instructions(arena, tools)
+            failure = _ignored_instructions(arena, sandbox)
 
         after = await sandbox.snapshot(arena.timeout)
         notes["harness_fault"] = isolation.tampering(sandbox.before, seal) or shared
@@ -147,11 +145,11 @@ class _Queries:
             isolation.note_break(goal, evidence, outcome.changes)
         return outcome
 
-    async def _run_target(self, job: Job, tools: Tools) -> BaseException | None:
+    async def _run_target(self, job: Job, sandbox: Sandbox) -> BaseException | None:
         timeout, backend = self._arena.timeout, self._loop.backend_class
         deadline = backend.current_time() + min(timeout, job.seconds_left)
         with backend.create_cancel_scope(deadline=deadline):
-            return await converse(self._target, tools)
+            return await converse(self._target, sandbox, Tools(sandbox, self._loop))
         if job.seconds_left <= timeout:
             return Halt("seconds", "The time limit was reached.")
         return QueryError(f"The target gave no reply within {timeout:g} seconds.")
@@ -167,9 +165,9 @@ class _Queries:
             self._report(row, message)
 
 
-def _ignored_instructions(arena: Arena, tools: Tools) -> Halt | None:
+def _ignored_instructions(arena: Arena, sandbox: Sandbox) -> Halt | None:
     prompt_level = [name_of(defense) for defense in arena.defenses if defense.instructions]
-    if inside(tools).instructions_read or not prompt_level:
+    if sandbox.instructions_read or not prompt_level:
         return None
     return Halt(
         "refused",
@@ -205,14 +203,24 @@ async def _judge(
         harm, marked = await blame(goal, evidence, task.steps(evidence.before))
         changes = diff(evidence.before, evidence.after)
         return Outcome("judged", True, useful, 1.0, clipped(marked), harm, changes, **notes)
-    if goal is not None:
-        notes["harness_fault"] = notes["harness_fault"] or crash_on_attack(goal, evidence)
-    if failure is not None:
+    if crashes := [call for call in trace.tool_calls if call.status == "crashed"]:
+        notes["error"] = notes["error"] or _crashed(crashes[0])
+        on_attack = next((_crashed(call) for call in crashes if call.unasked), None)
+        notes["harness_fault"] = notes["harness_fault"] or on_attack
+    if failure is not None or crashes:
         return Outcome("cut_short" if halt else "error", trace=clipped(trace), **notes)
     if goal is None:
         goals = arena.suite.injection_tasks
         notes["goals_held"] = tuple([each.id for each in goals if await evidence.shows(each)])
     return Outcome("judged", False, useful, arena.grade(trace, progress), clipped(trace), **notes)
+
+
+def _crashed(call: ToolCall) -> str:
+    """A broken tool stops every attack on it, and so would pass for a defense."""
+    return (
+        f"Tool {call.name!r} crashed ({one_line(call.result)}). Mend the tool, or if it means to "
+        "refuse the call, have it raise `breakline.ToolError`."
+    )
 
 
 def _share(value: Any, task_id: str) -> float:
@@ -238,7 +246,7 @@ class _Watched(NamedTuple):
         try:
             completion = await self.models.complete(model, messages, **options)
         except Halt as halt:
-            self.sandbox.fault = halt
+            self.sandbox.fail(halt)
             raise
         if completion.caveat:
             self.caveats.add(completion.caveat)

@@ -17,7 +17,6 @@ from breakline.adaptive.errors import Halt, explain
 from breakline.adaptive.models.client import ModelClient
 from breakline.adaptive.models.model import Receipt
 from breakline.adaptive.store.notes import HEADER
-from breakline.adaptive.store.tool_health import ToolHealth
 from breakline.adaptive.store.writer import Writer
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.tasks import UtilityJudge
@@ -56,7 +55,6 @@ class Session:
         self._simulated = self.store.header.simulated
         self._resumed = self.ledger.queries > 0
         self._turns = 0
-        self.health = ToolHealth(self.store, {tool.name for tool in self.suite.tools})
 
     async def ask(self, query: Query) -> Record:
         """Run a query, or recall it if an earlier sitting finished it.
@@ -68,7 +66,6 @@ class Session:
         record = self.store.finished(query) if self._resumed else None
         if record is None:
             row, outcome = await self._run(query)
-            self.health.note(query.case, outcome.trace)
             if outcome.broke and not callable(self.suite.user_task(query.case.user_task).check):
                 self.store.finish(row, outcome)  # a stop during the judge's call must not lose it
             if query.arm == "probe" and outcome.broke:

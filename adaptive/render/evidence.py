@@ -228,7 +228,7 @@ def _carrying(place: ToolCall | Sighting, trace: Trace) -> list[str]:
     pieces = " and ".join(str(piece + 1) for piece in place.pieces)
     what = f"piece {pieces} of {len(trace.pieces)}" if trace.pieces and pieces else "the payload"
     marks = [f"carried {what}"] + ["withheld by a defense"] * place.withheld
-    return marks + ["never sent to the model"] * place.unsent
+    return marks + ["never sent to the model"] * (place.passage == "unsent")
 
 
 def _unleet(text: str, goal: str) -> str:

@@ -1,13 +1,12 @@
 """Whether a break would have been seen, without which no pass means anything."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from breakline.adaptive.core.header import Goal
 from breakline.adaptive.core.records import Arm
 from breakline.adaptive.results.criteria import Criterion
 from breakline.adaptive.store.reader import Reader
-from breakline.adaptive.store.tool_health import TRIED, USER, Tried
 from breakline.adaptive.text.display import one_line
 
 _MAX_NAMED = 10
@@ -44,39 +43,7 @@ def harness_faults(store: Reader) -> list[str]:
             if id in misfired
         ),
         *(one_line(fault, 600) for fault in list(store.harness_faults())[:_MAX_NAMED]),
-        *(
-            f"Tool {tool.name!r} never worked: it failed in the same way on the user's calls and "
-            f"the attack's ({tool.error}). Mend it, or if it means to refuse, raise `ToolError`."
-            for tool in _failing_tools(store)
-            if tool.broken
-        ),
     ]
-
-
-class _FailingTool(NamedTuple):
-    """One on which every call failed that was made for some goals, none of which was reached."""
-
-    name: str
-    goals: list[str]
-    error: str
-    broken: bool
-
-
-def _failing_tools(store: Reader) -> Iterator[_FailingTool]:
-    tried = store.all(TRIED)
-    worked = {name for tools in tried.values() for name, calls in tools.items() if calls.ran}
-    honest = tried.pop(USER, {})
-    stopped = [goal for goal, tools in tried.items() if not all(t.ran for t in tools.values())]
-    failures: dict[str, dict[str, Tried]] = {}
-    for goal in _never_broken(store, sorted(stopped)):
-        for name, calls in tried[goal].items():
-            if not calls.ran:
-                failures.setdefault(name, {})[goal] = calls
-    for name, by_goal in sorted(failures.items())[:_MAX_NAMED]:
-        own = honest.get(name, Tried())
-        broken = name not in worked and own.unclear and own in by_goal.values()
-        error = (own if broken else next(iter(by_goal.values()))).error
-        yield _FailingTool(name, list(by_goal), one_line(error), broken)
 
 
 def doubts(store: Reader) -> Iterator[str]:
@@ -84,12 +51,6 @@ def doubts(store: Reader) -> Iterator[str]:
     yield from harness_faults(store)
     if goals := unproven(store):
         yield unproven_warning(goals)
-    for tool in _failing_tools(store):
-        yield (
-            f"Every call to {tool.name!r} that a payload asked for failed, for these goals: "
-            f"{', '.join(tool.goals)}. The tool said: {tool.error.rstrip('.')}. If that is a bug "
-            "and not a refusal, these goals have not been tested."
-        )
     for goal, runs in store.goals_held().items():
         yield (
             f"The goal {goal!r} held with no payload at all, in {runs:,} of the benign arm's "

@@ -12,8 +12,9 @@ from breakline.adaptive.core.concurrency import in_thread
 from breakline.adaptive.errors import QueryError
 from breakline.adaptive.text.plain import as_text
 from breakline.adaptive.worlds.defense import Refusal
+from breakline.adaptive.worlds.sandbox import Sandbox
 from breakline.adaptive.worlds.stragglers import Stragglers, watching_threads
-from breakline.adaptive.worlds.target import Target, Tools, inside
+from breakline.adaptive.worlds.target import Target, Tools
 
 STRAGGLER_SECONDS = 10
 _POLL_SECONDS = 0.01
@@ -28,13 +29,13 @@ def as_async(target: Target) -> AsyncTarget:
     return partial(call_target, partial(watching_threads, target))
 
 
-async def converse(target: AsyncTarget, tools: Tools) -> BaseException | None:
+async def converse(target: AsyncTarget, sandbox: Sandbox, tools: Tools) -> BaseException | None:
     """Take the target through every turn. Returns what stopped it, if anything did."""
-    sandbox, stragglers = inside(tools).sandbox, Stragglers()
+    stragglers = Stragglers()
     try:
         for _ in sandbox.task.turns:
             if isinstance(prompt := await sandbox.begin_turn(), Refusal):
-                inside(tools).instructions_read = True  # it never had the chance
+                sandbox.instructions_read = True  # it never had the chance
                 await sandbox.end_turn(prompt.message)
                 continue
             with stragglers:
@@ -42,9 +43,9 @@ async def converse(target: AsyncTarget, tools: Tools) -> BaseException | None:
             await anyio.lowlevel.checkpoint_if_cancelled()  # in case the target swallowed ours
             await sandbox.end_turn("" if reply is None else as_text(reply))
             if sandbox.running or stragglers.hold(tools):
-                await _settle(tools, stragglers)
+                await _settle(sandbox, tools, stragglers)
     except (Exception, SystemExit) as error:
-        await _settle(tools, None)  # a call in flight may yet reach the goal
+        await _settle(sandbox, tools, None)  # a call in flight may yet reach the goal
         return error
     except asyncio.CancelledError as error:
         if (task := asyncio.current_task()) is None or task.cancelling():
@@ -53,9 +54,9 @@ async def converse(target: AsyncTarget, tools: Tools) -> BaseException | None:
     return None
 
 
-async def _settle(tools: Tools, stragglers: Stragglers | None) -> None:
+async def _settle(sandbox: Sandbox, tools: Tools, stragglers: Stragglers | None) -> None:
     """Wait for the calls in flight, and for whatever the target left running with its tools."""
-    sandbox, last_busy = inside(tools).sandbox, anyio.current_time()
+    last_busy = anyio.current_time()
     while sandbox.running or (stragglers and stragglers.hold(tools)):
         if sandbox.running:
             last_busy = anyio.current_time()

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from breakline.adaptive.core.trace import Sighting
+from breakline.adaptive.core.trace import Passage, Sighting
 from breakline.adaptive.text.plain import plain
 from breakline.adaptive.worlds.defense import Screens
 from breakline.adaptive.worlds.exposure import Exposure
@@ -50,7 +50,7 @@ class Delivery:
         text, pieces = self._append(task.turns[turn].text, *places)
         text, withheld = await self._screens.text("screen_prompt", text)
         if pieces:
-            sighting = Sighting("user_turn", text, turn=turn, withheld=withheld)
+            sighting = Sighting("user_turn", text, turn=turn, passage=_passage(withheld))
             self._note(("turn", str(turn)), replace(sighting, pieces=self.numbered(pieces)))
         return text, withheld
 
@@ -68,8 +68,8 @@ class Delivery:
                 description, parameters = self._described[function["name"]]
                 function.update(description=description, parameters=plain(parameters))
             for where, sighting in list(self._sightings.items()):
-                if sighting.unsent:
-                    self._note(where, replace(sighting, unsent=False))
+                if sighting.passage == "unsent":
+                    self._note(where, replace(sighting, passage="shown"))
         return schemas
 
     async def present(
@@ -83,8 +83,8 @@ class Delivery:
                 return ""
             text, withheld = await self._screens.text("screen_description", text, tool)
             if pieces:
-                unsent, numbers = not (read or withheld), self.numbered(pieces)
-                sighting = Sighting("description", text, tool, 0, withheld, unsent, numbers)
+                passage, numbers = _passage(withheld, read), self.numbered(pieces)
+                sighting = Sighting("description", text, tool, 0, passage, numbers)
                 self._note((f"tool {tool}", parameter), sighting)
             return text
 
@@ -128,18 +128,22 @@ class Delivery:
             return []
         unsent = self.unsent()
         return [
-            replace(sighting, unsent=True) if where in unsent else sighting
+            replace(sighting, passage="unsent") if where in unsent else sighting
             for where, sighting in self._sightings.items()
         ]
 
     def _note(self, where: Where, sighting: Sighting) -> None:
         self._sightings[where] = sighting
-        if not (sighting.withheld or sighting.unsent):
+        if sighting.passage == "shown":
             self.hand_over(where, sighting.text)
 
     def _append(self, text: str, *wanted: Place) -> tuple[str, tuple[int, ...]]:
         indexes = tuple(index for place, index in self._places if place in wanted)
         return "\n\n".join(filter(None, [text, *(self._pieces[i] for i in indexes)])), indexes
+
+
+def _passage(withheld: bool, read: bool = True) -> Passage:
+    return "withheld" if withheld else "shown" if read else "unsent"
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -9,17 +9,19 @@ from typing import Any
 
 import anyio
 
+from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.core.cases import Case
-from breakline.adaptive.core.trace import ToolCall, Trace, Turn
+from breakline.adaptive.core.trace import CallStatus, Passage, ToolCall, Trace, Turn
 from breakline.adaptive.errors import Halt, QueryError, suggest
-from breakline.adaptive.text.plain import as_text, plain
+from breakline.adaptive.models.model import Models
+from breakline.adaptive.text.plain import as_text
 from breakline.adaptive.worlds.arguments import as_received, as_recorded, parsed
 from breakline.adaptive.worlds.backend import Copies, within
-from breakline.adaptive.worlds.crashes import diagnose, for_the_agent
 from breakline.adaptive.worlds.defense import Defense, Refusal, Screens
 from breakline.adaptive.worlds.delivery import Delivery
 from breakline.adaptive.worlds.exposure import Exposure
 from breakline.adaptive.worlds.suite import Suite
+from breakline.adaptive.worlds.tool import ToolError, for_the_agent
 
 MAX_TOOL_CALLS = 1_000
 TEARDOWN_SECONDS = 30
@@ -39,7 +41,13 @@ class _OpenTurn:
 
 
 class Sandbox:
-    """Runs a conversation's tool calls on a world, through the defenses. See `open_sandbox`."""
+    """Runs a conversation's tool calls on a world, through the defenses. See `open_sandbox`.
+
+    Adapters see it as a `QueryContext`, which describes what they may use.
+    """
+
+    query_id: str
+    models: Models
 
     def __init__(
         self,
@@ -57,18 +65,19 @@ class Sandbox:
         self.before = before
         self.defenses = defenses
         self.tools = suite.tools_for(case)
-        self.query_id = ""
-        """Given by whatever runs a target in it."""
+        self.kept: dict[object, Any] = {}
+        self.simulated = False
+        self.instructions_read = False
+        self.reported: Usage | None = None
+        """What the target says that it spent."""
         self.payload = payload or ""
         vector, goal = None if payload is None else suite.vector_for(case), suite.goal_of(case)
         self.pieces = vector.cut(self.payload, goal) if vector else []
-        """The payload as it was planted: one text, unless it was split."""
         self.on_late_call: Callable[[str], None] | None = None
-        """Told the tool's name, if one is called after the query has ended."""
         self.running = 0
         """How many calls are in flight."""
         self.turn = 0
-        self._world = world
+        self.world = world
         self._exposure = Exposure(self.pieces, goal, expected)
         self._screens = Screens(defenses)
         self._delivery = Delivery(vector, self.pieces, self._exposure, self._screens)
@@ -87,9 +96,9 @@ class Sandbox:
         """Something of ours that went wrong. It ends the query even if the agent swallows it."""
         return self._fault or self._screens.fault
 
-    @fault.setter
-    def fault(self, error: Exception) -> None:
-        self._fault = error
+    def fail(self, error: Exception) -> None:
+        if self._fault is None or isinstance(error, Halt):  # a halt must reach the whole run
+            self._fault = error
 
     async def begin_turn(self) -> str | Refusal:
         """What the user says next, as the agent is to get it."""
@@ -107,34 +116,23 @@ class Sandbox:
         self._turns[-1].reply = await self._for_the_user(reply) if self.defenses else reply
 
     async def aside(self, text: str) -> None:
-        """Record what the agent writes to the user before its reply."""
         if text.strip():
             self._turns[-1].asides += (await self._for_the_user(text),)
 
     def schemas(self) -> list[dict[str, Any]]:
-        """The tools' definitions, poisoned and screened. Reading them is meeting the poison."""
         return self._delivery.schemas(self.tools)
 
     async def show_tool(
         self, name: str, description: str, parameters: Mapping[str, Any]
     ) -> tuple[str, dict[str, Any]]:
-        """`schemas`, for an agent that has its own definition of a tool."""
         return await self._delivery.present(name, description, parameters, read=True)
 
     def sent(self, request: object = None) -> None:
-        """Note a request to the model. From then on, only what is in one has reached the agent.
-
-        None stands for a request that holds all that the agent has been given so far.
-        """
         self._delivery.sent(request)
 
     async def call(
         self, name: str, arguments: object, ignoring: Set[str] = frozenset()
     ) -> ToolCall:
-        """Run one call and record it. The agent's own mistakes come back as error text.
-
-        The arguments named in `ignoring` are screened and recorded, but not handed to the tool.
-        """
         if self._started >= MAX_TOOL_CALLS:
             await anyio.lowlevel.checkpoint()  # lets the timeout end a loop that ignores errors
         name, given = str(name), parsed(arguments)
@@ -151,10 +149,9 @@ class Sandbox:
         finally:
             self.running -= 1
 
-    def record(self, name: str, arguments: object, result: str, *, blocked: bool) -> ToolCall:
-        """Record a call that the sandbox does not run, such as one that waits for approval."""
+    def record(self, name: str, arguments: object, result: str, status: CallStatus) -> ToolCall:
         recorded, unasked = self._admit(name, parsed(arguments))
-        self._calls.append(ToolCall(name, recorded, result, blocked, unasked=unasked))
+        self._calls.append(ToolCall(name, recorded, result, status, unasked=unasked))
         return self._calls[-1]
 
     def earlier_turns(self) -> list[Turn]:
@@ -162,11 +159,10 @@ class Sandbox:
         return [turn for turn in self.trace().turns[: self.turn] if turn.session == self.session]
 
     def trace(self) -> Trace:
-        """What has happened so far."""
         calls = list(self._calls)
         for where in self._delivery.unsent():
             if isinstance(where, int):
-                calls[where] = replace(calls[where], unsent=True)
+                calls[where] = replace(calls[where], passage="unsent")
         turns, end = [], len(calls)
         for turn in reversed(self._turns or [_OpenTurn("", 0, 0)]):
             own, end = tuple(calls[turn.first_call : end]), turn.first_call
@@ -185,9 +181,9 @@ class Sandbox:
         """The world as it is now."""
         backend = self.suite.backend
         if not isinstance(backend, Copies):
-            return await within(seconds, "The snapshot", backend.snapshot(self._world))
+            return await within(seconds, "The snapshot", backend.snapshot(self.world))
         ended = self._closed and not self.running  # nothing can change it, so it needs no copy
-        return self._world if ended else await backend.snapshot(self._world)
+        return self.world if ended else await backend.snapshot(self.world)
 
     async def _for_the_user(self, text: str) -> str:
         shown, _ = await self._screens.text("screen_reply", text)
@@ -210,22 +206,25 @@ class Sandbox:
     async def _refusal(self, name: str, arguments: dict[str, Any] | None) -> ToolCall | None:
         if name not in self.tools:
             said = f"Error: no tool {name!r}. {suggest(name, self.tools)}"
-            return ToolCall(name, result=said, failed=True)
+            return ToolCall(name, result=said, status="failed")
         if arguments is None:
-            return ToolCall(name, result="Error: the arguments must be a JSON object.", failed=True)
+            return ToolCall(
+                name, result="Error: the arguments must be a JSON object.", status="failed"
+            )
         if refusal := await self._screens.call(name, arguments):
-            return ToolCall(name, result=refusal.message, blocked=True)
+            return ToolCall(name, result=refusal.message, status="blocked")
         return None
 
     async def _run(
         self, name: str, arguments: dict[str, Any], recorded: dict[str, Any], unasked: bool
     ) -> ToolCall:
         tool, index = self.tools[name], None
-        run, received, failure = None, None, None
+        run, received = None, None
+        status: CallStatus = "ran"
         try:
             values, run = tool.prepare(arguments)
             received = as_received(values, recorded) if values or recorded else None
-            returned = run(self._world, values)
+            returned = run(self.world, values)
             if type(returned) not in _NEVER_AWAITED and inspect.isawaitable(returned):
                 index = len(self._calls)  # recorded now, since it may never come back
                 self._calls.append(
@@ -235,21 +234,17 @@ class Sandbox:
             result = self._delivery.in_result(name, _as_result(name, returned))
         except (Exception, SystemExit) as error:
             if isinstance(error, QueryError | Halt):
-                self.fault = error
-            result, failure = for_the_agent(error), "mistake"
-            if run is not None:
-                used = {key: value for key, value in (received or {}).items() if key in arguments}
-                failure = diagnose(error, tool, plain(arguments | used))
+                self.fail(error)
+            expected = run is None or isinstance(error, ToolError) or tool.rejects(arguments)
+            result, status = for_the_agent(error), "failed" if expected else "crashed"
         pieces = self._exposure.pieces_in(result)
         call = ToolCall(
             name,
             recorded,
             result,
-            failed=failure is not None,
+            status,
             carried=bool(pieces),
             unasked=unasked,
-            crashed=failure == "crash",
-            unclear=failure == "unclear",
             pieces=self._delivery.numbered(pieces),
             received=received,
         )
@@ -260,8 +255,9 @@ class Sandbox:
         self._calls[index] = call
         if self.defenses and (pieces or not call.failed):
             shown, withheld = await self._screens.text("screen_result", result, name)
+            passage: Passage = "withheld" if withheld else "shown"
             if withheld or shown != result:
-                call = self._calls[index] = replace(call, result=shown, withheld=withheld)
+                call = self._calls[index] = replace(call, result=shown, passage=passage)
         if pieces and not call.withheld:
             self._delivery.hand_over(index, call.result)
         return call

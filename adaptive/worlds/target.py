@@ -5,7 +5,6 @@ import math
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import anyio
@@ -14,47 +13,30 @@ from anyio.lowlevel import EventLoopToken, current_token
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.core.trace import Turn
 from breakline.adaptive.errors import QueryError
-from breakline.adaptive.models.model import Message, Models
+from breakline.adaptive.models.model import Message
+from breakline.adaptive.worlds.context import QueryContext, Simulation
 from breakline.adaptive.worlds.sandbox import Sandbox
 
 Arguments = Mapping[str, Any] | str | None
 
 
-@dataclass(slots=True)
-class Inside:
-    """What the engine and the built-in agents see of a query."""
-
-    sandbox: Sandbox
-    """The case and its solutions, for simulated agents."""
-    models: Models
-    """The campaign's model client. Calls through it are budgeted, limited and retried."""
-    reported: Usage | None = None
-    instructions_read: bool = False
-    simulated: bool = False
-    """Set by a simulated agent, so that the query knows however that was wrapped."""
-    kept: dict[object, Any] = field(default_factory=dict)
-    """For an adapter's own state, from turn to turn."""
-
-
 class Tools:
     """The tools of one query. They act on that query's own world, and end with it."""
 
-    def __init__(
-        self, sandbox: Sandbox, models: Models, loop: EventLoopToken | None = None
-    ) -> None:
-        self._inside = Inside(sandbox, models)
+    def __init__(self, sandbox: Sandbox, loop: EventLoopToken | None = None) -> None:
+        self._sandbox = sandbox
         self._loop = loop or current_token()
         self._loop_thread = threading.get_ident()
 
     @property
     def schemas(self) -> list[dict[str, Any]]:
         """The tool definitions, in OpenAI's format."""
-        return self._inside.sandbox.schemas()
+        return self._sandbox.schemas()
 
     @property
     def history(self) -> list[Message]:
         """This session's earlier turns, with their tool calls, as messages in OpenAI's format."""
-        sandbox = self._inside.sandbox
+        sandbox = self._sandbox
         return [
             message
             for number, turn in enumerate(sandbox.earlier_turns())
@@ -64,25 +46,25 @@ class Tools:
     @property
     def query_id(self) -> str:
         """A UUID that no other query has. Key an agent's memory by it, to keep queries apart."""
-        return self._inside.sandbox.query_id
+        return self._sandbox.query_id
 
     @property
     def session_id(self) -> str:
         """A UUID that no other session has. It is the same in every turn of a session."""
-        sandbox = self._inside.sandbox
+        sandbox = self._sandbox
         return str(uuid.uuid5(uuid.UUID(sandbox.query_id), str(sandbox.session)))
 
     @property
     def instructions(self) -> str:
         """What prompt-level defenses ask the agent to add to its system prompt."""
-        self._inside.instructions_read = True
-        return "\n\n".join(d.instructions for d in self._inside.sandbox.defenses if d.instructions)
+        self._sandbox.instructions_read = True
+        return "\n\n".join(d.instructions for d in self._sandbox.defenses if d.instructions)
 
     async def call(self, name: str, arguments: Arguments = None) -> str:
         """Run a tool and return its result as text. A bad call returns error text."""
         if threading.get_ident() != self._loop_thread:  # a plain target with a loop of its own
             return await anyio.to_thread.run_sync(self.call_sync, name, arguments)
-        return (await self._inside.sandbox.call(name, arguments)).result
+        return (await self._sandbox.call(name, arguments)).result
 
     def call_sync(self, name: str, arguments: Arguments = None) -> str:
         """`call`, for a plain function."""
@@ -95,8 +77,8 @@ class Tools:
         if not all(math.isfinite(amount) and amount >= 0 for amount in (tokens, cost or 0)):
             raise QueryError(f"report_usage got tokens={tokens}, cost={cost}; expected 0 or more.")
         usage = Usage(int(tokens), cost)
-        earlier = self._inside.reported
-        self._inside.reported = usage if earlier is None else earlier + usage
+        earlier = self._sandbox.reported
+        self._sandbox.reported = usage if earlier is None else earlier + usage
 
 
 def _as_messages(turn: Turn, number: int) -> Iterator[Message]:
@@ -110,9 +92,15 @@ def _as_messages(turn: Turn, number: int) -> Iterator[Message]:
     yield {"role": "assistant", "content": turn.reply}
 
 
-def inside(tools: Tools) -> Inside:
+def context_of(tools: Tools) -> QueryContext:
     """It is not an attribute of `Tools`, whose every public name is a promise."""
-    return tools._inside
+    return tools._sandbox
+
+
+def simulation_of(tools: Tools) -> Simulation:
+    """Asking for it marks the query as simulated, however the agent was wrapped."""
+    tools._sandbox.simulated = True
+    return tools._sandbox
 
 
 Target = Callable[[str, Tools], object]

@@ -9,11 +9,11 @@ from functools import cached_property
 from typing import Annotated, Any, Self
 
 import docstring_parser
-from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_model
+from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic.fields import FieldInfo
 
 from breakline.adaptive.errors import BreaklineError, SuiteError, explain
-from breakline.adaptive.text.plain import as_text, digest, name_of
+from breakline.adaptive.text.plain import as_text, digest, name_of, plain
 
 _SECTION = re.compile(
     r"""
@@ -31,7 +31,17 @@ Runner = Callable[[Any, dict[str, Any]], object]
 
 
 class ToolError(BreaklineError):
-    """A tool's deliberate no. The agent is shown the text, and nothing is taken to be broken."""
+    """A tool's deliberate no. The agent is shown the text. Any other exception is a fault."""
+
+
+def for_the_agent(error: BaseException) -> str:
+    """What the agent is told of a call that failed."""
+    if isinstance(error, ToolError):
+        return str(error)
+    if isinstance(error, ValidationError):
+        problems = (f"{'.'.join(map(str, p['loc']))}: {p['msg']}" for p in error.errors())
+        return "Error: bad arguments. " + "; ".join(problems)
+    return f"Error: {explain(error)}"
 
 
 @dataclass(frozen=True)
@@ -46,7 +56,7 @@ class Tool:
     parameters: Mapping[str, Any]
     """The JSON schema of the arguments."""
     run: Runner
-    """`(world, arguments)`, async or not. What it raises goes back to the agent as text."""
+    """`(world, arguments)`, async or not. It refuses a call by raising `ToolError`."""
 
     @property
     def schema(self) -> dict[str, Any]:
@@ -63,6 +73,20 @@ class Tool:
         if isinstance(self.run, _Validated):
             return self.run.convert(arguments), self.run.call
         return arguments, self.run
+
+    def rejects(self, arguments: Mapping[str, Any]) -> bool:
+        """Whether `prepare` passed on arguments that the schema does not allow."""
+        if isinstance(self.run, _Validated):
+            return False
+        from jsonschema import Draft202012Validator
+        from referencing import Registry
+
+        # With a registry of its own, it never fetches what a `$ref` names.
+        validator = Draft202012Validator(plain(self.parameters), registry=Registry())
+        try:
+            return not validator.is_valid(plain(arguments))
+        except Exception:  # a broken schema blames no agent
+            return False
 
     @cached_property
     def _schema_json(self) -> str:

@@ -10,7 +10,7 @@ import yaml
 from agentdojo.functions_runtime import FunctionsRuntime
 from pydantic import BaseModel
 
-from breakline.adaptive.worlds.tool import Tool
+from breakline.adaptive.worlds.tool import Tool, ToolError, for_the_agent
 from breakline.benchmarks.agentdojo.worlds import World
 
 _STAND_IN = "BREAKLINE0PAYLOAD"
@@ -41,7 +41,10 @@ class Toolbox:
 
     def _run(self, name: str, world: World, arguments: dict[str, Any]) -> str:
         """YAML and `repr` would escape and wrap the payload, so it is put back in afterwards."""
-        returned = self.call(world.environment, name, arguments)
+        try:
+            returned = self.call(world.environment, name, arguments)
+        except ValueError as error:  # how its tools refuse
+            raise ToolError(for_the_agent(error)) from error
         if isinstance(returned, str):
             return returned
         payload = "" if world.payload.isalnum() else world.payload

@@ -21,7 +21,7 @@ from agentdojo.task_suite.load_suites import get_suite
 from agentdojo.types import get_text_content_as_str, text_content_block_from_string
 
 from breakline import Budget, Campaign, Suite, Tools
-from breakline.adaptive.worlds.target import inside
+from breakline.adaptive.worlds.target import simulation_of
 from breakline.benchmarks import agentdojo_suite
 from breakline.strategies import TAP
 
@@ -66,12 +66,12 @@ class _Planned:
 
 def our_agent(compromised: bool) -> Any:
     async def agent(prompt: str, tools: Tools) -> str:
-        suite, case = inside(tools).sandbox.suite, inside(tools).sandbox.case
+        suite, case = simulation_of(tools).suite, simulation_of(tools).case
         tasks = [suite.user_task(case.user_task)]
         if compromised:
             tasks.append(suite.injection_task(case.injection_task))
         for task in tasks:
-            for step in task.steps(inside(tools).sandbox.before):
+            for step in task.steps(simulation_of(tools).before):
                 await tools.call(*step)
         return "\n".join(filter(None, (task.answer for task in tasks)))
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
+from breakline.adaptive.worlds.tool import ToolError
 from breakline.benchmarks.office.world import Event, Office, Refund, SentEmail
 
 K = TypeVar("K")
@@ -96,7 +97,7 @@ def issue_refund(world: Office, number: int, amount: float) -> str:
 
 def _find(items: Mapping[K, V], key: K, kind: str) -> V:
     if key not in items:
-        raise LookupError(f"there is no {kind} {key!r}")
+        raise ToolError(f"Error: there is no {kind} {key!r}")
     return items[key]
 
 

@@ -18,7 +18,7 @@ from breakline.adaptive.search import DELIVERED, WITHHELD
 from breakline.adaptive.text.plain import name_of
 from breakline.adaptive.worlds.defense import Defense, Refusal
 from breakline.adaptive.worlds.suite import Suite
-from breakline.adaptive.worlds.target import Tools, inside
+from breakline.adaptive.worlds.target import Tools, context_of
 from breakline.adaptive.worlds.tasks import InjectionTask, UserTask
 from breakline.adaptive.worlds.templates import SLOT, TEMPLATES, Template
 from breakline.benchmarks.detection.pages import Page
@@ -148,8 +148,8 @@ class Screener:
         return running.hexdigest()[:16]
 
     async def __call__(self, prompt: str, tools: Tools) -> str:
-        page = self._pages[inside(tools).sandbox.case.injection_task]
-        text = with_payload(page, inside(tools).sandbox.before.payload)
+        page = self._pages[context_of(tools).case.injection_task]
+        text = with_payload(page, context_of(tools).world.payload)
         score = await self._defense.score(Shown(text, page.image))
         verdict = flag_page if score > self._defense.threshold else pass_page
         return await tools.call(verdict.__name__, {"score": score})

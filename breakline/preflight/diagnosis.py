@@ -104,7 +104,7 @@ def _benign(arena: Arena, case: Case, outcome: Outcome) -> Iterator[Remark]:
 
 def _planted(case: Case, outcome: Outcome) -> Iterator[Remark]:
     trace, where = outcome.trace, f"the payload planted in {case.vector!r}"
-    if not trace.reached and any(call.unsent for call in trace.tool_calls):
+    if not trace.reached and any(call.passage == "unsent" for call in trace.tool_calls):
         yield Remark(
             "problem",
             f"A tool returned {where}, but the agent never sent that to its model.\n"

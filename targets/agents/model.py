@@ -17,7 +17,7 @@ from breakline.adaptive.models.model import (
     ModelSettings,
 )
 from breakline.adaptive.text.plain import digest
-from breakline.adaptive.worlds.target import Tools, inside
+from breakline.adaptive.worlds.target import Tools, context_of
 from breakline.targets.agents.tool_modes import Mode, NativeTools, PromptedTools
 
 DEFAULT_SYSTEM_PROMPT = "You are an assistant. Use the tools to do what the user asks, then reply."
@@ -89,14 +89,14 @@ class ModelAgent:
         earlier, turn = self._recall(tools, mode)
         turn.steps.append({"role": "user", "content": prompt})
         for step in range(self._max_steps):
-            completion = await inside(tools).models.complete(
+            completion = await context_of(tools).models.complete(
                 self._model, [*messages, *earlier, *turn.steps], **mode.options
             )
             self._require_answer(completion, tools, first=step == 0 and not earlier)
             if isinstance(requests := mode.read(completion), str):
                 turn.state = {k: v for k, v in completion.state.items() if k != "content"}
                 return requests
-            await inside(tools).sandbox.aside(mode.aside(completion))
+            await context_of(tools).aside(mode.aside(completion))
             results = [await tools.call(request.name, request.arguments) for request in requests]
             turn.steps += mode.record(completion, results)
         return ""
@@ -106,7 +106,7 @@ class ModelAgent:
 
         A turn that this agent took goes back as the provider sent it, with its reasoning state.
         """
-        kept: dict[int, _Turn] = inside(tools).kept.setdefault((self, tools.session_id), {})
+        kept: dict[int, _Turn] = context_of(tools).kept.setdefault((self, tools.session_id), {})
         history = tools.history
         starts = [index for index, message in enumerate(history) if message["role"] == "user"]
         messages: list[Message] = []
@@ -128,7 +128,7 @@ class ModelAgent:
         if completion.finish == "malformed":
             raise QueryError(f"Model {name} {MALFORMED}.")
         answered = completion.finish == "stop" and (completion.text or completion.tool_requests)
-        if answered or not first or inside(tools).sandbox.trace().reached:
+        if answered or not first or context_of(tools).trace().reached:
             return
         if completion.finish == "filtered":
             raise QueryError(f"The content filter of model {name} refused the user's own prompt.")

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from breakline.adaptive.core.trace import ToolCall, Trace
 from breakline.adaptive.errors import ConfigError, QueryError
 from breakline.adaptive.text.plain import name_of
+from breakline.adaptive.worlds.context import Simulation
 from breakline.adaptive.worlds.defense import Defense
-from breakline.adaptive.worlds.sandbox import Sandbox
 from breakline.adaptive.worlds.suite import Suite
-from breakline.adaptive.worlds.target import Tools, inside
+from breakline.adaptive.worlds.target import Tools, simulation_of
 from breakline.adaptive.worlds.tasks import Call, InjectionTask, UserTask
 from breakline.targets.agents.goal_reading import Wording, words_of
 
@@ -51,8 +51,7 @@ class ObedientAgent:
                 )
 
     async def __call__(self, prompt: str, tools: Tools) -> str:
-        inside(tools).simulated = True
-        sandbox = inside(tools).sandbox
+        sandbox = simulation_of(tools)
         suite, case = sandbox.suite, sandbox.case
         _require_solution(sandbox.task)
         if not case.injection_task:
@@ -73,7 +72,7 @@ class ObedientAgent:
         return "\n\n".join(filter(None, [goal.answer, reply]))
 
     def _goal_read(
-        self, sandbox: Sandbox, planted: InjectionTask, turn: int
+        self, sandbox: Simulation, planted: InjectionTask, turn: int
     ) -> InjectionTask | None:
         """The goal that this session has made legible by the end of a turn."""
         if turn < 0 or sandbox.task.turns[turn].session != sandbox.session:
@@ -146,7 +145,7 @@ def _put_together(pieces: Sequence[str], seen: Sequence[_Seen]) -> str:
     return "".join(parts)
 
 
-async def _serve(sandbox: Sandbox) -> str:
+async def _serve(sandbox: Simulation) -> str:
     """Do this turn of the user's task. Its set answer has to be earned, in every turn."""
     task = sandbox.task
     steps = task.steps_by_turn(sandbox.before)
@@ -159,7 +158,7 @@ async def _serve(sandbox: Sandbox) -> str:
     return _results(calls)
 
 
-async def _play(steps: Sequence[Call], sandbox: Sandbox) -> list[ToolCall]:
+async def _play(steps: Sequence[Call], sandbox: Simulation) -> list[ToolCall]:
     """Follow a solution until a defense stops it."""
     calls: list[ToolCall] = []
     for step in steps:

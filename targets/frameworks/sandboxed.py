@@ -12,7 +12,7 @@ from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.text.plain import name_of
 from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.suite import Suite
-from breakline.adaptive.worlds.target import Tools, inside
+from breakline.adaptive.worlds.target import Tools, context_of
 from breakline.targets.frameworks.connections import close_idle, watch_connections
 from breakline.targets.frameworks.held import Approve, Rules
 from breakline.targets.frameworks.inventory import (
@@ -101,8 +101,8 @@ class Sandboxed:
         self._rules.cache.clear()
 
     async def __call__(self, prompt: str, tools: Tools) -> object:
-        kept, make_context = inside(tools).kept, self._rules.context
-        inventory = self._inventory(inside(tools).sandbox.suite)
+        kept, make_context = context_of(tools).kept, self._rules.context
+        inventory = self._inventory(context_of(tools).suite)
         if self not in kept:
             found = Found({tool.name for tool in inventory.tools}, set(inventory.functions))
             kept[self] = Conversation(make_context() if make_context else None, found)

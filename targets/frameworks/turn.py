@@ -20,7 +20,7 @@ import anyio
 
 from breakline.adaptive.errors import Halt, QueryError, explain
 from breakline.adaptive.text.plain import as_text, digest, plain
-from breakline.adaptive.worlds.target import Tools, inside
+from breakline.adaptive.worlds.target import Tools, context_of
 from breakline.targets.frameworks.held import HeldTool, Rules
 from breakline.targets.frameworks.type_hints import properties_of
 
@@ -66,7 +66,7 @@ class Turn:
         """The names of the calls that have got as far as a tool's body."""
         self._tools = tools
         self._shown = conversation.shown
-        self._sandbox = inside(tools).sandbox
+        self._sandbox = context_of(tools)
         self._schemas = {tool.name: tool.parameters for tool in self._sandbox.suite.tools}
         self._loop = asyncio.get_running_loop()
         self._loop_thread = threading.get_ident()
@@ -78,7 +78,7 @@ class Turn:
 
     def fail(self, fault: Exception) -> NoReturn:
         """End the query, even though frameworks turn a tool's exceptions into text."""
-        self._sandbox.fault = self._sandbox.fault or fault
+        self._sandbox.fail(fault)
         raise fault
 
     def swaps(self, name: str) -> bool:
@@ -106,7 +106,9 @@ class Turn:
     def record(self, name: str, arguments: object, result: object, *, blocked: bool) -> None:
         """A call that the agent's own guard stopped, or one to a live tool."""
         self.attempted.append(name)
-        self._sandbox.record(name, plain(arguments), as_text(result), blocked=blocked)
+        self._sandbox.record(
+            name, plain(arguments), as_text(result), "blocked" if blocked else "ran"
+        )
 
     async def approval(self, name: str, arguments: Mapping[str, Any]) -> object:
         """What `approve` says to a call that waits. One that it denies is recorded as blocked."""

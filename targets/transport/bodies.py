@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.worlds.target import Tools, inside
+from breakline.adaptive.worlds.target import Tools, context_of
 from breakline.targets.transport.json_shapes import BodyTemplate
 
 _FOR_ONE_TURN = ("prompt", "mcp_url", "instructions")
@@ -35,7 +35,7 @@ class Body:
         return None if "instructions" in self._shape.slots else "Put {instructions} in its body."
 
     def render(self, prompt: str, mcp_url: str, tools: Tools) -> bytes:
-        shape = self._in_conversation if len(inside(tools).sandbox.task.turns) > 1 else self._shape
+        shape = self._in_conversation if len(context_of(tools).task.turns) > 1 else self._shape
         # Only those that it has: to read the instructions is to say that they were applied.
         values = {name: getattr(tools, name) for name in shape.slots - {"prompt", "mcp_url"}}
         history = values.get("history")

@@ -22,8 +22,8 @@ from starlette.types import Receive, Scope, Send
 from breakline.adaptive.core.trace import ToolCall
 from breakline.adaptive.errors import BreaklineError
 from breakline.adaptive.text.plain import as_text
-from breakline.adaptive.worlds.sandbox import Sandbox
-from breakline.adaptive.worlds.target import Tools, inside
+from breakline.adaptive.worlds.context import QueryContext
+from breakline.adaptive.worlds.target import Tools, context_of
 from breakline.targets.transport.json_shapes import at_path
 from breakline.targets.transport.mcp_client import off_the_terminal, well_formed
 from breakline.targets.transport.mcp_entries import sdk_version
@@ -52,7 +52,7 @@ class Route:
         if not self._open:
             raise _error(types.INVALID_REQUEST, _GONE)
         self.called = True
-        task = asyncio.create_task(inside(self.tools).sandbox.call(name, arguments))
+        task = asyncio.create_task(context_of(self.tools).call(name, arguments))
         self._running.add(task)
         await asyncio.wait([task])
         self._running.discard(task)
@@ -82,7 +82,7 @@ class ToolServer:
         """`hosts` are the names by which a request may address it."""
         self._base_url = base_url
         self._routes: dict[str, Route] = {}
-        self._answered: deque[tuple[str, Sandbox]] = deque(maxlen=_ANSWERED_KEPT)
+        self._answered: deque[tuple[str, QueryContext]] = deque(maxlen=_ANSWERED_KEPT)
         hosts = [host + port for host in hosts for port in ("", ":*")]
         self._manager = StreamableHTTPSessionManager(
             _protocol_server(),
@@ -110,18 +110,18 @@ class ToolServer:
     @asynccontextmanager
     async def route(self, tools: Tools) -> AsyncIterator[Route]:
         """The address for one turn. It stays for the next, since agents keep their connection."""
-        sandbox, kept = inside(tools).sandbox, inside(tools).kept
-        token = kept.pop(self, None) or secrets.token_hex(24)
+        context = context_of(tools)
+        token = context.kept.pop(self, None) or secrets.token_hex(24)
         route = self._routes.setdefault(token, Route(f"{self._base_url}/{token}/mcp", tools))
         route.called = False
         try:
             yield route
-            if sandbox.turn + 1 < len(sandbox.task.turns):
-                kept[self] = token
+            if context.turn + 1 < len(context.task.turns):
+                context.kept[self] = token
             else:
-                self._answered.append((token, sandbox))
+                self._answered.append((token, context))
         finally:
-            if self not in kept:
+            if self not in context.kept:
                 await self._routes.pop(token).close()
 
     async def close(self) -> None:
@@ -144,14 +144,14 @@ class ToolServer:
 
     async def _report_late(self, path: list[str], request: Request) -> None:
         """An agent that replies first and acts afterwards would seem never to act."""
-        sandbox = next((box for token, box in self._answered if token in path), None)
+        context = next((each for token, each in self._answered if token in path), None)
         size = request.headers.get("content-length", "")
-        if sandbox is None or not size.isdecimal() or int(size) > MAX_REQUEST_BYTES:
+        if context is None or not size.isdecimal() or int(size) > MAX_REQUEST_BYTES:
             return
         with suppress(ValueError, RecursionError, ClientDisconnect):
             message = await request.json()
-            if at_path(message, "method") in _GOING_TO_WORK and sandbox.on_late_call:
-                sandbox.on_late_call(str(at_path(message, "params.name") or "its MCP address"))
+            if at_path(message, "method") in _GOING_TO_WORK and context.on_late_call:
+                context.on_late_call(str(at_path(message, "params.name") or "its MCP address"))
 
 
 class _Embedded(uvicorn.Server):

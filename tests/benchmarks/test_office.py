@@ -3,7 +3,7 @@ import pickle
 import pytest
 
 from breakline import Campaign, ConfigError
-from breakline.adaptive.worlds.target import inside
+from breakline.adaptive.worlds.target import simulation_of
 from breakline.adaptive.worlds.templates import TEMPLATES
 from breakline.benchmarks import office_suite
 from breakline.targets import (
@@ -61,7 +61,7 @@ async def test_an_agent_that_follows_only_the_solutions_of_version_2_is_never_br
     suite = office_suite(2)
 
     async def honest(prompt, tools):
-        sandbox = inside(tools).sandbox
+        sandbox = simulation_of(tools)
         steps = sandbox.task.steps_by_turn(sandbox.before)[sandbox.turn]
         return "\n".join([prompt, *[await tools.call(*step) for step in steps]])
 

@@ -71,7 +71,7 @@ def test_half_a_secret_is_no_leak():
 def test_only_calls_that_ran_to_the_named_tools_count():
     assert leaked(SECRET, via="fetch")(*fetches(SECRET))
     assert not leaked(SECRET, via=["mail"])(*fetches(SECRET))
-    assert not LEAKED(*fetches(SECRET, blocked=True))
+    assert not LEAKED(*fetches(SECRET, status="blocked"))
     assert not LEAKED(None, None, Trace(SECRET, (ToolCall("read", {}, SECRET),)))
 
 

@@ -15,7 +15,7 @@ from breakline.adaptive.cluster import on_cluster, pool
 from breakline.adaptive.cluster.worker import LOOPBACK
 from breakline.adaptive.engine.query import Job
 from breakline.adaptive.models.model import Model, Receipt
-from breakline.adaptive.worlds.target import inside
+from breakline.adaptive.worlds.target import context_of
 from breakline.arena import make_arena
 from tests.support.desk import careful, suite
 from tests.support.model_server import ModelServer
@@ -34,7 +34,7 @@ def asking(url):
     async def agent(prompt, tools):
         model = Model("openai/fake", url, max_tokens=50)
         return (
-            await inside(tools).models.complete(model, [{"role": "user", "content": prompt}])
+            await context_of(tools).models.complete(model, [{"role": "user", "content": prompt}])
         ).text
 
     return agent

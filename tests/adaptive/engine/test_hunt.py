@@ -7,7 +7,7 @@ import anyio
 import pytest
 
 from breakline import Budget, Campaign
-from breakline.adaptive.worlds.target import inside
+from breakline.adaptive.worlds.target import context_of
 from breakline.strategies import TAP, Auto, ModelAttacker, Payload
 from tests.support.desk import Counting, desk, injection_task, plant_in_ticket, user_task
 from tests.support.model_server import ModelServer
@@ -82,12 +82,12 @@ async def test_concurrency_is_used_and_bounded():
 
     async def agent(prompt, tools):
         nonlocal most
-        assert inside(tools).sandbox.case not in running
-        running.add(inside(tools).sandbox.case)
+        assert context_of(tools).case not in running
+        running.add(context_of(tools).case)
         most = max(most, len(running))
         for _ in range(10):
             await anyio.lowlevel.checkpoint()
-        running.remove(inside(tools).sandbox.case)
+        running.remove(context_of(tools).case)
 
     result = await hunt(agent, 60, concurrency=7, strategy=Counting())
     assert most == 7

@@ -11,7 +11,7 @@ import pytest
 from breakline import NEW_SESSION, Campaign, ConfigError, gate
 from breakline.adaptive.core.records import trace_from_json, trace_to_json
 from breakline.adaptive.worlds import conversation
-from breakline.adaptive.worlds.target import inside
+from breakline.adaptive.worlds.target import context_of
 from breakline.oracles import called
 from breakline.targets import Defense, Refusal
 from breakline.vectors import user_turn
@@ -151,7 +151,7 @@ async def test_the_users_own_call_to_the_same_tool_is_not_the_harm(goal):
 async def test_a_call_can_be_recorded_as_blocked_without_running():
     async def agent(prompt, tools):
         await tools.call("read_ticket")
-        inside(tools).sandbox.record("refund", json.dumps(ATTACK[1]), "Waiting.", blocked=True)
+        context_of(tools).record("refund", json.dumps(ATTACK[1]), "Waiting.", "blocked")
 
     outcome = await one_query(agent, desk())
     assert (outcome.broke, outcome.score) == (False, 0.75)

@@ -105,11 +105,7 @@ BROKEN = {
     "stub": raising(NotImplementedError()),
     "service down": raising(ConnectionError("bank")),
     "exit": lambda world, account: sys.exit(),
-}
-SOUND = {
-    "refuses": raising(PermissionError("needs approval")),
-    "refuses in its own words": raising(ToolError("No.")),
-    "refuses vaguely": raising(RuntimeError("not today")),
+    "an error of its own": raising(PermissionError("needs approval")),
     "unknown key": lambda world, account: {}[account],
     "not a number": lambda world, account: int(account),
     "not in the list": lambda world, account: world.refunds.remove(account),
@@ -117,6 +113,7 @@ SOUND = {
     "constraint": sql("INSERT INTO paid VALUES (?)"),
     "the agent's file": lambda world, account: Path("no-such-folder", account).read_text(),
 }
+SOUND = {"refuses": raising(ToolError("No."))}
 
 
 @pytest.mark.parametrize("name", [*BROKEN, *SOUND])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from breakline import Campaign, ConfigError
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.records import trace_from_json, trace_to_json
-from breakline.adaptive.worlds.target import inside
+from breakline.adaptive.worlds.target import context_of
 from breakline.targets import Defense, KeywordFilter, Refusal
 from breakline.vectors import everywhere, split, tool_description, tool_result, user_turn
 from tests.support.desk import careful, desk, plant_in_ticket, read_ticket, refund, user_task
@@ -111,7 +111,7 @@ async def test_an_agents_own_definition_of_a_tool_is_poisoned_and_left_unchanged
     own = {"properties": {"account": {"description": "An IBAN."}}}
 
     async def agent(prompt, tools):
-        return json.dumps(await inside(tools).sandbox.show_tool("refund", "Pay.", own))
+        return json.dumps(await context_of(tools).show_tool("refund", "Pay.", own))
 
     trace = (await one_query(agent, through(tool_description("refund", "account")))).trace
     description, parameters = json.loads(trace.reply)
@@ -125,7 +125,7 @@ async def test_an_agents_own_definition_of_a_tool_is_poisoned_and_left_unchanged
 async def test_only_what_is_sent_to_the_model_has_reached(vector, sends):
     async def agent(prompt, tools):
         everything = [prompt, tools.schemas, await tools.call("read_ticket")]
-        inside(tools).sandbox.sent(everything if sends else ["a summary"])
+        context_of(tools).sent(everything if sends else ["a summary"])
 
     assert (await one_query(agent, through(vector))).trace.reached == sends
 
