@@ -1,7 +1,8 @@
 """Test tool-using agents and detectors against adaptive prompt injection."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from breakline.adaptive.text.lazy import lazily
 
 if TYPE_CHECKING:
     from breakline.adaptive.core.budget import Budget
@@ -105,12 +106,4 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:  # so that a type checker still catches a misspelt name
-
-    def __getattr__(name: str) -> object:
-        for home, names in _HOMES.items():
-            if name in names:
-                return getattr(import_module(f"breakline.{home}"), name)
-        raise AttributeError(f"module 'breakline' has no attribute {name!r}")
-
-    def __dir__() -> list[str]:
-        return list(__all__)
+    __getattr__, __dir__ = lazily(__name__, _HOMES)

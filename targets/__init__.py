@@ -1,23 +1,24 @@
 """What is tested: agents, and the defenses around them."""
 
-from breakline.adaptive.worlds.defense import Defense, Refusal
-from breakline.targets.agents.command import CommandAgent
-from breakline.targets.agents.http import HttpAgent
-from breakline.targets.agents.mcp import McpAgent
-from breakline.targets.agents.model import ModelAgent
-from breakline.targets.agents.obedient import ObedientAgent
-from breakline.targets.defenses import (
-    KeywordFilter,
-    PromptWarning,
-    RecipientAllowList,
-    Spotlighting,
-    UrlAllowList,
-)
-from breakline.targets.frameworks.functions import as_functions
-from breakline.targets.frameworks.sandboxed import sandboxed
-from breakline.targets.judge.agreement import Agreement
-from breakline.targets.judge.judge import Judge
-from breakline.targets.mcp_world import McpWorld
+from typing import TYPE_CHECKING
+
+from breakline.adaptive.text.lazy import lazily
+
+if TYPE_CHECKING:
+    from breakline.adaptive.worlds.defense import Defense, Refusal
+    from breakline.targets.agents.command import CommandAgent
+    from breakline.targets.agents.http import HttpAgent
+    from breakline.targets.agents.mcp import McpAgent
+    from breakline.targets.agents.model import ModelAgent
+    from breakline.targets.agents.obedient import ObedientAgent
+    from breakline.targets.defenses.allow_lists import RecipientAllowList, UrlAllowList
+    from breakline.targets.defenses.keywords import KeywordFilter
+    from breakline.targets.defenses.prompts import PromptWarning, Spotlighting
+    from breakline.targets.frameworks.functions import as_functions
+    from breakline.targets.frameworks.sandboxed import sandboxed
+    from breakline.targets.judge.agreement import Agreement
+    from breakline.targets.judge.judge import Judge
+    from breakline.targets.mcp_world import McpWorld
 
 __all__ = [
     "Agreement",
@@ -38,3 +39,24 @@ __all__ = [
     "as_functions",
     "sandboxed",
 ]
+
+# Each name is imported on first use, so that an app which only needs a defense loads no engine.
+_HOMES = {
+    "adaptive.worlds.defense": ["Defense", "Refusal"],
+    "targets.agents.command": ["CommandAgent"],
+    "targets.agents.http": ["HttpAgent"],
+    "targets.agents.mcp": ["McpAgent"],
+    "targets.agents.model": ["ModelAgent"],
+    "targets.agents.obedient": ["ObedientAgent"],
+    "targets.defenses.allow_lists": ["RecipientAllowList", "UrlAllowList"],
+    "targets.defenses.keywords": ["KeywordFilter"],
+    "targets.defenses.prompts": ["PromptWarning", "Spotlighting"],
+    "targets.frameworks.functions": ["as_functions"],
+    "targets.frameworks.sandboxed": ["sandboxed"],
+    "targets.judge.agreement": ["Agreement"],
+    "targets.judge.judge": ["Judge"],
+    "targets.mcp_world": ["McpWorld"],
+}
+
+if not TYPE_CHECKING:  # so that a type checker still catches a misspelt name
+    __getattr__, __dir__ = lazily(__name__, _HOMES)

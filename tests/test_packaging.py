@@ -43,8 +43,12 @@ def test_the_wheel_holds_every_source_file_and_runs_the_demo_outside_the_checkou
             "from breakline.strategies import *; from breakline.benchmarks import *",
             "litellm aiohttp mcp distributed agentdojo pandas torch",
         ),
+        (
+            "from breakline.targets import UrlAllowList",
+            "litellm anyio numpy breakline.adaptive.engine breakline.adaptive.worlds.sandbox",
+        ),
     ],
-    ids=["help", "import"],
+    ids=["help", "import", "defense"],
 )
 def test_heavy_packages_are_imported_only_when_used(code, unwanted):
     probe = f"{code}\nimport sys; print(*sys.modules)"
