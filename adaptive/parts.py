@@ -6,6 +6,7 @@ looks for them:
 - `name`, and `describe()`: its settings, for the header. A run does not resume if they change.
 - `simulated = True`: it is no real agent, and every output must say so.
 - `models`: the `Model`s that it calls through the campaign's client.
+- `metered = True`: it calls models itself, each time inside the client's `metered`.
 - `keys`: credentials to keep out of the store.
 - `system_prompt`: searched for the words of held-out templates.
 - `accept(suite, defenses)`: raises `ConfigError` if a target cannot work with them.
@@ -30,9 +31,15 @@ class Declared:
     describe: Callable[[], object]
     simulated: bool
     models: tuple[Model, ...]
+    metered: bool
     keys: tuple[str, ...]
     system_prompt: str
     accept: Callable[..., object]
+
+    @property
+    def pays(self) -> bool:
+        """Whether it is known to call models that the campaign's meter sees."""
+        return self.metered or bool(self.models)
 
     @property
     def description(self) -> Described:
@@ -51,6 +58,7 @@ def declared(part: object) -> Declared:
         describe=attribute("describe", Callable, dict),
         simulated=attribute("simulated", bool, False),
         models=tuple(m for m in attribute("models", list | tuple, ()) if isinstance(m, Model)),
+        metered=attribute("metered", bool, False),
         keys=tuple(attribute("keys", list | tuple | set | frozenset, ())),
         system_prompt=attribute("system_prompt", str, ""),
         accept=attribute("accept", Callable, lambda suite, defenses: None),

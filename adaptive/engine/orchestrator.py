@@ -25,7 +25,7 @@ from breakline.adaptive.engine.session import Session
 from breakline.adaptive.errors import Halt, StopReason
 from breakline.adaptive.models.client import ModelClient
 from breakline.adaptive.models.throttle import Throttle
-from breakline.adaptive.parts import models_of
+from breakline.adaptive.parts import declared
 from breakline.adaptive.store.notes import ENDING, STOP, Ending, Stop
 from breakline.adaptive.store.writer import Writer
 
@@ -153,7 +153,7 @@ def _tools_called(session: Session) -> dict[str, Set[str]]:
 
 def _ceiling(arena: Arena, budget: Budget) -> Usage | None:
     given = budget.tokens_per_query is not None or budget.cost_per_query is not None
-    if not given or models_of(arena.target):
+    if not given or declared(arena.target).pays:
         return None
     return Usage(budget.tokens_per_query or 0, budget.cost_per_query)
 

@@ -19,7 +19,8 @@ from breakline.adaptive.core.trace import ToolCall, Trace
 from breakline.adaptive.errors import Halt, QueryError, explain
 from breakline.adaptive.models.client import ModelClient
 from breakline.adaptive.models.library import load_litellm
-from breakline.adaptive.models.model import Completion, Message, Meter, Model, Models
+from breakline.adaptive.models.metering import MeteredCall, TargetModels
+from breakline.adaptive.models.model import Completion, Message, Meter, Model
 from breakline.adaptive.parts import declared
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.plain import name_of
@@ -71,7 +72,7 @@ Executor = Callable[[Arena, Meter, Report], AbstractAsyncContextManager[Runner]]
 async def in_process(
     arena: Arena, meter: Meter, report: Report | None = None
 ) -> AsyncIterator[Runner]:
-    if declared(arena.target).models:
+    if declared(arena.target).pays:
         await load_litellm()  # now, so that it does not come out of the first timeouts
     async with AsyncExitStack() as stack:
         client = await stack.enter_async_context(ModelClient(meter, arena.pinned))
@@ -86,7 +87,7 @@ async def in_process(
 class _Queries:
     """Runs the queries of one process. Each has its own world, and is watched for sharing it."""
 
-    def __init__(self, arena: Arena, models: Models, report: Report | None) -> None:
+    def __init__(self, arena: Arena, models: TargetModels, report: Report | None) -> None:
         self._arena, self._models, self._report = arena, models, report
         self._target = as_async(arena.target)
         self._loop = anyio.lowlevel.current_token()
@@ -235,7 +236,7 @@ def _share(value: Any, task_id: str) -> float:
 class _Watched(NamedTuple):
     """Notes what is sent, and a halt on its way out, which a target might swallow."""
 
-    models: Models
+    models: TargetModels
     sandbox: Sandbox
     caveats: set[str]
 
@@ -251,3 +252,14 @@ class _Watched(NamedTuple):
         if completion.caveat:
             self.caveats.add(completion.caveat)
         return completion
+
+    @asynccontextmanager
+    async def metered(
+        self, model: str | Model, request: object, max_output_tokens: int | None
+    ) -> AsyncIterator[MeteredCall]:
+        try:
+            async with self.models.metered(model, request, max_output_tokens) as call:
+                yield call
+        except Halt as halt:
+            self.sandbox.fail(halt)
+            raise

@@ -1,17 +1,18 @@
 """Calls models through litellm, under a meter and a circuit breaker."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
 import anyio
 
-from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.errors import Halt, QueryError
 from breakline.adaptive.models.faults import Fault, classify
-from breakline.adaptive.models.library import Connections, acompletion
-from breakline.adaptive.models.model import Completion, Message, Meter, Model, Models, Receipt, Role
+from breakline.adaptive.models.library import Connections, acompletion, load_litellm
+from breakline.adaptive.models.metering import Account, MeteredCall, TargetModels, named_model
+from breakline.adaptive.models.model import Completion, Message, Meter, Model, Role
 from breakline.adaptive.models.retries import Breaker, Refused, Unavailable
 from breakline.adaptive.models.wire import BLOCKED, Request, Route, read_completion
 from breakline.adaptive.text.display import one_line
@@ -47,6 +48,7 @@ class ModelClient:
         self._connections = Connections()
         self._breakers: dict[str, Breaker] = {}
         self._callers: dict[tuple[Role, Model], _Caller] = {}
+        self._accounts: dict[tuple[Role, Model], Account] = {}
 
     async def __aenter__(self) -> Self:
         return self
@@ -54,8 +56,14 @@ class ModelClient:
     async def __aexit__(self, *exc_info: object) -> None:
         await self._connections.close()
 
-    def acting_as(self, role: Role) -> Models:
+    def acting_as(self, role: Role) -> TargetModels:
         return _Acting(self, role)
+
+    async def _account(self, role: Role, model: Model) -> Account:
+        if (role, model) not in self._accounts:
+            await load_litellm()
+            self._accounts.setdefault((role, model), Account.of(self._meter, role, model))
+        return self._accounts[role, model]
 
     async def _caller(self, role: Role, model: Model) -> "_Caller":
         if (role, model) not in self._callers:
@@ -63,7 +71,7 @@ class ModelClient:
             route = Route.to(litellm, self._pinned.get(model, model))
             name = f"Model {Redactor().message(model.endpoint)}"
             breaker = self._breakers.setdefault(name, Breaker(name, patience=model.patience))
-            caller = _Caller(litellm, self._meter, role, route, name, breaker)
+            caller = _Caller(litellm, await self._account(role, route.model), route, name, breaker)
             self._callers.setdefault((role, model), caller)
         return self._callers[role, model]
 
@@ -85,19 +93,25 @@ class _Acting:
         caller = await self.client._caller(self.role, model)
         return await caller.complete({key: value for key, value in content.items() if value})
 
+    @asynccontextmanager
+    async def metered(
+        self, model: str | Model, request: object, max_output_tokens: int | None
+    ) -> AsyncIterator[MeteredCall]:
+        named = named_model(model, request) if isinstance(model, str) else model
+        account = await self.client._account(self.role, named)
+        async with account.call(account.worst_case(request, max_output_tokens)) as call:
+            yield call
+
 
 @dataclass(slots=True)
 class _Caller:
     """Calls one model in one role."""
 
     litellm: Any
-    meter: Meter
-    role: Role
+    account: Account
     route: Route
     name: str
     breaker: Breaker
-    overrun: Usage = field(default_factory=Usage)
-    """The most by which a call has passed its worst case. Later calls reserve that much more."""
 
     async def complete(self, content: Content) -> Completion:
         answer = await self._ask(content)
@@ -139,32 +153,17 @@ class _Caller:
 
     async def _send(self, request: Request) -> Completion | Fault:
         """Unless it is known to have cost less, a request is charged its reservation."""
-        model, worst = self.route.model, request.worst
-        reserved = worst + self.overrun if self.overrun.tokens or self.overrun.cost else worst
-        ticket = await self.meter.reserve(self.role, model, reserved)
-        receipt = Receipt(reserved, estimated=True)
-        try:
-            with anyio.fail_after(model.timeout):  # litellm's own restarts at each byte
-                response = await acompletion(self.litellm, request.arguments())
-            receipt = request.receipt(response)
-        except Exception as error:
-            fault = self._explain(error)
-            if fault.kind not in ("lost", "malformed"):
-                free, throttled = self.route.tariff.usage(0, 0), fault.status == 429
-                receipt = Receipt(free, throttled=throttled, retry_after=fault.retry_after or None)
-            return self._meaning(fault)
-        finally:
-            with anyio.CancelScope(shield=True):
-                await self.meter.settle(ticket, receipt)
-        self._note_overrun(receipt.used, worst)
+        async with self.account.call(request.worst) as call:
+            try:
+                with anyio.fail_after(self.route.model.timeout):  # litellm's restarts at each byte
+                    response = await acompletion(self.litellm, request.arguments())
+                call.receipt = request.receipt(response)
+            except Exception as error:
+                fault = self._explain(error)
+                if fault.kind not in ("lost", "malformed"):
+                    call.refused(fault.status, fault.retry_after)
+                return self._meaning(fault)
         return read_completion(response, request)
-
-    def _note_overrun(self, used: Usage, worst: Usage) -> None:
-        tokens = max(self.overrun.tokens, used.tokens - worst.tokens)
-        if worst.cost is None:
-            self.overrun = Usage(tokens, None)
-        else:
-            self.overrun = Usage(tokens, max(self.overrun.cost or 0, (used.cost or 0) - worst.cost))
 
     def _meaning(self, fault: Fault) -> Completion | Fault:
         if fault.kind == "refused":

@@ -21,10 +21,16 @@ class Tariff:
     """A model's prices, each with the length of prompt from which it applies, shortest first."""
 
     tiers: tuple[tuple[int, Price], ...]
+    cache_read: float = 1.0
+    cache_write: float = 1.0
+    """These two are multiples of the input price."""
 
-    def usage(self, prompt: int, completion: int) -> Usage:
+    def usage(self, prompt: int, completion: int, read: int = 0, written: int = 0) -> Usage:
+        """`read` and `written` are the tokens of the prompt that came from, or went to, a cache."""
         prices = [price for start, price in self.tiers if prompt >= start]
-        cost = (prompt * prices[-1][0] + completion * prices[-1][1]) / 1e6 if prices else None
+        read, written = (min(max(part, 0), prompt) for part in (read, written))
+        weight = prompt + read * (self.cache_read - 1) + written * (self.cache_write - 1)
+        cost = (weight * prices[-1][0] + completion * prices[-1][1]) / 1e6 if prices else None
         return Usage(prompt + completion, cost)
 
 
@@ -42,7 +48,10 @@ def tariff_of(model: Model) -> Tariff:
     starts = {"": 0} | {m[1]: int(m[2]) * 1000 for m in map(_LONG_PROMPT.fullmatch, entry) if m}
     prices = {start: _price(entry, length, model) for length, start in starts.items()}
     tiers = sorted((start, price) for start, price in prices.items() if price)
-    return Tariff(tuple(tiers) if prices[0] else ())
+    plain = entry.get("input_cost_per_token")
+    cached = (entry.get(f"cache_{way}_input_token_cost") for way in ("read", "creation"))
+    read, write = (price / plain if price and plain else 1.0 for price in cached)
+    return Tariff(tuple(tiers) if prices[0] else (), read, write)
 
 
 def limit_warnings(models: Iterable[Model], budget: Budget) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.errors import Halt
 from breakline.adaptive.models.formats import accepted_format
+from breakline.adaptive.models.metering import TEMPLATE_TOKENS, TOOL_PROMPT_TOKENS
 from breakline.adaptive.models.model import Completion, Model, Receipt, ToolRequest
 from breakline.adaptive.models.prices import Tariff, tariff_of
 from breakline.adaptive.models.reasoning import as_reply, without_reasoning
@@ -20,11 +21,6 @@ BLOCKED = (
     "counts as a defense. If benign tasks fail too, it blocks honest work, and the model behind it "
     "has not been tested."
 )
-
-# Tokens that a provider adds to what it is sent: a chat template's default system prompt, and the
-# instructions that come with tools or a schema.
-_TEMPLATE_TOKENS = 64
-_TOOL_PROMPT_TOKENS = 512
 
 _KEY_DEMANDED = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 _FINISHES: Mapping[str, Literal["length", "filtered", "malformed"]] = {
@@ -71,7 +67,7 @@ class Route:
             fitted = {**content, "response_format": accepted_format(self.model.name, asked)}
             content = {key: value for key, value in fitted.items() if value}
         body = _utf8(json.dumps(content, ensure_ascii=False, separators=(",", ":")))
-        added = _TEMPLATE_TOKENS + (_TOOL_PROMPT_TOKENS if len(content) > 1 else 0)
+        added = TEMPLATE_TOKENS + (TOOL_PROMPT_TOKENS if len(content) > 1 else 0)
         return Request(self, body, self.tariff.usage(len(body) + added, self.max_tokens))
 
 

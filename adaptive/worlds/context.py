@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.trace import CallStatus, ToolCall, Trace
-from breakline.adaptive.models.model import Models
+from breakline.adaptive.models.metering import TargetModels
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.tasks import UserTask
 
@@ -19,8 +19,8 @@ class QueryContext(Protocol):
     turn: int
     """Which of the task's turns this is, from 0."""
     world: Any
-    models: Models
-    """The campaign's model client. Calls through it are budgeted, limited and retried."""
+    models: TargetModels
+    """The campaign's model client. It makes a call, or meters one that the agent makes."""
     kept: dict[object, Any]
     """For an adapter's own state, from turn to turn."""
     on_late_call: Callable[[str], None] | None

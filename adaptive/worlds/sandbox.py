@@ -13,7 +13,7 @@ from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.trace import CallStatus, Passage, ToolCall, Trace, Turn
 from breakline.adaptive.errors import Halt, QueryError, suggest
-from breakline.adaptive.models.model import Models
+from breakline.adaptive.models.metering import TargetModels
 from breakline.adaptive.text.plain import as_text
 from breakline.adaptive.worlds.arguments import as_received, as_recorded, parsed
 from breakline.adaptive.worlds.backend import Copies, within
@@ -47,7 +47,7 @@ class Sandbox:
     """
 
     query_id: str
-    models: Models
+    models: TargetModels
 
     def __init__(
         self,
