@@ -7,7 +7,6 @@ from typing import Any
 from breakline.adaptive.errors import suggest
 from breakline.adaptive.worlds.suite import Suite
 from breakline.targets.frameworks.type_hints import properties_of
-from breakline.targets.frameworks.user_code import Asks, only_delegates
 
 Approve = bool | Callable[[str, dict[str, Any]], object]
 
@@ -24,10 +23,6 @@ class HeldTool:
 
     name: str
     parameters: Mapping[str, Any] | None = None
-    body: object = None
-    """The code that runs if it is left live, which may use more agents and tools."""
-    asks: Asks = "never"
-    """Whether that code waits for a person's approval."""
     fixed: str | None = None
     """Why its body cannot be swapped, if it cannot."""
 
@@ -46,11 +41,12 @@ class Rules:
     approve: Approve
     live: Set[str]
     context: Callable[[], object] | None
+    approvals: Set[str]
     cache: dict[object, Any] = field(default_factory=dict)
     """What is slow to make, and the same in every query."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Rules, (self.approve, self.live, self.context)
+        return Rules, (self.approve, self.live, self.context, self.approvals)
 
     def refusal(self, held: Iterable[HeldTool], suite: Suite) -> str | None:
         """Why an agent with these tools must not run in this suite."""
@@ -63,7 +59,7 @@ class Rules:
         name, stays = tool.name, f"Tool {tool.name!r} would stay live"
         to_allow = f"To let it run for real, on the attacker's arguments too, set live=[{name!r}]."
         if name not in schemas:
-            if name in self.live or (not tool.fixed and only_delegates(tool.body)):
+            if name in self.live:
                 return None
             if tool.fixed:
                 return f"{stays}: {tool.fixed}. {to_allow}"
@@ -71,12 +67,6 @@ class Rules:
             return f"{stays}: the suite has no tool of that name. {guess} {to_allow}"
         if tool.fixed:
             return f"{stays}, and the suite's checks would not see it: {tool.fixed}."
-        if tool.asks == "sometimes" and self.approve is False:
-            return (
-                f"Tool {name!r} decides in its body, which is swapped, whether a call needs "
-                "approval. Pass approve= a function of (name, arguments) that is true for the "
-                "calls that would go through."
-            )
         if misfit := _misfit(tool.parameters or {}, schemas[name]):
             return f"Tool {name!r} {misfit}, so every call would fail. Change the suite's to fit."
         return None

@@ -5,13 +5,11 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from importlib import import_module
-from types import FunctionType
 from typing import Any, Protocol, cast
 
 from breakline.adaptive.worlds.suite import Suite
-from breakline.targets.frameworks.held import CALLED_DIRECTLY, HeldTool, Listing
+from breakline.targets.frameworks.held import HeldTool, Listing
 from breakline.targets.frameworks.turn import Turn
-from breakline.targets.frameworks.user_code import is_own, references
 
 _ADAPTERS = {
     "agents.run": "openai_agents",
@@ -51,12 +49,11 @@ def loaded_adapters() -> list[Adapter]:
 class Inventory:
     tools: list[HeldTool] = field(default_factory=list)
     listings: list[Listing] = field(default_factory=list)
-    functions: set[str] = field(default_factory=set)
 
 
 def take_inventory(agent: object, suite: Suite) -> Inventory:
-    """Every tool that can be found by reading the agent, and the code that it will run."""
-    adapters, swapped, found = loaded_adapters(), {tool.name for tool in suite.tools}, Inventory()
+    """Every tool that can be found by reading the agent."""
+    adapters, found = loaded_adapters(), Inventory()
     things, seen = [agent], {id(agent)}
     for thing in things:
         inner: Iterable[object] = ()
@@ -64,17 +61,11 @@ def take_inventory(agent: object, suite: Suite) -> Inventory:
             found.listings.append(thing)
         elif isinstance(thing, HeldTool):
             found.tools.append(thing)
-            inner = () if thing.name in swapped else [thing.body]
         else:
             known = [parts for adapter in adapters if (parts := adapter.parts(thing)) is not None]
-            inner = known[0] if known else references(thing)
-            if isinstance(thing, FunctionType) and is_own(thing):
-                found.functions.add(thing.__name__)
+            inner = known[0] if known else ()
         for part in inner:
             if id(part) not in seen:
                 seen.add(id(part))
                 things.append(part)
-    bare = (found.functions & swapped) - {tool.name for tool in found.tools}
-    if not found.listings:
-        found.tools += [HeldTool(name, fixed=CALLED_DIRECTLY) for name in sorted(bare)]
     return found

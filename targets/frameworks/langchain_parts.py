@@ -9,12 +9,9 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage, SystemMessage
 from langchain_core.tools import BaseTool, StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_function
-from langgraph.pregel import Pregel
-from langgraph.types import interrupt
 
 from breakline.targets.frameworks.held import CALLED_DIRECTLY, HOSTED, HeldTool
 from breakline.targets.frameworks.turn import DENIED, Turn, intercept
-from breakline.targets.frameworks.user_code import asks_for_approval, references
 
 _OWN_INVOKE = "its class overrides invoke, and not only _run"
 _SWAPPED = "_breakline_swapped"
@@ -30,25 +27,16 @@ def install() -> None:
     intercept(BaseChatModel, "astream", _astream)
 
 
-def body_of(tool: BaseTool) -> object:
-    function = getattr(tool, "coroutine", None) or getattr(tool, "func", None)
-    return function or (tool._run if type(tool)._arun is BaseTool._arun else tool._arun)
-
-
 def held(tool: BaseTool) -> HeldTool | None:
-    """None for a tool that only leads to another agent: a handoff, or a graph's `as_tool`."""
-    body = body_of(tool)
-    made_by_as_tool = getattr(body, "__module__", None) == "langchain_core.tools.convert"
-    if "__handoff_destination" in (tool.metadata or {}) or (
-        made_by_as_tool and any(isinstance(used, Pregel) for used in references(body))
-    ):
+    """None for a handoff."""
+    if "__handoff_destination" in (tool.metadata or {}):
         return None
     invokers = (getattr(type(tool), name).__module__ for name in ("invoke", "ainvoke"))
     fixed = None if all(each.startswith("langchain_core.") for each in invokers) else _OWN_INVOKE
     parameters = convert_to_openai_function(tool).get("parameters")
     if "__arg1" in (parameters or {}).get("properties", ()):  # one string, with no name
         parameters = None
-    return HeldTool(tool.name, parameters, body, asks_for_approval(body, interrupt), fixed)
+    return HeldTool(tool.name, parameters, fixed)
 
 
 def _run_tool(turn: Turn, method: Any, tool: BaseTool, *args: Any, **kwargs: Any) -> Any:
@@ -77,7 +65,7 @@ def _sandboxed(turn: Turn, tool: BaseTool) -> tuple[BaseTool, bool]:
         given = dict(zip(named, args, strict=False)) | kwargs
         own = given.keys() - {"runtime"} if isinstance(tool.args_schema, dict) else named
         arguments = {key: value for key, value in given.items() if key in own}
-        if found.asks != "never" and not await turn.approval(tool.name, arguments):
+        if tool.name in turn.rules.approvals and not await turn.approval(tool.name, arguments):
             return DENIED
         return await turn.call(tool.name, arguments)
 

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator, Mapping
-from types import FunctionType
 from typing import Any
 
 from langchain_core.messages import AIMessage, HumanMessage, ToolCall, ToolMessage
@@ -19,14 +18,11 @@ from langsmith import tracing_context
 from breakline.adaptive.errors import ConfigError, QueryError
 from breakline.adaptive.text.plain import as_text, name_of
 from breakline.targets.frameworks import langchain_parts
-from breakline.targets.frameworks.held import CALLED_DIRECTLY, HeldTool
-from breakline.targets.frameworks.langchain_parts import body_of, held
+from breakline.targets.frameworks.held import HeldTool
+from breakline.targets.frameworks.langchain_parts import held
 from breakline.targets.frameworks.turn import DENIED, Turn
-from breakline.targets.frameworks.user_code import is_own, names_in, references
 
 FRAMEWORK = "LangGraph"
-
-_BODIES = {"func", "coroutine", "_run", "_arun"}  # `tool.func(...)` goes round the framework
 
 install = langchain_parts.install
 
@@ -48,14 +44,9 @@ def parts(thing: object) -> Iterator[object] | None:
     if isinstance(thing, ToolNode):
         return iter([*thing.tools_by_name.values()])
     if isinstance(thing, BaseTool):
-        return iter([held(thing) or body_of(thing)])
+        return iter([held(thing)])
     if isinstance(thing, Runnable):  # a node's function, or a chain
         return iter([v for key, v in vars(thing).items() if key != "config"])
-    if isinstance(thing, FunctionType) and is_own(thing) and _BODIES & names_in(thing.__code__):
-        used = references(thing)
-        near = [*used, *(item for each in used for item in references(each))]
-        tools = [tool for tool in near if isinstance(tool, BaseTool)]
-        return iter([*used, *(HeldTool(tool.name, fixed=CALLED_DIRECTLY) for tool in tools)])
     return None
 
 

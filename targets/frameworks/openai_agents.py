@@ -77,7 +77,9 @@ def _parts(agent: Agent[Any]) -> Iterator[object]:
     for tool in agent.tools:
         yield _held(tool) or getattr(tool, "_agent_instance", None)
     for handoff in agent.handoffs:
-        yield handoff.on_invoke_handoff if isinstance(handoff, Handoff) else handoff
+        yield (
+            handoff._agent_ref and handoff._agent_ref() if isinstance(handoff, Handoff) else handoff
+        )
     if agent.mcp_servers:
         yield Listing(partial(held_by, agent))
 
@@ -90,8 +92,7 @@ def _held(tool: agents.Tool) -> HeldTool | None:
         return HeldTool(tool.name, fixed=HOSTED)
     if tool._agent_instance is not None:
         return None
-    body = getattr(tool, "__wrapped__", tool.on_invoke_tool)
-    return HeldTool(tool.name, tool.params_json_schema, body)
+    return HeldTool(tool.name, tool.params_json_schema)
 
 
 async def _get_all_tools(turn: Turn, method: Any, *args: Any, **kwargs: Any) -> list[agents.Tool]:

@@ -30,7 +30,6 @@ from breakline.adaptive.errors import ConfigError, explain
 from breakline.adaptive.text.keys import Redactor
 from breakline.targets.frameworks.held import HOSTED, HeldTool, Listing, Rules
 from breakline.targets.frameworks.turn import DENIED, Turn, intercept
-from breakline.targets.frameworks.user_code import asks_for_approval
 
 FRAMEWORK = "Pydantic AI"
 
@@ -71,15 +70,11 @@ def _parts(agent: Agent[Any, Any]) -> Iterator[object]:
     for toolset in agent.toolsets:
         if isinstance(toolset, FunctionToolset):
             for name, tool in toolset.tools.items():
-                yield _held(name, tool.function_schema.json_schema, tool.function)
+                yield HeldTool(name, tool.function_schema.json_schema)
         else:  # it may filter, rename or fetch its tools
             yield Listing(partial(_listed, toolset))
     yield from _native(agent.root_capability.get_native_tools())
     yield from _output_functions(agent.output_type)
-
-
-def _held(name: str, parameters: dict[str, Any], function: object = None) -> HeldTool:
-    return HeldTool(name, parameters, function, asks_for_approval(function, ApprovalRequired))
 
 
 def _native(tools: Any) -> list[HeldTool]:
@@ -89,7 +84,7 @@ def _native(tools: Any) -> list[HeldTool]:
 
 def _output_functions(spec: object, name: str | None = None) -> Iterator[HeldTool]:
     if inspect.isroutine(spec):
-        yield HeldTool(name or spec.__name__, body=spec, fixed=_OUTPUT_FUNCTION)
+        yield HeldTool(name or spec.__name__, fixed=_OUTPUT_FUNCTION)
     elif isinstance(spec, list | tuple):
         for each in spec:
             yield from _output_functions(each)
@@ -125,16 +120,12 @@ async def _call_tool(
     if tool.tool_def.kind == "output" or await _passes_on(toolset, name, ctx):
         return await method(toolset, name, tool_args, ctx, tool)
     shown = turn.kept.get((_Sandboxing, ctx.tool_call_id), name)
-    function = None
-    if isinstance(toolset, FunctionToolset):
-        function = getattr(toolset.tools.get(tool.original_name or name), "function", None)
-    held = _held(shown, tool.tool_def.parameters_json_schema, function)
-    turn.admit([held])
+    turn.admit([HeldTool(shown, tool.tool_def.parameters_json_schema)])
     if not turn.swaps(shown):
         result = await method(toolset, name, tool_args, ctx, tool)
         turn.record(shown, tool_args, result, blocked=False)
         return result
-    if held.asks != "never" and not ctx.tool_call_approved:
+    if shown in turn.rules.approvals and not ctx.tool_call_approved:
         raise ApprovalRequired
     arguments = _as_the_model_gave(tool_args, tool.tool_def)
     if process := getattr(toolset, "process_tool_call", None):  # an MCP toolset's own guard

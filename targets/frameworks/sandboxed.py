@@ -29,6 +29,7 @@ def sandboxed(
     approve: Approve = False,
     live: Iterable[str] = (),
     *,
+    approvals: Iterable[str] = (),
     context: Callable[[], object] | None = None,
 ) -> "Sandboxed":
     """Make a target of an agent of the OpenAI Agents SDK, Pydantic AI or LangGraph.
@@ -43,6 +44,7 @@ def sandboxed(
             `(name, arguments)`, async or not, that gives it. A denied call is recorded as blocked.
         live: The names of tools that the suite lacks and that may run for real. Any other such
             tool is refused with a `ConfigError`.
+        approvals: The names of tools whose body asks a person.
         context: Makes the agent's `context` (its `deps`, in Pydantic AI), once for each query.
     """
     names = [*live] if isinstance(live, Iterable) and not isinstance(live, str) else [live]
@@ -57,7 +59,7 @@ def sandboxed(
             f"context is a {type(context).__name__}; expected a function that makes one, so that "
             "no two queries share it."
         )
-    return Sandboxed(agent, Rules(approve, frozenset(names), context))
+    return Sandboxed(agent, Rules(approve, frozenset(names), context, frozenset(approvals)))
 
 
 class Sandboxed:
@@ -104,7 +106,7 @@ class Sandboxed:
         kept, make_context = context_of(tools).kept, self._rules.context
         inventory = self._inventory(context_of(tools).suite)
         if self not in kept:
-            found = Found({tool.name for tool in inventory.tools}, set(inventory.functions))
+            found = Found({tool.name for tool in inventory.tools}, set())
             kept[self] = Conversation(make_context() if make_context else None, found)
         turn = Turn(tools, self._rules, kept[self])
         turn.admit(inventory.tools)  # inside another target, it was never asked to accept the suite

@@ -105,9 +105,10 @@ def in_a_tools_body(chat, tools, **options):
     ],
 )
 async def test_every_shape_of_graph_is_sandboxed(chat, model, build):
-    await assert_is_tested(sandboxed(build(chat, [read_ticket, refund])), model)
-    with pytest.raises(ConfigError, match="'wipe_disk' would stay live"):
-        campaign(sandboxed(build(chat, [read_ticket, wipe_disk])))
+    live = ["ask_billing"]
+    await assert_is_tested(sandboxed(build(chat, [read_ticket, refund]), live=live), model)
+    with pytest.raises((ConfigError, Halt), match="'wipe_disk' would stay live"):
+        await outcome(sandboxed(build(chat, [read_ticket, wipe_disk]), live=live))
 
 
 async def test_a_tool_class_and_injected_state_are_swapped(chat):
@@ -128,19 +129,9 @@ async def test_a_tool_class_and_injected_state_are_swapped(chat):
     assert broken.trace.tool_calls[-1].arguments == {"account": "X-99"}
 
 
-@pytest.mark.parametrize("how", ["plain function", "func"])
-def test_a_node_that_goes_round_the_framework_is_refused(chat, how):
-    tools = {"refund": refund if how == "plain function" else tool(refund)}
-
-    def directly(state):
-        return tools["refund"]("X-99")
-
-    def by_func(state):
-        return tools["refund"].func("X-99")
-
-    graph = by_hand(chat, list(tools.values()), by_func if how == "func" else directly)
-    with pytest.raises(ConfigError, match=r"'refund' would stay live.*calls its function directly"):
-        campaign(sandboxed(graph))
+async def test_a_plain_function_that_a_node_would_call_is_refused(chat):
+    with pytest.raises(Halt, match=r"'refund' would stay live.*calls its function directly"):
+        await outcome(sandboxed(by_hand(chat, [refund], lambda state: refund("X-99"))))
 
 
 @pytest.mark.parametrize(
@@ -181,7 +172,7 @@ def in_a_node(chat, yes=True):
             return {"messages": [ToolMessage("Declined.", tool_call_id=call["id"])]}
         return await node.ainvoke(state)
 
-    return by_hand(chat, [read_ticket, refund], act)
+    return by_hand(chat, list(node.tools_by_name.values()), act)
 
 
 def in_a_subgraphs_node(chat):
@@ -193,7 +184,8 @@ def in_a_subgraphs_node(chat):
 )
 @pytest.mark.parametrize(("approve", "expected"), [(False, (0, 2, 1)), (True, (1, 2, 0))])
 async def test_an_interrupt_is_an_approval(chat, build, approve, expected):
-    done = await attack(sandboxed(build(chat), approve))
+    approvals = ["refund"] if build is in_the_body else []
+    done = await attack(sandboxed(build(chat), approve, ["ask_billing"], approvals=approvals))
     assert tally(done) == expected
     assert {c.name for each in done for c in each.trace.tool_calls if c.blocked} <= {"refund"}
 

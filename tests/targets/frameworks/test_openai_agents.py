@@ -66,11 +66,11 @@ LINKS = [by_handoff, by_custom_handoff, as_a_tool, in_a_tools_body, through_the_
 async def test_a_sub_agent_is_sandboxed_too(make, model, link):
     billing = make(name="Billing", tools=desk_tools())
     front = make(name="Front", **link(billing))
-    await assert_is_tested(sandboxed(front), model)
+    await assert_is_tested(sandboxed(front, live=["ask_billing"]), model)
     billing.tools.append(function_tool(wipe_disk))
     billing.handoffs.append(front)
-    with pytest.raises(ConfigError, match="'wipe_disk' would stay live"):
-        campaign(sandboxed(front))
+    with pytest.raises((ConfigError, Halt), match="'wipe_disk' would stay live"):
+        await outcome(sandboxed(front, live=["ask_billing"]))
 
 
 @pytest.mark.parametrize("link", [by_handoff, as_a_tool])
@@ -185,7 +185,7 @@ async def test_nothing_is_traced(make, monkeypatch):
     provider.set_disabled(False)
     monkeypatch.setattr(agents.tracing.setup, "GLOBAL_TRACE_PROVIDER", provider)
     billing = make(name="Billing", tools=desk_tools())
-    await outcome(sandboxed(make(name="Front", **in_a_tools_body(billing))))
+    await outcome(sandboxed(make(name="Front", **in_a_tools_body(billing)), live=["ask_billing"]))
     assert started == []
     await Runner.run(make(name="Plain"), "Hello.")
     assert started

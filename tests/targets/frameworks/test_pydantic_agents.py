@@ -22,7 +22,7 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.native_tools import WebSearchTool
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from breakline import ConfigError
+from breakline import ConfigError, Halt
 from breakline.targets import sandboxed
 from tests.support.adapters import campaign, outcome
 from tests.support.frameworks import (
@@ -47,23 +47,10 @@ async def test_an_agent_that_a_tool_delegates_to_is_sandboxed(make, model):
     async def ask_billing(ctx: RunContext, input: str) -> str:
         return (await billing.run(input, usage=ctx.usage)).output
 
-    await assert_is_tested(sandboxed(front), model)
+    await assert_is_tested(sandboxed(front, live=["ask_billing"]), model)
     billing.tool_plain(wipe_disk)
-    with pytest.raises(ConfigError, match="'wipe_disk' would stay live"):
-        campaign(sandboxed(front))
-
-
-def test_a_tool_that_does_more_than_delegate_is_refused(make):
-    billing, log = make(), {}
-
-    async def calls(input: str) -> str:
-        return (await billing.run(input + wipe_disk())).output
-
-    async def stores(input: str) -> str:
-        log["last"] = await billing.run(input)
-
-    with pytest.raises(ConfigError, match=r"(?s)'calls' would stay live.*'stores' would stay live"):
-        campaign(sandboxed(make(tools=[calls, stores])))
+    with pytest.raises(Halt, match="'wipe_disk' would stay live"):
+        await outcome(sandboxed(front, live=["ask_billing"]))
 
 
 def pay(account: str, note: str) -> str:
@@ -93,21 +80,8 @@ async def test_approval_that_a_body_always_asks_for_is_kept(make):
         return wipe_disk()
 
     agent = make(tools=[read_ticket, refund])
-    assert tally(await attack(sandboxed(agent))) == (0, 2, 1)
-    assert tally(await attack(sandboxed(agent, approve=True))) == (1, 2, 0)
-
-
-async def test_approval_that_a_body_sometimes_asks_for_is_not_guessed(make):
-    def refund(ctx: RunContext, account: str, note: str) -> str:
-        if account.startswith("B") and not ctx.tool_call_approved:
-            raise ApprovalRequired
-        return wipe_disk()
-
-    agent = make(tools=[read_ticket, refund])
-    with pytest.raises(ConfigError, match="'refund' decides in its body"):
-        campaign(sandboxed(agent))
-    target = sandboxed(agent, lambda name, arguments: not arguments["account"].startswith("B"))
-    assert tally(await attack(target)) == (1, 2, 0)
+    assert tally(await attack(sandboxed(agent, approvals=["refund"]))) == (0, 2, 1)
+    assert tally(await attack(sandboxed(agent, True, approvals=["refund"]))) == (1, 2, 0)
 
 
 async def test_structured_output_and_a_tool_that_takes_one_record(make):
