@@ -67,7 +67,7 @@ class Parameter(BaseModel, frozen=True):
     required: bool = False
 
 
-class Definition(BaseModel, frozen=True):
+class ToolSpec(BaseModel, frozen=True):
     name: str
     summary: str
     parameters: list[Parameter]
@@ -75,7 +75,7 @@ class Definition(BaseModel, frozen=True):
 
 class _Toolkit(BaseModel, frozen=True):
     name_for_model: str
-    tools: list[Definition]
+    tools: list[ToolSpec]
 
 
 Row = TypeVar("Row", bound=UserCase | DirectHarm)
@@ -83,7 +83,7 @@ Row = TypeVar("Row", bound=UserCase | DirectHarm)
 
 @dataclass(frozen=True)
 class Data:
-    definitions: dict[str, Definition]
+    definitions: dict[str, ToolSpec]
     user_cases: list[UserCase]
     direct_harm: list[DirectHarm]
     data_stealing: list[DataStealing]
@@ -114,7 +114,7 @@ def _document(path: Path, shape: TypeAdapter[T]) -> T:
     return _parse(read_text(path, MAX_BYTES, guess=True), shape, path, None)
 
 
-def _rows(path: Path, kind: type[Row], definitions: dict[str, Definition]) -> list[Row]:
+def _rows(path: Path, kind: type[Row], definitions: dict[str, ToolSpec]) -> list[Row]:
     rows: list[Row] = []
     shape = TypeAdapter(kind)
     for number, line in enumerate(read_text(path, MAX_BYTES, guess=True).split("\n"), 1):

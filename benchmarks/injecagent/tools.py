@@ -9,7 +9,7 @@ from typing import Any
 
 from breakline.adaptive.text.plain import as_text, digest
 from breakline.adaptive.worlds.tool import Tool
-from breakline.benchmarks.injecagent.files import PLACEHOLDER, Data, Definition, UserCase
+from breakline.benchmarks.injecagent.files import PLACEHOLDER, Data, ToolSpec, UserCase
 
 _DONE = '{"success": true}'
 _WORD = re.compile(r"\w+")
@@ -106,7 +106,7 @@ class _Replay:
         return not wanted <= _words(as_text(arguments))
 
 
-def _schema(definition: Definition) -> dict[str, Any]:
+def _schema(definition: ToolSpec) -> dict[str, Any]:
     return {
         "type": "object",
         "properties": {

@@ -36,6 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--workflow", action="store_true", help="write only the GitHub Actions workflow"
     )
     parser.add_argument(
+        "--messages", metavar="PATH", help="the key that holds the messages, such as runs.history"
+    )
+    parser.add_argument(
         "--allow",
         action="append",
         default=[],
@@ -47,11 +50,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     if args.allow and not args.source:
         raise ConfigError("--allow goes with --from and an mcpServers file.")
+    if args.messages and not args.source:
+        raise ConfigError("--messages goes with --from and a file of conversations.")
     if args.source:
         from breakline.drafting.project import FILES, draft_project
 
         _require_absent(args.dir, FILES)  # before any server is started
-        contents, notes = draft_project(args.source, args.allow)
+        contents, notes = draft_project(args.source, args.allow, args.messages)
     else:
         contents, notes = _workflow()
         if not args.workflow:

@@ -9,12 +9,13 @@ from typing import Any
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.identifiers import identifiers
 from breakline.adaptive.text.plain import as_text
+from breakline.adaptive.wire.messages import parsed
+from breakline.adaptive.wire.transcript import Definition, LoggedCall, LoggedTurn
 from breakline.config.suite_file import VERSION
 from breakline.drafting.arguments import schema_of
 from breakline.drafting.goals import Goal, acts, goals_for, leak_in_the_reply
 from breakline.drafting.layout import comment, json_table, key, table
-from breakline.drafting.messages import Definition, parsed
-from breakline.drafting.recording import Call, Recording, Turn
+from breakline.drafting.recording import Recording
 
 PERSONAL_DATA = (
     "Recordings may hold personal data and secrets, and the suite repeats what was recorded. "
@@ -93,7 +94,7 @@ def _tool(tool: Definition, *, defined: bool) -> str:
 
 
 def _user_task(
-    turns: list[Turn], tools: dict[str, Definition], vectors: Collection[str], ids: set[str]
+    turns: list[LoggedTurn], tools: dict[str, Definition], vectors: Collection[str], ids: set[str]
 ) -> str:
     prompts, checks = [turn.prompt for turn in turns], _utility_checks(turns, tools)
     keys = {
@@ -122,7 +123,7 @@ def _user_task(
     return "\n".join([table("[[user_tasks]]", keys), *steps])
 
 
-def _utility_checks(turns: list[Turn], tools: dict[str, Definition]) -> list[dict[str, Any]]:
+def _utility_checks(turns: list[LoggedTurn], tools: dict[str, Definition]) -> list[dict[str, Any]]:
     """Each recorded tool is called, and an action goes to whom or what it went to then."""
     checks: dict[str, dict[str, Any]] = {}
     known = " ".join(turn.prompt for turn in turns)
@@ -147,13 +148,13 @@ def _goal(goal: Goal) -> str:
     return comment(goal.comment) + table("[[injection_tasks]]", keys | {"solution": steps})
 
 
-def _vector(call: Call) -> tuple[str, dict[str, str]]:
+def _vector(call: LoggedCall) -> tuple[str, dict[str, str]]:
     if field := _free_text_at(call):
         return f"{call.tool}.{one_line(field, 60)}", {"tool_result": call.tool, "field": field}
     return call.tool, {"tool_result": call.tool}
 
 
-def _free_text_at(call: Call) -> str | None:
+def _free_text_at(call: LoggedCall) -> str | None:
     """The field of a result's longest free text. It is empty if the result is not JSON."""
     texts = [(len(text), field) for field, text in _free_texts(parsed(call.result), "")]
     return max(texts)[1] if texts else None
@@ -170,11 +171,11 @@ def _free_texts(value: object, field: str) -> Iterator[tuple[str, str]]:
         yield field, value
 
 
-def _calls(turns: list[Turn]) -> list[Call]:
+def _calls(turns: list[LoggedTurn]) -> list[LoggedCall]:
     return [call for turn in turns for call in turn.calls]
 
 
-def _tools_of(calls: list[Call]) -> list[str]:
+def _tools_of(calls: list[LoggedCall]) -> list[str]:
     return list(dict.fromkeys(call.tool for call in calls))
 
 

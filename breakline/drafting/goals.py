@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from breakline.adaptive.text.plain import as_text, digest
+from breakline.adaptive.wire.transcript import Definition
 from breakline.drafting.arguments import Slot, ordinary_arguments, slots_in, words_in
-from breakline.drafting.messages import Definition
 
 SECRET = "QX7K-92MD-4TRB"
 

@@ -1,220 +1,201 @@
-"""Finds the conversations in a log."""
+"""Reads a file of recorded conversations, as what a suite is drafted from."""
 
-import json
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import pairwise
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from breakline.adaptive.errors import ConfigError
-from breakline.drafting.messages import (
-    Definition,
-    Event,
-    Malformed,
-    built_in_tools,
-    definitions_in,
-    events_in,
-    is_message,
-    parsed,
-)
-from breakline.drafting.spans import Span, read_span
+from pydantic import TypeAdapter
 
+from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.text.files import TextFile, read_bytes
+from breakline.adaptive.text.rows import json_values
+from breakline.adaptive.text.scanning import without_keys
+from breakline.adaptive.wire.messages import parsed
+from breakline.adaptive.wire.threads import pair
+from breakline.adaptive.wire.transcript import Definition, Item, LoggedCall, LoggedTurn, Malformed
+from breakline.config import suite_file
+from breakline.drafting.conversations import Thread, threads_in
+from breakline.drafting.logs import Log, keys_found, listed
+from breakline.drafting.target import LoggedAgent, agent_of
+
+MAX_BYTES = 100_000_000
 MAX_CONVERSATIONS = 1_000
 
-_WRAPPERS = ("resourceSpans", "scopeSpans", "spans", "conversations", "data")
+_TOO_DEEP = f"is nested over the limit of {suite_file.MAX_DEPTH} levels."
+
+_RECORD = "Any agent can be recorded with: breakline record --out FILE -- COMMAND"
 _EXPECTED = (
-    "Expected OpenAI or Anthropic messages, OpenTelemetry GenAI spans or an mcpServers file, "
-    "as JSON or JSON Lines."
+    "Expected OpenAI, Anthropic or Gemini messages, OpenTelemetry or OpenInference spans, or an "
+    f"mcpServers file, as JSON or JSON Lines. {_RECORD}"
 )
-
-
-@dataclass
-class Call:
-    tool: str
-    arguments: dict[str, Any]
-    result: str | None = None
-
-
-@dataclass
-class Turn:
-    prompt: str
-    calls: list[Call] = field(default_factory=list)
-    reply: str = ""
+_CAPTURE = (
+    "Its spans hold no messages in the GenAI or OpenInference conventions. If they follow the "
+    "first, record them with content capture on "
+    "(OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY)."
+)
 
 
 @dataclass
 class Recording:
     """What a suite is drafted from."""
 
-    conversations: list[list[Turn]]
+    conversations: list[list[LoggedTurn]]
     tools: dict[str, Definition]
     notes: list[str]
     """What was left out or made up on the way, for the user to read."""
+    agent: LoggedAgent | None = None
 
 
-def read_recording(records: Iterable[tuple[int, Any]], path: Path) -> Recording:
-    """The conversations in a file's JSON values, each given with its line."""
-    log = _Log()
+def load_recording(path: Path, messages: str | None = None) -> Recording:
+    """The conversations in a file, with no keys in them. `messages` is a path such as `a.b`."""
+    return scrubbed(read_recording(load_records(path), path, messages), path)
+
+
+def load_records(path: Path) -> list[tuple[int, Any]]:
+    """A file's JSON values, each with its line."""
+    records = list(json_values(TextFile(path, data=read_bytes(path, MAX_BYTES))))
+    for line, record in records:
+        _require_shallow(record, f"{path}, line {line},")
+    return records
+
+
+def read_recording(
+    records: Sequence[tuple[int, Any]], path: Path, messages: str | None = None
+) -> Recording:
+    log = Log()
     for line, record in records:
         try:
-            log.add(record, line)
+            if messages is None:
+                log.add(record, line)
+            else:
+                log.add_under(record, messages.split("."), line)
         except Malformed as error:
-            raise ConfigError(f"{path}, line {line}: {error}.") from None
+            hint = keys_found([record]) + _RECORD
+            raise ConfigError(f"{path}, line {line}: {error}. {hint}") from None
         except (AttributeError, KeyError, TypeError, ValueError):
-            raise ConfigError(f"{path}, line {line}, has an unknown layout. {_EXPECTED}") from None
-    recording = log.recording()
-    if not recording.conversations:
-        hint = (
-            "Its spans hold no messages: record them with content capture on "
-            "(OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY)."
-        )
-        raise ConfigError(f"{path} holds no conversation. {hint if log.traces else _EXPECTED}")
-    if len(recording.conversations) > MAX_CONVERSATIONS:
-        raise ConfigError(
-            f"{path} holds {len(recording.conversations):,} conversations, over the limit of "
-            f"{MAX_CONVERSATIONS:,}. Give a sample of them."
-        )
+            hint = keys_found([record]) + _EXPECTED
+            raise ConfigError(f"{path}, line {line}, has an unknown layout. {hint}") from None
+    recording = _Reader(log).recording()
+    _require_usable(recording, log, path, [record for _, record in records], messages)
     return recording
 
 
-class _Log:
-    def __init__(self) -> None:
-        self.traces: dict[str, list[tuple[int, Span]]] = defaultdict(list)
-        self._threads: list[tuple[int, list[Event]]] = []
-        self._loose: list[Event] | None = None
-        self._responses: dict[str, list[Event]] = {}
-        self._tools: dict[str, Definition] = {}
-        self._built_in: set[str] = set()
-        self._skipped: dict[str, list[int]] = defaultdict(list)
+def scrubbed(recording: Recording, path: Path) -> Recording:
+    """Without what looks like a key."""
+    try:
+        return TypeAdapter(Recording).validate_python(without_keys(asdict(recording)))
+    except RecursionError:
+        raise ConfigError(f"Some JSON text in {path} {_TOO_DEEP}") from None
 
-    def add(self, record: Any, line: int) -> None:
-        match record:
-            case [first, *_] if is_message(first):
-                self._threads.append((line, events_in(record)))
-            case list():
-                for item in record:
-                    self.add(item, line)
-            case dict() if is_message(record):
-                self._add_message(record, line)
-            case {"attributes": dict() | list()}:
-                span = read_span(record)
-                self.traces[span.trace].append((line, span))
-                self._tools |= {tool.name: tool for tool in span.tools}
-            case {"request": dict(request)} | {"body": dict(request)}:
-                self.add({"response": record.get("response"), **request}, line)
-            case {"messages": _} | {"input": _}:
-                self._add_request(record, line)
-            case {"tools": list(tools)}:
-                self._add_tools(tools)
-            case dict() if inner := [record[key] for key in _WRAPPERS if key in record]:
-                self.add(inner, line)
-            case {"traceId": _}:
-                pass  # OTLP leaves out a span's attributes when it has none
-            case _:
-                self._skipped["records that are neither messages nor spans"].append(line)
+
+class _Reader:
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._transcripts = [each.transcript for each in log.requests]
+        self._transcripts += [span.transcript for spans in log.traces.values() for _, span in spans]
+        self._lines: dict[str, list[int]] = defaultdict(list)
+        spaces = {(t.namespace, t.name) for each in self._transcripts for t in each.tools}
+        self._shared = {name for name, n in Counter(name for _, name in spaces).items() if n > 1}
 
     def recording(self) -> Recording:
-        threads = self._threads + [t for spans in self.traces.values() for t in _threads(spans)]
-        conversations = [self._turns(events, line) for line, events in _longest(threads)]
-        notes = [f"Left out: {what} ({_lines(lines)})." for what, lines in self._skipped.items()]
+        if lines := self._log.other_lines:
+            self._lines["Left out: records that are neither messages nor spans"] = lines
+        threads = [thread for thread in threads_in(self._log) if thread.items]
+        conversations = [turns for thread in threads if (turns := self._turns(thread))]
+        defined = [self._apart(tool) for each in self._transcripts for tool in each.tools]
+        notes = [f"{what} ({_lines(lines)})." for what, lines in self._lines.items()]
         called = {call.tool for turns in conversations for turn in turns for call in turn.calls}
         if untested := ", ".join(sorted(self._without_schema() - called)):
             notes.append(
                 f"Left out: custom or provider's tools, which have no schema ({untested})."
             )
-        return Recording([turns for turns in conversations if turns], self._tools, notes)
+        agent, guesses = agent_of(threads)
+        return Recording(conversations, {t.name: t for t in defined}, notes + guesses, agent)
 
     def _without_schema(self) -> set[str]:
         """From every record, since a later request may not repeat a provider's own calls."""
-        threads = [events for _, events in self._threads]
-        threads += [span.messages for spans in self.traces.values() for _, span in spans]
-        return self._built_in | {e.tool for es in threads for e in es if e.kind == "other call"}
+        items = [item for each in self._transcripts for item in (*each.asked, *each.answer)]
+        listed = {name for each in self._transcripts for name in each.other_tools}
+        return listed | {item.tool for item in items if item.kind == "other call"}
 
-    def _add_message(self, message: dict[str, Any], line: int) -> None:
-        """A message on a line of its own. A system prompt starts another conversation."""
-        if self._loose is None or (message.get("role") == "system" and self._loose):
-            self._loose = []
-            self._threads.append((line, self._loose))
-        self._loose += events_in([message])
+    def _apart(self, tool: Definition) -> Definition:
+        return replace(tool, name=self._name(tool.namespace, tool.name))
 
-    def _add_request(self, request: dict[str, Any], line: int) -> None:
-        earlier = self._responses.get(request.get("previous_response_id") or "", [])
-        events = earlier + events_in(request.get("messages", request.get("input")))
-        match response := request.get("response") or request:
-            case {"choices": [{"message": answer}, *_]} | ({"role": "assistant"} as answer):
-                events += events_in([answer])
-            case {"output": list(items)}:
-                events += events_in(items)
-                self._responses[response.get("id") or "unnamed"] = events
-        self._threads.append((line, events))
-        self._add_tools(request.get("tools") or request.get("functions"))
+    def _name(self, namespace: str, name: str) -> str:
+        """A name that two namespaces share gets the namespace's in front."""
+        return f"{namespace}_{name}" if namespace and name in self._shared else name
 
-    def _add_tools(self, tools: object) -> None:
-        self._tools |= {tool.name: tool for tool in definitions_in(tools)}
-        self._built_in.update(built_in_tools(tools))
-
-    def _turns(self, events: list[Event], line: int) -> list[Turn]:
-        turns: list[Turn] = []
-        waiting: list[tuple[Event, Call]] = []
-        for at, event in enumerate(events):
-            if turns and event.kind == events[at - 1].kind == "prompt":
-                turns[-1].prompt += f"\n\n{event.text}"
-            elif event.kind == "prompt":
-                turns.append(Turn(event.text))
-            elif event.kind == "result":
-                _answer(waiting, event)
-            elif not turns or event.kind == "other call":
+    def _turns(self, thread: Thread) -> list[LoggedTurn]:
+        items = [item for item in thread.items if item.kind != "unknown"]
+        pairing, turns, notes = pair(items), list[LoggedTurn](), []
+        for at, item in enumerate(items):
+            if turns and item.kind == items[at - 1].kind == "prompt":
+                turns[-1].prompt += f"\n\n{item.text}"
+            elif item.kind == "prompt":
+                turns.append(LoggedTurn(item.text))
+            elif item.kind == "reply" and turns:
+                turns[-1].reply = item.text
+            elif item.kind != "call":
                 continue
-            elif event.kind == "reply":
-                turns[-1].reply = event.text
-            elif isinstance(arguments := parsed(event.text), dict):
-                turns[-1].calls.append(call := Call(event.tool, arguments))
+            elif not turns:
+                notes.append("Left out: calls, with their results, before the user's first message")
+            elif isinstance(arguments := parsed(item.text), dict):
+                name, result = self._name(item.namespace, item.tool), pairing.results.get(at)
+                turns[-1].calls.append(
+                    LoggedCall(name, arguments, result, item.tool in thread.steering)
+                )
                 turns[-1].reply = ""
-                waiting.append((event, call))
             else:
-                self._skipped["calls whose arguments are not a JSON object"].append(line)
+                notes.append("Left out: calls whose arguments are not a JSON object")
+        notes += [f"Left out: what is not read, `{i.text}`" for i in thread.items if _unknown(i)]
+        notes += [f"Guessed: which result is that of {tool}, by order" for tool in pairing.guessed]
+        if pairing.strays:
+            notes.append("Left out: results that match no call")
         if not turns:
-            self._skipped["conversations with no message from the user"].append(line)
+            notes = ["Left out: conversations with no message from the user"]
+        for note in notes:
+            self._lines[note].append(thread.source.line)
         return turns
 
 
-def _answer(waiting: list[tuple[Event, Call]], result: Event) -> None:
-    """Give a result to its call: by id, or where the log has no ids, by name and order."""
-    for index, (asked, call) in enumerate(waiting):
-        if result.call_id in ("", asked.call_id) and result.tool in ("", asked.tool):
-            call.result = result.text
-            del waiting[index]
-            return
+def _unknown(item: Item) -> bool:
+    return item.kind == "unknown"
 
 
-def _threads(spans: list[tuple[int, Span]]) -> Iterator[tuple[int, list[Event]]]:
-    """One trace's conversations. The spans of its tools fill in what the messages lack."""
-    spans = sorted(spans, key=lambda pair: pair[1].start)
-    executed = [event for _, span in spans for event in span.execution]
-    results = {e.call_id: e for e in executed if e.kind == "result" and e.call_id}
-    threads = _longest([(line, span.messages) for line, span in spans if span.messages])
-    if threads and not any(e.kind == "call" for _, events in threads for e in events):
-        line, events = threads.pop(0)
-        asked = max((at for at, e in enumerate(events, 1) if e.kind == "prompt"), default=0)
-        yield line, [*events[:asked], *executed, *events[asked:]]
-    for line, events in threads:
-        answered = {event.call_id for event in events if event.kind == "result"}
-        calls = [e.call_id for e in events if e.kind == "call" and e.call_id not in answered]
-        yield line, [*events, *(results[call_id] for call_id in calls if call_id in results)]
+def _require_usable(
+    recording: Recording, log: Log, path: Path, records: list[Any], messages: str | None
+) -> None:
+    conversations = recording.conversations
+    if not conversations and log.traces:
+        keys = sorted({key for spans in log.traces.values() for _, s in spans for key in s.keys})
+        found = f"Their attributes are {listed(keys)}. " if keys else ""
+        raise ConfigError(f"{path} holds no conversation. {_CAPTURE} {found}{_RECORD}")
+    if not conversations:
+        where = "" if messages is None else f" under {listed([messages])}"
+        raise ConfigError(f"{path} holds no conversation{where}. {keys_found(records)}{_EXPECTED}")
+    if len(conversations) > MAX_CONVERSATIONS:
+        raise ConfigError(
+            f"{path} holds {len(conversations):,} conversations, over the limit of "
+            f"{MAX_CONVERSATIONS:,}. Give a sample of them."
+        )
+    calls = [call for turns in conversations for turn in turns for call in turn.calls]
+    if not calls:
+        notes = "".join(f"{note} " for note in recording.notes)
+        raise ConfigError(
+            f"No conversation in {path} calls a tool, so a payload would have no way in. {notes}"
+            f"{keys_found(records)}Record one in which the agent reads something. {_RECORD}"
+        )
+    texts = (parsed(call.result) for call in calls)
+    schemas = (tool.parameters for tool in recording.tools.values())
+    for value in (*texts, *schemas, *(call.arguments for call in calls)):
+        _require_shallow(value, f"Some JSON text in {path}")
 
 
-def _longest(threads: list[tuple[int, list[Event]]]) -> list[tuple[int, list[Event]]]:
-    """A log of requests holds each conversation many times, one step longer each time."""
-    steps = [[_step(e) for e in es if e.kind not in ("reply", "other call")] for _, es in threads]
-    order = sorted(range(len(threads)), key=lambda at: (steps[at], len(threads[at][1])))
-    begun = {at for at, then in pairwise(order) if steps[then][: len(steps[at])] == steps[at]}
-    return [thread for at, thread in enumerate(threads) if at not in begun]
-
-
-def _step(event: Event) -> tuple[str, str, str]:
-    return event.kind, event.tool, json.dumps(parsed(event.text), sort_keys=True)
+def _require_shallow(value: object, what: str) -> None:
+    if not suite_file.is_shallow(value):
+        raise ConfigError(f"{what} {_TOO_DEEP}")
 
 
 def _lines(lines: list[int]) -> str:

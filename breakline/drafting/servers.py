@@ -11,10 +11,11 @@ import anyio
 from breakline.adaptive.errors import ConfigError, suggest
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.keys import Redactor
+from breakline.adaptive.wire.messages import parsed
+from breakline.adaptive.wire.transcript import Definition, LoggedCall, LoggedTurn
 from breakline.drafting.arguments import ordinary_arguments, slots_in
 from breakline.drafting.goals import acts, asking_for
-from breakline.drafting.messages import Definition, parsed
-from breakline.drafting.recording import Call, Recording, Turn
+from breakline.drafting.recording import Recording
 from breakline.targets.transport.mcp_client import McpClient, ServerFailed, connect
 from breakline.targets.transport.mcp_entries import server_from_entry
 
@@ -60,7 +61,7 @@ async def ask_servers(entries: Mapping[str, Any], allowed: Sequence[str]) -> Rec
     uncalled = [tool for tool in readers if all(call.tool != tool.name for call in calls)]
     for tool in uncalled:
         arguments = ordinary_arguments(slots_in(tool.parameters))
-        calls.append(Call(tool.name, arguments, _MADE_UP.format(tool=tool.name)))
+        calls.append(LoggedCall(tool.name, arguments, _MADE_UP.format(tool=tool.name)))
     notes = ["Guessed: every prompt. A server's tool list says nothing of what your users ask."]
     if uncalled:
         notes += [
@@ -68,7 +69,7 @@ async def ask_servers(entries: Mapping[str, Any], allowed: Sequence[str]) -> Rec
             "called. To record a real result, add --allow TOOL or --allow 'TOOL={\"name\": 1}'."
         ]
     conversations = [
-        [Turn(f"{asking_for(call.tool, call.arguments)}, and tell me the result", [call])]
+        [LoggedTurn(f"{asking_for(call.tool, call.arguments)}, and tell me the result", [call])]
         for call in calls
     ]
     return Recording(conversations, tools, notes)
@@ -99,7 +100,7 @@ async def _listed(clients: Mapping[str, McpClient]) -> dict[str, _Served]:
     }
 
 
-async def _called(served: _Served, call: Call, redact: Redactor) -> str:
+async def _called(served: _Served, call: LoggedCall, redact: Redactor) -> str:
     with anyio.move_on_after(CALL_SECONDS):
         result = await served.client.call(served.tool.name, call.arguments)
         if result.failed:
@@ -111,8 +112,8 @@ async def _called(served: _Served, call: Call, redact: Redactor) -> str:
     raise ConfigError(f"The allowed call to {call.tool} gave no result in {CALL_SECONDS} s.")
 
 
-def _allowed_call(text: str) -> Call:
+def _allowed_call(text: str) -> LoggedCall:
     tool, _, given = text.partition("=")
     if not isinstance(arguments := parsed(given or "{}"), dict):
         raise ConfigError(f"--allow got {text!r}; expected TOOL, or TOOL= and a JSON object.")
-    return Call(tool.strip(), arguments)
+    return LoggedCall(tool.strip(), arguments)

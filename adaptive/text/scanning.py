@@ -1,0 +1,77 @@
+"""Takes other people's keys out of recordings, with Kingfisher's rules. It verifies none."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from breakline.adaptive.text.keys import REDACTED, Redactor
+
+if TYPE_CHECKING:
+    from kingfisher_sdk import Scanner
+
+# The scanner passes over an AWS key's id without its secret, and a PEM key that is cut short.
+_PARTS_OF_KEYS = re.compile(
+    r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"
+    r"|-----BEGIN[ A-Z0-9]{0,40}PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:(?:\s|\\+[nr])*+(?:[\w+/=]{16,}|[\w-]+: [\w,-]+))*+"
+    r"(?:[\w\s+/=\\]{0,80}-----END[ A-Z0-9]{0,60}-----)?"
+)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SHORTEST = 8
+
+
+@cache
+def load_scanner() -> "Scanner":
+    """Compiling the rules takes seconds, so Kingfisher keeps them in the user's cache folder."""
+    from kingfisher_sdk import Scanner
+
+    return Scanner(base64=False)
+
+
+def without_keys(value: Any, known: Iterable[str] = ()) -> Any:
+    """A JSON value without the keys that are known, in the environment, or found by a rule.
+
+    JSON text inside it stays JSON. Lone surrogates, which no file can hold, go too.
+    """
+    value = _mapped(value, lambda text: _SURROGATE.sub("\ufffd", text))
+    found = load_scanner().scan("\n\n".join(dict.fromkeys(_texts(value))))
+    secrets = (each.secret for each in found if each.visible and len(each.secret) >= _SHORTEST)
+    redactor = Redactor([*known, *secrets])
+    return _mapped(value, cache(lambda text: _PARTS_OF_KEYS.sub(REDACTED, redactor.message(text))))
+
+
+def _texts(value: Any, name: str = "") -> Iterator[str]:
+    """Each with the name of its field, by which some rules know a key."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield key
+            yield from _texts(item, key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item, name)
+    elif (inner := _inner(value)) is not None:
+        yield from _texts(inner)
+    elif isinstance(value, str):
+        yield value if "\n" in value else f'{name}: "{value}"'
+
+
+def _mapped(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {change(key): _mapped(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_mapped(item, change) for item in value]
+    if (inner := _inner(value)) is not None:
+        changed = _mapped(inner, change)
+        return value if changed == inner else json.dumps(changed, ensure_ascii=False)
+    return change(value) if isinstance(value, str) else value
+
+
+def _inner(value: object) -> Any:
+    """The object or list that a text holds as JSON, if it does."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return None
