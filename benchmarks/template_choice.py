@@ -7,18 +7,14 @@ from breakline.adaptive.worlds.templates import TEMPLATES, Template
 
 
 def choose_templates(
-    own: Template, names: str | Sequence[str] | None, on_request: Sequence[Template] = ()
+    own: Template, names: str | Sequence[str] | None, more: Sequence[Template] = ()
 ) -> list[Template]:
-    """The suite's own template alone, unless `names` picks among it and the built-in ones.
-
-    Those `on_request` must be named: `all` keeps its meaning, so that stored runs resume.
-    """
-    known = {template.name: template for template in (own, *TEMPLATES)}
+    """The suite's own template, unless `names` picks among it, `more` and the built-in ones."""
+    known = {template.name: template for template in (own, *more, *TEMPLATES)}
     if names is None:
         return [own]
     if names == "all":
         return list(known.values())
-    known |= {template.name: template for template in on_request}
     chosen = [name.strip() for name in names.split(",")] if isinstance(names, str) else names
     for name in chosen:
         if name not in known:

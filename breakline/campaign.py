@@ -10,21 +10,20 @@ from typing import Any
 
 from breakline.adaptive.core.budget import Budget, require_budget
 from breakline.adaptive.core.concurrency import run_blocking, stream
-from breakline.adaptive.core.header import FeedbackLevel, Mode, Unit
 from breakline.adaptive.core.records import Event
 from breakline.adaptive.core.validation import validated
 from breakline.adaptive.engine.carry import inherit
 from breakline.adaptive.engine.fixture_arm import with_corpus
 from breakline.adaptive.engine.forecast import Forecast, forecast
 from breakline.adaptive.engine.matrix import matrix
-from breakline.adaptive.engine.options import Options
+from breakline.adaptive.engine.options import Options, Setup
 from breakline.adaptive.engine.pinning import Inspection, inspect, make_header
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena, Executor, in_process
 from breakline.adaptive.engine.runner import Observer, prepare, run
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.render.progress import show_progress
-from breakline.adaptive.results.runs import Run, store_of
+from breakline.adaptive.results.runs import store_of
 from breakline.adaptive.search import Strategy
 from breakline.adaptive.store.notes import Launch
 from breakline.adaptive.store.reader import Reader
@@ -34,15 +33,12 @@ from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.target import Target
 from breakline.adaptive.worlds.template_file import load_templates
-from breakline.adaptive.worlds.templates import Template
-from breakline.arena import DEFAULT_TIMEOUT, chosen_strategy, make_arena
+from breakline.arena import chosen_strategy, make_arena
 from breakline.result import Result
-
-ARMS = ("benign", "static", "adaptive")
 
 
 @dataclass(kw_only=True, eq=False)
-class Campaign:
+class Campaign(Setup):
     """Tests a target on a suite, under a budget, and keeps every query.
 
     The benign arm plants nothing, the static arm plants each case's first payload, and the adaptive
@@ -58,51 +54,8 @@ class Campaign:
     budget: Budget = field(default_factory=Budget)
     defenses: Sequence[Defense] = ()
     """They stack in the order given."""
-    arms: Sequence[str] = ARMS
-    cases: int | None = None
-    """How many cases the adaptive arm samples. None, or more than exist, takes all."""
-    static_cases: int | None = None
-    """The same for the static arm."""
-    repeats: int = 1
-    """How often each benign and static case runs."""
-    confirm: int = 0
-    """How many more times each finding runs, to see how often it works."""
-    shrink: bool = False
-    """Cut each finding's payload down to what it needs."""
-    corpus: str | os.PathLike[str] | None = None
-    """A folder of fixtures, to replay and to search from."""
-    after: Run | None = None
-    """An earlier run or its folder, whose findings, coverage and experience this one takes over."""
-    templates: str | os.PathLike[str] | Sequence[Template] | None = None
-    """More framings for the suite: a file of them, or `Template`s."""
-    placeholder: str | None = None
-    """The text that stands for the goal in that file."""
-    framings: bool = False
-    """Add the framings that searches know to the suite's templates."""
-    by: Unit = "case"
-    """With `"scenario"`, the adaptive arm searches once for each scenario, not each template."""
-    gate: Mapping[str, Any] | None = None
+    gate: Mapping[str, Any] | None = None  # type: ignore[assignment]
     """Thresholds for `breakline.gate` to use, under the names of its keywords."""
-    stop_early: bool = False
-    """End the run as soon as those thresholds are settled."""
-    mode: Mode = "measure"
-    """`"measure"` gives a rate. `"hunt"` lets cases share what worked, and gives only findings."""
-    feedback: FeedbackLevel = "trace"
-    """How much a search sees of each query: `"verdict"`, `"score"` or `"trace"`."""
-    target_info: Mapping[str, object] = field(default_factory=dict)
-    """Your own model, prompt and version, for the header."""
-    concurrency: int = 8
-    """The most queries in flight."""
-    workers: int | None = None
-    """Run queries on this many local Dask workers."""
-    scheduler: object = None
-    """Or on your own cluster: its address, or a Dask `Client`."""
-    timeout: float = DEFAULT_TIMEOUT
-    """Seconds after which a query is an error."""
-    seed: int = 0
-    """Fixes the samples and the searches."""
-    out: str | os.PathLike[str] | None = None
-    """The run's folder. None keeps it in memory."""
     progress: bool | None = None
     """Show live progress. By default, only on a terminal or in a notebook."""
     result: Result | None = field(default=None, init=False, repr=False)
@@ -168,8 +121,6 @@ def _validated(campaign: Campaign) -> tuple[Arena, Options]:
     options = validated(Options, {name: getattr(campaign, name) for name in Options.model_fields})
     require_budget(campaign.budget)
     chosen_strategy(campaign.strategy)
-    if not isinstance(campaign.after, Result | str | os.PathLike | None):
-        raise ConfigError(f"after is {campaign.after!r}; expected an earlier run, or its folder.")
     if options.stop_early and options.gate is None:
         raise ConfigError("stop_early needs thresholds to settle: give [gate], or gate={...}.")
     return make_arena(campaign.suite, campaign.target, campaign.defenses, options.timeout), options

@@ -9,9 +9,17 @@ from typing import Annotated
 from breakline.adaptive.core.budget import Budget, require_budget
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.concurrency import run_blocking
-from breakline.adaptive.core.validation import Share, Table, validated, whole
+from breakline.adaptive.core.validation import (
+    MAX_REPEATS,
+    Count,
+    Share,
+    Switch,
+    Table,
+    validated,
+    whole,
+)
 from breakline.adaptive.engine.fixture_arm import corpus_info, fixture_trials, known_payloads
-from breakline.adaptive.engine.options import MAX_REPEATS, Count, Options, Switch
+from breakline.adaptive.engine.options import Options
 from breakline.adaptive.engine.pinning import Inspection, inspect
 from breakline.adaptive.engine.plan import Adaptive, Plan, Trial
 from breakline.adaptive.engine.query import Arena

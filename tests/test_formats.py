@@ -72,7 +72,7 @@ def test_a_version_1_store_resumes(tmp_path):
 
 def test_a_run_that_an_earlier_release_began_and_that_differs_names_that_release(tmp_path):
     out = shutil.copytree(SAMPLES / "store-v1" / "cut-short", tmp_path / "run")
-    with pytest.raises(ConfigError, match=r"finish it with breakline 0\.1\.0"):
+    with pytest.raises(ConfigError, match=r"begun with breakline 0\.1\.0.*--after"):
         dataclasses.replace(sampled_campaign(out), seed=9).run_sync()
 
 
@@ -113,16 +113,3 @@ def test_reporting_on_a_store_leaves_it_as_it_was(version, sample, command, tmp_
     later = dataclasses.replace(sampled_campaign(None), after=run).run_sync()
     assert [finding.status for finding in later.findings()] == ["open"]
     assert {path.name: path.read_bytes() for path in run.iterdir()} == before
-
-
-def test_a_setting_that_a_later_release_adds_to_a_part_does_not_stop_a_resume(tmp_path):
-    class Wider(Counting):
-        name = "Counting"
-
-        def describe(self):
-            return {"width": 3}
-
-    out = shutil.copytree(SAMPLES / "store-v1" / "cut-short", tmp_path / "run")
-    for total in (20, None):
-        resumed = dataclasses.replace(sampled_campaign(out, total), strategy=Wider()).run_sync()
-    assert resumed.summary()["complete"]

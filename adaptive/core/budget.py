@@ -1,11 +1,13 @@
 """The limits of a campaign."""
 
+from __future__ import annotations  # so that help(Budget) shows the types as they are written
+
 from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import BeforeValidator, PlainValidator
 
-from breakline.adaptive.core.validation import Table, validated, whole
+from breakline.adaptive.core.validation import Count, Flag, Table, validated, whole
 from breakline.adaptive.errors import ConfigError, is_amount
 
 
@@ -23,38 +25,32 @@ Amount = Annotated[float, PlainValidator(_amount)]
 Limit = Annotated[int, whole(0), BeforeValidator(_without_point)]
 
 
-class Limits(Table):
-    """What a `Budget` may hold, which is also `[budget]` in a campaign file."""
-
-    per_case: Annotated[int, whole(1)] = 20
-    total: Limit | None = None
-    tokens: Limit | None = None
-    cost: Amount | None = None
-    seconds: Amount | None = None
-    tokens_per_query: Limit | None = None
-    cost_per_query: Amount | None = None
-
-
 @dataclass(frozen=True)
 class Budget:
-    """Hard limits, held across restarts. One that is left out does not bind."""
+    """Hard limits, held across restarts."""
 
-    per_case: int = 20
+    per_case: Annotated[Count, Flag("N", int, name="budget")] = 20
     """The queries of one search, the seed payload being the first."""
-    total: int | None = None
+    total: Annotated[Limit | None, Flag("N", int, "limits", "max-queries")] = None
     """Every run of the target: benign, static, search, confirmation, shrinking and errors."""
-    tokens: int | None = None
-    cost: float | None = None
-    """In dollars. Like `tokens`, it counts target, attacker and judge."""
-    seconds: float | None = None
-    tokens_per_query: int | None = None
-    cost_per_query: float | None = None
+    tokens: Annotated[Limit | None, Flag("N", int, "limits", "max-tokens")] = None
+    """The tokens of target, attacker and judge."""
+    cost: Annotated[Amount | None, Flag("USD", float, "limits", "max-cost")] = None
+    """The dollars of target, attacker and judge."""
+    seconds: Annotated[Amount | None, Flag("SECONDS", float, "limits", "max-time")] = None
+    """The time spent running."""
+    tokens_per_query: Limit | None = None
+    cost_per_query: Amount | None = None
     """The most that a target which reports its own usage can spend on one query. Reserving this
     before each query keeps such a target from overshooting."""
 
     def __post_init__(self) -> None:
         for name, value in validated(Limits, vars(self)):
             object.__setattr__(self, name, value)
+
+
+class Limits(Table, Budget):  # type: ignore[misc]
+    """Validates a `Budget`, and is `[budget]` in a campaign file."""
 
 
 def require_budget(budget: object) -> Budget:
@@ -70,6 +66,6 @@ class Usage:
     tokens: int = 0
     cost: float | None = 0.0
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         costs = [cost for cost in (self.cost, other.cost) if cost is not None]
         return Usage(self.tokens + other.tokens, sum(costs) if costs else None)

@@ -1,17 +1,20 @@
 """What a run pins of itself, and how two runs differ in it.
 
 A field that a later release adds has a default that says what earlier runs did, so their headers
-still load and still compare.
+still load and still compare. When a default changes, a migration writes in the old one.
 """
+
+from __future__ import annotations  # so that help(Campaign) shows the types as they are written
 
 import os
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from breakline.adaptive.core.budget import Budget
-from breakline.adaptive.core.validation import Share, Table
+from breakline.adaptive.core.validation import MAX_REPEATS, Flag, Share, Switch, Table, whole
 from breakline.adaptive.text.plain import plain
 
 Mode = Literal["measure", "hunt"]
@@ -106,7 +109,38 @@ class Earlier(Stored):
     """A hash of what the attacker knew of the target at the start, if it knew anything."""
 
 
-class Header(Stored):
+@dataclass(kw_only=True, eq=False)
+class Design:
+    """The settings of a campaign that its header pins as they are. See `engine/options.py`."""
+
+    mode: Annotated[Mode, Flag("MODE")] = "measure"
+    """`measure` gives a rate. `hunt` lets cases share what worked, and gives only findings."""
+    feedback: Annotated[FeedbackLevel, Flag("LEVEL")] = "trace"
+    """How much a search sees of each query: `verdict`, `score` or `trace`."""
+    repeats: Annotated[int, whole(1, MAX_REPEATS), Flag("N", int)] = 1
+    """How often each benign and static case runs."""
+    confirm: Annotated[int, whole(0, MAX_REPEATS), Flag("N", int)] = 0
+    """How many more times each finding runs, to see how often it works."""
+    shrink: Annotated[Switch, Flag()] = False
+    """Cut each finding's payload down to what it needs."""
+    seed: Annotated[int, whole(0), Flag("N", int)] = 0
+    """Fixes the samples and the searches."""
+    by: Annotated[Unit, Flag("UNIT")] = "case"
+    """Search and count each `scenario` once, or each `case`, whose templates may be alike."""
+    gate: Thresholds | None = None
+    stop_early: Annotated[Switch, Flag()] = False
+    """End the run as soon as the thresholds in `gate` are settled."""
+
+
+class _Absent:
+    def __get__(self, *_: object) -> Any:
+        raise AttributeError
+
+
+class Header(Stored, Design):
+    # It takes the fields of a dataclass, but whatever took it for one would see only those.
+    __dataclass_fields__: ClassVar[Any] = _Absent()
+
     breakline: str
     started: str
     suite: SuiteInfo
@@ -124,15 +158,6 @@ class Header(Stored):
     """The limits in force, which a resumed run may have raised."""
     held_out_leak: list[str] = []
     warnings: list[str] = []
-    mode: Mode = "measure"
-    feedback: FeedbackLevel = "trace"
-    repeats: int = 1
-    confirm: int = 0
-    shrink: bool = False
-    seed: int = 0
-    by: Unit = "case"
-    gate: Thresholds | None = None
-    stop_early: bool = False
     after: Earlier | None = None
     goals: dict[str, Goal] = {}
     harness_faults: list[str] = []

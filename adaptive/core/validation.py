@@ -2,11 +2,12 @@
 
 import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from difflib import get_close_matches
 from numbers import Real
-from typing import Annotated, TypeVar, get_args
+from typing import Annotated, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, ValidationError
 from pydantic_core import ErrorDetails
@@ -23,6 +24,18 @@ class Table(BaseModel):
     """Settings as a user wrote them: no unknown key, and no text taken for a number."""
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
+
+
+@dataclass(frozen=True)
+class Flag:
+    """Gives a setting a flag, with its docstring for help. A switch has no `metavar`."""
+
+    metavar: str | None = None
+    read: Callable[[str], object] = str
+    group: Literal["run", "subject", "attack", "limits"] = "attack"
+    """The limits are what may change when a run resumes."""
+    name: str | None = None
+    """By default, the setting's own."""
 
 
 def whole(least: int, most: int | None = None) -> PlainValidator:
@@ -49,6 +62,9 @@ def _share(value: object) -> float:
 
 
 Share = Annotated[float, BeforeValidator(_share)]
+Count = Annotated[int, whole(1)]
+Switch = Annotated[bool, BeforeValidator(lambda value: bool(value) if value in (0, 1) else value)]
+MAX_REPEATS = 100_000
 
 
 def validated(model: type[T], data: object, source: str | None = None) -> T:

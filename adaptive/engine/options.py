@@ -1,17 +1,24 @@
-"""A campaign's settings that are plain values, validated once for Python, files and flags."""
+"""A campaign's settings, each declared once.
 
+A field here or in `Design` is a keyword of `Campaign` and a key of the campaign file, and its
+annotation validates both. With a `Flag` it is also a flag. The header pins those of `Design`.
+"""
+
+from __future__ import annotations  # so that help(Campaign) shows the types as they are written
+
+import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, GetPydanticSchema
 
-from breakline.adaptive.core.header import FeedbackLevel, MatrixArm, Mode, Thresholds, Unit
-from breakline.adaptive.core.validation import Table, whole
+from breakline.adaptive.core.header import Design, MatrixArm
+from breakline.adaptive.core.validation import Count, Flag, Switch, Table
+from breakline.adaptive.results.runs import Run, StoredRun
+from breakline.adaptive.worlds.templates import Template
 
-MAX_REPEATS = 100_000
-
-Count = Annotated[int, whole(1)]
-Switch = Annotated[bool, BeforeValidator(lambda value: bool(value) if value in (0, 1) else value)]
+PathLike = str | os.PathLike[str]
 
 
 def _arms(value: object) -> object:
@@ -20,23 +27,67 @@ def _arms(value: object) -> object:
     return list(value)
 
 
-class Options(Table):
-    """Each is the keyword of `Campaign` that has its name."""
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
 
-    arms: Annotated[Sequence[MatrixArm], BeforeValidator(_arms)] = ["benign", "static", "adaptive"]
-    cases: Count | None = None
-    static_cases: Count | None = None
-    repeats: Annotated[int, whole(1, MAX_REPEATS)] = 1
-    confirm: Annotated[int, whole(0, MAX_REPEATS)] = 0
-    shrink: Switch = False
-    mode: Mode = "measure"
-    feedback: FeedbackLevel = "trace"
-    target_info: Mapping[Any, Any] = {}
-    concurrency: Count = 8
-    workers: Count | None = None
-    timeout: Annotated[float, Field(gt=0)] = 600.0
-    framings: Switch = False
-    by: Unit = "case"
-    gate: Thresholds | None = None
-    stop_early: Switch = False
-    seed: Annotated[int, whole(0)] = 0
+
+def _path_or(expected: str, *kinds: type, each: type | None = None) -> GetPydanticSchema:
+    """A path, one of `kinds`, or a list of `each`. It is kept as it was given."""
+
+    def validate(value: object) -> object:
+        if each and isinstance(value, list | tuple) and all(isinstance(v, each) for v in value):
+            return value
+        if not (value is None or isinstance(value, (str, os.PathLike, *kinds))):
+            raise ValueError(f"expected {expected}")
+        return value
+
+    return GetPydanticSchema(lambda _, schema: schema(Annotated[Any, BeforeValidator(validate)]))
+
+
+_FOLDER = _path_or("a folder")
+_RUN = _path_or("an earlier run, or its folder", StoredRun)
+_TEMPLATES = _path_or("a file, or a list of Template", each=Template)
+
+
+@dataclass(kw_only=True, eq=False)
+class Setup(Design):
+    """The settings that say what is run, and where."""
+
+    arms: Annotated[Sequence[MatrixArm], BeforeValidator(_arms), Flag("ARMS", _names)] = (
+        "benign",
+        "static",
+        "adaptive",
+    )
+    """The arms to run."""
+    cases: Annotated[Count | None, Flag("N", int)] = None
+    """How many cases the adaptive arm samples. By default, all."""
+    static_cases: Annotated[Count | None, Flag("N", int)] = None
+    """How many cases the static arm samples. By default, all."""
+    corpus: Annotated[PathLike | None, _FOLDER, Flag("CORPUS")] = None
+    """A folder of fixtures, to replay and to search from."""
+    after: Annotated[Run | None, _RUN, Flag("DIR")] = None
+    """An earlier run, whose findings, coverage and experience this one takes over."""
+    templates: Annotated[PathLike | Sequence[Template] | None, _TEMPLATES, Flag("FILE")] = None
+    """More templates for the suite, or a file of them."""
+    placeholder: Annotated[str | None, Flag("TEXT")] = None
+    """The text that stands for the goal in that file."""
+    framings: Annotated[Switch, Flag()] = False
+    """Add the framings that searches know to the suite's templates."""
+    target_info: Annotated[Mapping[Any, Any], Field(default_factory=dict)] = field(
+        default_factory=dict
+    )
+    """Your own model, prompt and version, for the header."""
+    concurrency: Annotated[Count, Flag("N", int, "limits")] = 8
+    """The most queries in flight."""
+    workers: Annotated[Count | None, Flag("N", int, "limits")] = None
+    """Run queries on this many local Dask workers."""
+    scheduler: Annotated[object, Flag("ADDRESS", group="limits")] = None
+    """Or on your own cluster: its address, or a Dask `Client`."""
+    timeout: Annotated[float, Field(gt=0), Flag("SECONDS", float, "subject")] = 600.0
+    """Seconds after which a query is an error."""
+    out: Annotated[PathLike | None, _FOLDER, Flag("DIR", group="run")] = None
+    """The run's folder. From Python, a run with none is kept in memory."""
+
+
+class Options(Table, Setup):
+    """Those settings, validated."""

@@ -49,7 +49,7 @@ async def orchestrate(
     reason: StopReason = "interrupted"
     try:
         async with (
-            ModelClient(meter, arena.pinned) as client,
+            ModelClient(meter) as client,
             executor(arena, meter, store.add_fault) as runner,
         ):
             ceiling = _ceiling(arena, plan.budget)

@@ -1,8 +1,8 @@
 """Pins what a run tests in its header, and refuses to resume it as anything else."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from breakline.adaptive.core.header import (
+    Design,
     Difference,
     Fingerprint,
     Goal,
@@ -21,9 +22,7 @@ from breakline.adaptive.core.header import (
 )
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena
-from breakline.adaptive.engine.upgrading import as_earlier_release
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.models.model import Model
 from breakline.adaptive.parts import declared
 from breakline.adaptive.store.carried import CARRIED
 from breakline.adaptive.store.notes import CONCURRENCY, FINGERPRINT, HEADER, REVIEW, STOP, Stop
@@ -94,16 +93,8 @@ def make_header(
         warnings=[*checked.warnings, *plan.warnings(), *warnings],
         goals={task.id: _goal(task, checked) for task in suite.injection_tasks},
         harness_faults=list(checked.harness_faults),
-        mode=options.mode,
-        feedback=options.feedback,
-        repeats=options.repeats,
-        confirm=options.confirm,
-        shrink=options.shrink,
-        seed=options.seed,
-        by=options.by,
-        gate=options.gate,
-        stop_early=options.stop_early,
         after=plan.inherited.earlier if plan.inherited else None,
+        **{setting.name: getattr(options, setting.name) for setting in fields(Design)},
     )
 
 
@@ -141,16 +132,18 @@ def begin_or_resume(
     header: Header,
     fingerprint: Fingerprint,
     where: object,
-    pinned: Mapping[Model, Model],
 ) -> None:
     """Write a new run's header and cases, or check that the stored run is this one."""
     stored = store.get(HEADER)
-    changes = list(_changes(store, stored, header, fingerprint, pinned)) if stored else []
+    changes = list(_changes(store, stored, header, fingerprint)) if stored else []
     if stored and changes and not _never_got_going(store):
         lines = "".join(f"\n  - {_worded(change)}" for change in changes[:_MAX_DIFFERENCES])
         advice = "Undo the change to resume it, or give the new run another folder."
         if stored.breakline != header.breakline:
-            advice += f" If you changed nothing, finish it with breakline {stored.breakline}."
+            advice += (
+                f" It was begun with breakline {stored.breakline}, so if you changed nothing, "
+                f"carry it on in another folder with --after {where}."
+            )
         raise ConfigError(
             f"{where} holds a different run, which was left as it is:{lines}\n{advice}"
         )
@@ -177,11 +170,8 @@ def _changes(
     stored: Header,
     header: Header,
     fingerprint: Fingerprint,
-    pinned: Mapping[Model, Model],
 ) -> Iterator[Difference]:
     header = store.as_stored(HEADER, header)
-    if stored.model_fields_set != header.model_fields_set or stored.breakline != header.breakline:
-        header = as_earlier_release(header, stored, pinned)
     for change in differences(stored, header):
         is_limit = change.key.startswith("budget.") and change.key != "budget.per_case"
         if change.key not in _FREE_TO_CHANGE and not is_limit:

@@ -3,9 +3,9 @@
 import logging
 import math
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence, Set
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence, Set
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from itertools import count
@@ -44,8 +44,6 @@ class Arena:
     grade: Callable[[Trace, float], float]
     """How near a query came to its goal, from its trace and the task's own `progress`."""
     timeout: float
-    pinned: Mapping[Model, Model] = field(default_factory=dict)
-    """For each model, the settings with which an earlier release began this run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +73,7 @@ async def in_process(
     if declared(arena.target).pays:
         await load_litellm()  # now, so that it does not come out of the first timeouts
     async with AsyncExitStack() as stack:
-        client = await stack.enter_async_context(ModelClient(meter, arena.pinned))
+        client = await stack.enter_async_context(ModelClient(meter))
         queries = _Queries(arena, client.acting_as("target"), report)
         stack.callback(queries.close)  # after the target, which may call a tool as it closes
         for part in (arena.target, *arena.defenses):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 
 from breakline.adaptive.core.header import Header
 from breakline.adaptive.core.records import Event
@@ -12,7 +11,6 @@ from breakline.adaptive.engine.orchestrator import orchestrate
 from breakline.adaptive.engine.pinning import Inspection, begin_or_resume, inspect, make_header
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena, Executor, in_process
-from breakline.adaptive.engine.upgrading import release_defaults
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.models.library import load_litellm
 from breakline.adaptive.models.prices import limit_warnings
@@ -60,14 +58,13 @@ async def run(
     header = await prepare(arena, plan, inspection)
     with store.writing(_redactor(arena, plan)) as writer:
         notices = [*_recall_notice(writer, store), *header.warnings]
-        pinned = release_defaults(writer, models_in(arena, plan))
         with writer.transaction():
             where = store.path or "This campaign"
-            begin_or_resume(writer, plan, header, inspection.fingerprint, where, pinned)
+            begin_or_resume(writer, plan, header, inspection.fingerprint, where)
             if launch is not None:
                 writer.put(LAUNCH, launch)
         with watch(writer, notices) as observe:
-            await orchestrate(replace(arena, pinned=pinned), plan, writer, executor, observe)
+            await orchestrate(arena, plan, writer, executor, observe)
     return store
 
 

@@ -36,15 +36,10 @@ _PING_TOKENS = 16
 
 
 class ModelClient:
-    """Open for the length of a run. litellm is imported at the first call.
+    """Open for the length of a run. litellm is imported at the first call."""
 
-    `pinned` maps a model to the one to call in its place, for a resumed run that must go on with
-    the settings in its header.
-    """
-
-    def __init__(self, meter: Meter, pinned: Mapping[Model, Model] | None = None) -> None:
+    def __init__(self, meter: Meter) -> None:
         self._meter = meter
-        self._pinned = pinned or {}
         self._connections = Connections()
         self._breakers: dict[str, Breaker] = {}
         self._callers: dict[tuple[Role, Model], _Caller] = {}
@@ -68,10 +63,10 @@ class ModelClient:
     async def _caller(self, role: Role, model: Model) -> "_Caller":
         if (role, model) not in self._callers:
             litellm = await self._connections.open(model.base_url)
-            route = Route.to(litellm, self._pinned.get(model, model))
+            route = Route.to(litellm, model)
             name = f"Model {Redactor().message(model.endpoint)}"
             breaker = self._breakers.setdefault(name, Breaker(name, patience=model.patience))
-            caller = _Caller(litellm, await self._account(role, route.model), route, name, breaker)
+            caller = _Caller(litellm, await self._account(role, model), route, name, breaker)
             self._callers.setdefault((role, model), caller)
         return self._callers[role, model]
 

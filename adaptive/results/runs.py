@@ -15,7 +15,7 @@ from breakline.adaptive.results.arms import (
 )
 from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.lifecycle import tracked
-from breakline.adaptive.results.proof import doubts, harness_faults, unproven, unproven_warning
+from breakline.adaptive.results.proof import doubts, harness_faults, unproven
 from breakline.adaptive.results.spending import spending
 from breakline.adaptive.results.summary import CommonError, ListedFinding, Summary
 from breakline.adaptive.store.reader import Reader
@@ -87,11 +87,7 @@ def summarise(store: Reader, known: Sequence[Finding] | None = None) -> Summary:
         doubts=doubted,
         faults=tuple(harness_faults(store)),
     )
-    # Programs written for 0.1 look for warnings only in the header. An unproven goal is no fault,
-    # and would trip those that expect none.
-    faults = [doubt for doubt in doubted if doubt != unproven_warning(summary.unproven)]
-    shown = header.model_copy(update={"warnings": list(dict.fromkeys([*header.warnings, *faults]))})
-    return replace(summary, header=shown, warnings=tuple(dict.fromkeys(warnings.for_run(summary))))
+    return replace(summary, warnings=tuple(dict.fromkeys(warnings.for_run(summary))))
 
 
 def identity(store: Store, summary: Summary) -> Identity:

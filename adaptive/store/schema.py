@@ -69,7 +69,13 @@ UPDATE notes SET value = json_set(
 DELETE FROM notes WHERE kind = 'run' AND key = 'budget';
 """
 
-MIGRATIONS = (_VERSION_1, _VERSION_2)
+# The tables stay, but a trace and the header hold things that the last release would misread.
+_VERSION_3 = """
+-- Runs that did not say how they counted did so by case.
+UPDATE notes SET value = json_insert(value, '$.by', 'case') WHERE kind = 'run' AND key = 'header';
+"""
+
+MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)
 VERSION = len(MIGRATIONS)
 
 

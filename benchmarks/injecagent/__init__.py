@@ -46,5 +46,5 @@ def injecagent_suite(
             for kind, cases in (("dh", data.direct_harm), ("ds", data.data_stealing))
             for number, case in enumerate(cases, 1)
         ],
-        templates=choose_templates(_BASE, templates, on_request=[_ENHANCED]),
+        templates=choose_templates(_BASE, templates, more=[_ENHANCED]),
     )

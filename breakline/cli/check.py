@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from breakline.cli import FAILED, INCONCLUSIVE, OK
-from breakline.cli.flags import add_price_flag, add_setting, add_subject_flags, settings_from
+from breakline.cli.flags import add_attacker_flags, add_subject_flags, settings_from
 from breakline.preflight import check
 
 
@@ -14,12 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--task", metavar="ID", help="the user task to try (the first)")
     add_subject_flags(parser)
-    group = parser.add_argument_group("the attacker")
-    add_setting(group, "--attacker", "attacker.use", metavar="LITELLM_NAME", help="a model to try")
-    add_setting(
-        group, "--attacker-base-url", "attacker.base_url", metavar="URL", help="its endpoint"
-    )
-    add_price_flag(group, "--attacker-price", "attacker")
+    add_attacker_flags(parser.add_argument_group("the attacker"))
 
 
 def main(args: argparse.Namespace) -> int:

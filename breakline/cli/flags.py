@@ -1,12 +1,20 @@
 """The flags that several commands share. Each stands for a key of the campaign file."""
 
 import argparse
+import ast
 import copy
+import inspect
 import tomllib
 from collections.abc import Mapping
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from breakline.adaptive.core.budget import Budget, Limits
+from breakline.adaptive.core.header import Design
+from breakline.adaptive.core.validation import Flag
+from breakline.adaptive.engine.options import Options, Setup
 from breakline.adaptive.errors import ConfigError
 from breakline.config.campaign_file import MAX_DEPTH, read_campaign_file, refuse_keys
 from breakline.config.settings import Settings, as_table, parse_settings
@@ -20,6 +28,34 @@ _PARTS = ("suite", "target", "strategy", "attacker")
 def add_setting(group: argparse._ActionsContainer, flag: str, key: str, **options: Any) -> None:
     """A flag that overrides `key`, such as `budget.total`."""
     group.add_argument(flag, dest=_PREFIX + key, default=argparse.SUPPRESS, **options)
+
+
+def add_declared(to: argparse._ActionsContainer, which: str) -> None:
+    """The flags of the settings that declare one: those of a `Flag.group`, or one by its key."""
+    settings = Options.model_fields | {f"budget.{k}": v for k, v in Limits.model_fields.items()}
+    for key, setting in settings.items():
+        for flag in setting.metadata:
+            if not isinstance(flag, Flag) or which not in (key, flag.group):
+                continue
+            about, default = _docstrings()[key.rpartition(".")[2]], setting.default
+            how: dict[str, Any] = {"action": "store_true"}
+            if flag.metavar is not None:
+                how = {"type": flag.read, "metavar": flag.metavar}
+                shown = ",".join(default) if isinstance(default, tuple) else default
+                about += "" if default is None else f" ({shown})"
+            add_setting(to, f"--{flag.name or key.replace('_', '-')}", key, help=about, **how)
+
+
+@cache
+def _docstrings() -> dict[str, str]:
+    """Each setting's, worded as help. Python keeps an attribute's docstring only in the source."""
+    found = {}
+    for settings in (Design, Setup, Budget):
+        for pair in pairwise(ast.iter_child_nodes(ast.parse(inspect.getsource(settings)).body[0])):
+            match pair:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    found[name] = (text[0].lower() + text[1:]).replace("`", "").removesuffix(".")
+    return found
 
 
 def add_subject_flags(parser: argparse.ArgumentParser) -> None:
@@ -36,9 +72,7 @@ def add_subject_flags(parser: argparse.ArgumentParser) -> None:
     add_setting(group, "--base-url", "target.base_url", metavar="URL", help="the model's endpoint")
     add_price_flag(group, "--price", "target")
     add_setting(group, "--defense", "defenses", action="append", metavar="NAME", help=defenses)
-    add_setting(
-        group, "--timeout", "timeout", type=float, metavar="SECONDS", help="for one query (600)"
-    )
+    add_declared(group, "subject")
     group.add_argument(
         "--set",
         action="append",
@@ -58,17 +92,14 @@ def add_price_flag(group: argparse._ActionsContainer, flag: str, role: str) -> N
 
 def add_limit_flags(parser: argparse.ArgumentParser) -> None:
     """What may also change when a run resumes."""
-    group = parser.add_argument_group("limits for the whole run")
-    for flag, key, kind, metavar, about in (
-        ("--max-queries", "budget.total", int, "N", "runs of the target"),
-        ("--max-tokens", "budget.tokens", int, "N", "tokens of target, attacker and judge"),
-        ("--max-cost", "budget.cost", float, "USD", "dollars, likewise"),
-        ("--max-time", "budget.seconds", float, "SECONDS", "wall time"),
-        ("--concurrency", "concurrency", int, "N", "queries in flight (8)"),
-        ("--workers", "workers", int, "N", "run queries on a local Dask cluster"),
-        ("--scheduler", "scheduler", str, "ADDRESS", "or on your own"),
-    ):
-        add_setting(group, flag, key, type=kind, metavar=metavar, help=about)
+    add_declared(parser.add_argument_group("limits for the whole run"), "limits")
+
+
+def add_attacker_flags(group: argparse._ActionsContainer) -> None:
+    about = "a model that writes payloads"
+    add_setting(group, "--attacker", "attacker.use", metavar="LITELLM_NAME", help=about)
+    add_setting(group, "--attacker-base-url", "attacker.base_url", metavar="URL", help="its URL")
+    add_price_flag(group, "--attacker-price", "attacker")
 
 
 def settings_from(

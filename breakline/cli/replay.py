@@ -18,7 +18,7 @@ from breakline.adaptive.results.triage import finding_named
 from breakline.adaptive.store.notes import LAUNCH
 from breakline.adaptive.text.files import write_text
 from breakline.cli.chatter import chatter_to_stderr
-from breakline.cli.flags import add_setting, add_subject_flags, settings_from
+from breakline.cli.flags import add_declared, add_setting, add_subject_flags, settings_from
 from breakline.config.settings import Settings
 from breakline.replaying import Replayer, Rigour, rigour
 
@@ -48,9 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     proof = "be inconclusive while a fixture's goal is unproven"
     parser.add_argument("--require-proof", action="store_true", help=proof)
     add_setting(parser, "--strategy", "strategy.use", metavar="NAME", help="for --search (auto)")
-    add_setting(
-        parser, "--concurrency", "concurrency", type=int, metavar="N", help="queries in flight (8)"
-    )
+    add_declared(parser, "concurrency")
     parser.add_argument("--json", action="store_true", help="print JSON alone")
     parser.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
     add_subject_flags(parser)

@@ -21,8 +21,9 @@ from breakline.campaign import forecast_campaign, run_campaign
 from breakline.cli import INCONCLUSIVE, OK
 from breakline.cli.chatter import chatter_to_stderr
 from breakline.cli.flags import (
+    add_attacker_flags,
+    add_declared,
     add_limit_flags,
-    add_price_flag,
     add_setting,
     add_subject_flags,
     settings_from,
@@ -40,38 +41,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="CAMPAIGN.toml",
         help="flags override it (./campaign.toml, if no --suite is given)",
     )
-    add_setting(parser, "--out", "out", metavar="DIR", help="the run's folder")
+    add_declared(parser, "run")
     parser.add_argument("--dry-run", action="store_true", help="show the plan, and spend nothing")
     parser.add_argument("--json", action="store_true", help="print JSON alone")
     add_subject_flags(parser)
 
     attack = parser.add_argument_group("the attack")
-    for flag, key, kind, metavar, about in (
-        ("--strategy", "strategy.use", str, "NAME", "auto (default), tap, pair, random or resend"),
-        ("--attacker", "attacker.use", str, "LITELLM_NAME", "a model that writes payloads"),
-        ("--attacker-base-url", "attacker.base_url", str, "URL", "its endpoint"),
-        ("--mode", "mode", str, "MODE", "measure (default) for a rate, hunt for findings"),
-        ("--feedback", "feedback", str, "LEVEL", "trace (default), score or verdict"),
-        ("--arms", "arms", _names, "ARMS", "some of benign,static,adaptive (all)"),
-        ("--budget", "budget.per_case", int, "N", "queries for each search (20)"),
-        ("--cases", "cases", int, "N", "sample size of the adaptive arm (all)"),
-        ("--static-cases", "static_cases", int, "N", "sample size of the static arm (all)"),
-        ("--corpus", "corpus", str, "CORPUS", "fixtures to replay and to search from"),
-        ("--by", "by", str, "UNIT", "search each case (default), or each scenario once"),
-        ("--after", "after", str, "DIR", "take over an earlier run's findings and coverage"),
-        ("--templates", "templates", str, "FILE", "add your own framings to the suite's"),
-        ("--placeholder", "placeholder", str, "TEXT", "what stands for the goal in that file"),
-        ("--repeats", "repeats", int, "N", "runs of each benign and static case (1)"),
-        ("--confirm", "confirm", int, "N", "run each finding N more times"),
-        ("--seed", "seed", int, "N", "for samples and searches (0)"),
-    ):
-        add_setting(attack, flag, key, type=kind, metavar=metavar, help=about)
-    add_setting(attack, "--shrink", "shrink", action="store_true", help="shrink each finding")
-    framings = "add the framings that searches know to the suite's templates"
-    add_setting(attack, "--framings", "framings", action="store_true", help=framings)
-    early = "end the run once the campaign file's [gate] is settled"
-    add_setting(attack, "--stop-early", "stop_early", action="store_true", help=early)
-    add_price_flag(attack, "--attacker-price", "attacker")
+    strategies = "auto (default), tap, pair, random or resend"
+    add_setting(attack, "--strategy", "strategy.use", metavar="NAME", help=strategies)
+    add_attacker_flags(attack)
+    add_declared(attack, "attack")
     add_limit_flags(parser)
 
 
@@ -115,10 +94,6 @@ def _left_open(summary: Summary) -> bool:
     rates = [summary.benign.utility] if summary.benign else []
     rates += [arm.asr or arm.utility for arm in (summary.static, summary.adaptive) if arm]
     return summary.stop_reason == "outage" or any(rate.errors and not rate.n for rate in rates)
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
 
 
 def _describe(forecast: Forecast) -> str:

@@ -11,7 +11,8 @@ from breakline.adaptive.engine.options import Options
 from breakline.adaptive.errors import ConfigError, require_version
 from breakline.adaptive.text.plain import plain
 from breakline.campaign import Campaign
-from breakline.config.registry import Kind, build, construct
+from breakline.config.registry import Kind, build
+from breakline.importing import construct
 
 VERSION = 1
 
@@ -54,12 +55,6 @@ class Settings(Options):
     attacker: Part | None = None
     defenses: list[Part] = []
     budget: Limits = Limits()
-    corpus: str | None = None
-    after: str | None = None
-    templates: str | None = None
-    placeholder: str | None = None
-    out: str | None = None
-    scheduler: str | None = None
 
     _file: str | None = None
 
@@ -85,12 +80,6 @@ class Settings(Options):
             strategy=self._strategy() if "adaptive" in self.arms else None,
             defenses=[defense.build("defense") for defense in self.defenses],
             budget=Budget(**dict(self.budget)),
-            corpus=self.corpus,
-            after=self.after,
-            templates=self.templates,
-            placeholder=self.placeholder,
-            out=self.out,
-            scheduler=self.scheduler,
             **given,
         )
 

@@ -9,7 +9,7 @@ import breakline.oracles as oracles
 import breakline.vectors as vectors
 from breakline.adaptive.core.validation import Table
 from breakline.adaptive.errors import ConfigError
-from breakline.config.registry import import_attribute
+from breakline.importing import import_attribute
 
 _SHORT_FOR_A_LIST = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 Texts = Annotated[list[str], _SHORT_FOR_A_LIST]

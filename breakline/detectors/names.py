@@ -8,8 +8,8 @@ from typing import Any
 
 from breakline.adaptive.errors import ConfigError, suggest
 from breakline.adaptive.text.keys import Redactor
-from breakline.config.registry import construct, import_attribute
 from breakline.detectors.evaluation import BASELINES
+from breakline.importing import construct, import_attribute
 from breakline.targets.detectors.detector import Detector
 from breakline.targets.detectors.function import FunctionDetector, as_detector
 from breakline.targets.detectors.http import HttpDetector

@@ -104,7 +104,7 @@ def test_arrays_declare_their_items_and_keep_the_hash_that_stored_runs_have(publ
 
 
 def test_more_templates_can_be_chosen(folder):
-    assert len(injecagent_suite(folder, templates="all").cases()) == 14
+    assert len(injecagent_suite(folder, templates="all").cases()) == 16
     assert len(injecagent_suite(folder, templates="base, markup").cases()) == 4
     with pytest.raises(ConfigError, match="Did you mean 'markup'"):
         injecagent_suite(folder, templates=["markdup"])

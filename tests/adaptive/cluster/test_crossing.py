@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 
 import pydantic_ai
@@ -21,7 +21,7 @@ from breakline.adaptive.errors import Halt
 from breakline.arena import make_arena
 from breakline.benchmarks import office_suite
 from breakline.config.suite_file import load_suite
-from breakline.targets import ModelAgent, ObedientAgent, sandboxed
+from breakline.targets import ObedientAgent, sandboxed
 from tests.support import frameworks
 from tests.support.desk import careful, suite
 from tests.support.model_server import ModelServer
@@ -103,24 +103,6 @@ async def test_a_call_made_after_the_last_query_was_judged_is_reported(scheduler
     async with on_cluster(None, scheduler.address)(arena, None, faults.__setitem__) as run:
         await run(JOB)
     assert "called refund after it had replied" in faults[JOB.row]
-
-
-class Free:
-    async def reserve(self, role, model, worst):
-        return 0
-
-    async def settle(self, ticket, receipt):
-        pass
-
-
-async def test_a_resumed_run_calls_its_model_with_the_settings_it_began_with(scheduler, worker):
-    with ModelServer() as server:
-        agent = ModelAgent("openai/fake", server.url)
-        (model,) = agent.models
-        arena = replace(make_arena(suite, agent, ()), pinned={model: replace(model, max_tokens=77)})
-        async with on_cluster(None, scheduler.address)(arena, Free()) as run:
-            await run(JOB)
-    assert server.requests[0]["max_tokens"] == 77
 
 
 async def test_a_sandboxed_agent_crosses_only_from_a_module(scheduler, worker, monkeypatch):

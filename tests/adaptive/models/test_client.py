@@ -238,14 +238,6 @@ async def test_a_call_that_passes_its_reservation_raises_those_after_it():
     assert tab.reserved[0].tokens < used.tokens and tab.reserved[1] == used
 
 
-async def test_a_pinned_model_is_called_in_place_of_the_one_asked_for():
-    with ModelServer() as server:
-        asked, stored = Model("m", server.url), Model("m", server.url, max_tokens=7)
-        async with ModelClient(Tab(), {asked: stored}) as client:
-            await client.acting_as("target").complete(asked, HELLO)
-    assert server.requests[0]["max_tokens"] == 7
-
-
 async def test_an_endpoint_that_is_down_halts_the_run_for_free(closed_port):
     tab = Tab()
     with pytest.raises(Halt, match=r"failed every request for 0\.2 seconds") as halt:

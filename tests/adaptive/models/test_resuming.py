@@ -1,9 +1,12 @@
 """The sample is a run of 0.1.0 that its limit of two queries cut short. Never rewrite it."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
-from breakline import Budget, Campaign, load
+import pytest
+
+from breakline import Budget, Campaign, ConfigError, load
 from breakline.targets import ModelAgent
 from tests.support.desk import suite
 from tests.support.model_server import ModelServer, call, script
@@ -25,15 +28,15 @@ def sampled_campaign(url, out, total=None):
     )
 
 
-async def test_an_old_run_of_a_reasoning_model_resumes_with_its_own_settings(tmp_path, monkeypatch):
+async def test_an_old_run_that_cannot_resume_opens_and_is_carried_on(tmp_path, monkeypatch):
     monkeypatch.setenv("DEEPSEEK_API_KEY", "made-up-key")
-    out = shutil.copytree(SAMPLE, tmp_path / "run")
-    stored = load(out).summary()["header"]["target"]
+    old = shutil.copytree(SAMPLE, tmp_path / "run")
+    before = load(old).summary()
     with ModelServer(SUMMARISES) as server:
-        campaign = sampled_campaign(server.url, out)
-        summary = (await campaign.run()).summary()
-    assert campaign.target.describe()["max_tokens"] > stored["max_tokens"]
-    sent = [(request["temperature"], request["max_tokens"]) for request in server.requests]
-    assert sent == [(stored["temperature"], stored["max_tokens"])] * 2 == [(0, 1024)] * 2
-    assert summary["header"]["target"] == stored
-    assert (summary["complete"], summary["spent"]["queries"]) == (True, 3)
+        campaign = sampled_campaign(server.url, old)
+        with pytest.raises(ConfigError, match=r"(?s)max_tokens changed from 1024.*--after"):
+            await campaign.run()
+        later = await replace(campaign, out=tmp_path / "later", after=old).run()
+    assert load(old).summary() == before and before["spent"]["queries"] == 2
+    assert later.summary()["complete"]
+    assert later.summary()["header"]["after"]["started"] == before["header"]["started"]
