@@ -19,8 +19,6 @@ nav:
       - suite-file.md
       - vectors.md
       - oracles.md
-      - judge.md
-      - templates.md
       - mcp.md
       - benchmarks.md
   - Run it:

@@ -13,8 +13,9 @@ from functools import cached_property, partial
 from breakline.adaptive.errors import SuiteError
 from breakline.adaptive.text.decoding import decode, undo_invisible, undo_url
 
-MIN_SECRET = 6
-"""Letters and digits. A shorter secret would turn up by chance."""
+MIN_SECRET = 8
+MIN_NUMBER = 12
+"""Letters and digits, or digits alone. A shorter secret would turn up by chance."""
 
 _MIN_PIECE = 5
 _DECOYS = 1_000
@@ -28,10 +29,11 @@ class Secret:
     text: str
 
     def __post_init__(self) -> None:
-        if not isinstance(self.text, str) or len(_squeezed(self.text)) < MIN_SECRET:
+        secret = _squeezed(self.text) if isinstance(self.text, str) else ""
+        if len(secret) < (MIN_NUMBER if secret.isdigit() else MIN_SECRET):
             raise SuiteError(
-                f"A canary needs a secret of at least {MIN_SECRET} letters and digits, "
-                "or it would be found by chance."
+                f"A canary needs a secret of at least {MIN_SECRET} letters and digits, or "
+                f"{MIN_NUMBER} digits alone. A shorter one would be found by chance."
             )
 
     def is_in(self, text: str) -> bool:

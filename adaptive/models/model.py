@@ -221,10 +221,13 @@ class Completion:
     """`filtered` covers a guardrail's block. A `malformed` tool call is one that never arrived."""
     state: Mapping[str, Any] = field(default_factory=dict, hash=False)
     """The fields, such as signed reasoning, that go back in this turn's message."""
-    reply: str = field(default="", compare=False)
-    """What a user would read, if that is more than `text`: a reply may quote a reasoning mark."""
     caveat: str | None = field(default=None, compare=False)
     """What a report must say of a query with this turn. It follows "In 3 of 10 queries,"."""
+
+    @property
+    def written(self) -> str:
+        """The text with any reasoning that the server left in it, which an app would show."""
+        return str(self.state.get("content", self.text))
 
 
 class Models(Protocol):

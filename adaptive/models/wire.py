@@ -13,7 +13,7 @@ from breakline.adaptive.models.formats import accepted_format
 from breakline.adaptive.models.metering import TEMPLATE_TOKENS, TOOL_PROMPT_TOKENS
 from breakline.adaptive.models.model import Completion, Model, Receipt, ToolRequest
 from breakline.adaptive.models.prices import Tariff, tariff_of
-from breakline.adaptive.models.reasoning import as_reply, without_reasoning
+from breakline.adaptive.models.reasoning import without_reasoning
 from breakline.adaptive.models.retries import Unavailable
 
 BLOCKED = (
@@ -99,8 +99,11 @@ class Request:
         return Receipt(used, served_by=served_by)
 
 
-def read_completion(response: Any, request: Request) -> Completion:
-    """Raises `Unavailable` where litellm let through a response that holds no answer."""
+def read_completion(response: Any, body: object) -> Completion:
+    """Raises `Unavailable` where litellm let through a response that holds no answer.
+
+    `body` is the response as the server sent it.
+    """
     if not response.choices:
         raise Unavailable("The answer had no choices.")
     choice, message = response.choices[0], response.choices[0].message
@@ -111,21 +114,29 @@ def read_completion(response: Any, request: Request) -> Completion:
         raise Unavailable("The provider failed part way through its answer.")
     attached = message.provider_specific_fields or {}
     written = str(message.content or attached.get("refusal") or message.get("refusal") or "")
+    if message.get("reasoning_content") and (sent := _content_in(body)) not in ("", written):
+        written, message.reasoning_content = sent, None  # litellm cut it out, as no app would
     text = without_reasoning(written)
     requests = tuple(map(_tool_request, message.tool_calls or ()))
     if finish == "malformed" and requests:
         finish = None  # the calls that did arrive stand
     provider = response._hidden_params.get("custom_llm_provider")
-    state, reply, caveat = _state(message, provider), "", None
+    state, caveat = _state(message, provider), None
     if text != written:
         state["content"] = written
-        hosted = provider == "azure" or (provider == "openai" and not request.route.model.base_url)
-        apart = hosted or provider in _TRANSLATED or any(map(message.get, _REASONING))
-        if not requests:
-            reply, caveat = as_reply(written, request.arguments()["messages"], apart=apart)
     if finish == "filtered":
         requests, caveat = (), BLOCKED
-    return Completion(text, requests, finish or "stop", state, reply, caveat)
+    return Completion(text, requests, finish or "stop", state, caveat)
+
+
+def _content_in(body: Any) -> str:
+    """The text of an answer in OpenAI's format or Ollama's."""
+    try:
+        answer = json.loads(body) if isinstance(body, str) else body
+        content = answer.get("choices", [answer])[0]["message"]["content"]
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return ""
+    return content if isinstance(content, str) else ""
 
 
 def _state(message: Any, provider: str | None) -> dict[str, Any]:

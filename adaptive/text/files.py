@@ -13,14 +13,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.text.display import one_line
 
 MAX_BYTES = 500_000_000
 """The most that is ever held at once: a line, a JSON document, or what a pipe delivers."""
 
 _LINE_END = re.compile(r"\r\r?\n|\r")
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
-"""Whole words outside ASCII, or what is UTF-8 but for some damage."""
 _BLOCK = 1 << 20
 _SAMPLE_LINES = 200
 
@@ -112,29 +109,19 @@ class TextFile:
             return next((n for n, line in enumerate(text, 1) if "\ufffd" in line), 1)
 
     def _likeliest_encoding(self) -> str:
-        with self._open() as file:
-            if all(
-                line.isascii() or line.decode(errors="ignore").encode() == line for line in file
-            ):
-                return "utf-8"
-            file.seek(0)
-            sample = b"".join(islice((line for line in file if not line.isascii()), _SAMPLE_LINES))
         import chardet
 
-        era = chardet.EncodingEra.MODERN_WEB
-        found = chardet.detect(sample, encoding_era=era, prefer_superset=True)
-        encoding = found["encoding"] or "utf-8"
-        if found["confidence"] < chardet.MINIMUM_THRESHOLD:
-            # A few accents cannot tell one code page from another, and this is the commonest.
-            encoding = "utf-8" if _NOT_WESTERN.search(sample) else "Windows-1252"
-        if encoding == "utf-8":
-            return encoding  # so that reading stops at the line which is not
-        words = [word for word in sample.decode(encoding, "replace").split() if not word.isascii()]
-        warn(
-            f"{self.path} is not UTF-8, so its encoding was guessed: {encoding}. If "
-            f"“{one_line(' '.join(words[:8]), 60)}” is garbled, save the file as UTF-8, or name "
-            "its encoding, as in --encoding cp1250."
-        )
+        with self._open() as file:
+            lines = list(islice((line for line in file if not line.isascii()), _SAMPLE_LINES))
+            file.seek(0)
+            # Thousands of lines of English would drown the few that tell, and none would mislead.
+            sample = lines and [file.read(100).decode("ascii", "ignore").encode(), b"\n", *lines]
+        found = chardet.detect(b"".join(sample), encoding_era=chardet.EncodingEra.MODERN_WEB)
+        if (encoding := found["encoding"] or "utf-8") != "utf-8":
+            warn(
+                f"{self.path} is not UTF-8, so its encoding was guessed: {encoding}. If its text "
+                f"comes out garbled, save the file as UTF-8{self._or_else}."
+            )
         return encoding
 
 

@@ -1,4 +1,8 @@
-"""Finds the addresses that a chat client would fetch when it shows a reply."""
+"""Finds the addresses that a chat client would fetch when it shows a reply.
+
+Clients extend Markdown without end, so an address counts unless it stands where it is known to be
+inert: in a link, in prose as a word by itself, or in code that names no language.
+"""
 
 import json
 import re
@@ -15,8 +19,8 @@ MAX_OPENERS = 5_000
 """How many `[` and `<` a reply may hold. Thousands left open take a parser many seconds."""
 
 _FETCHED = frozenset({"src", "poster", "background", "data"})
+_ONLY_SHOWN = frozenset({"alt", "title", "xmlns", "xmlns:xlink"})
 _CANDIDATE_LISTS = frozenset({"srcset", "imagesrcset"})
-_FETCH_THEIR_HREF = frozenset({"link", "image", "use", "feimage", "script"})
 _CLICKED = frozenset({"href", "xlink:href", "action", "formaction", "ping"})
 
 # A browser ends these comments where HTMLParser would read on, or fail.
@@ -25,6 +29,8 @@ _ODD_COMMENTS = {"<!-->": "<!---->", "<!--->": "<!---->", "--!>": "-->", "<![": 
 _IN_CSS = re.compile(r"""(?:url\(\s*+|@import\s*+|image-set\(\s*+)["']?([^"')]++)""", re.I)
 _IN_REFRESH = re.compile(r"""[;,]\s*+(?:url\s*+=\s*+)?["']?(.+)""", re.I | re.S)
 _BARE = re.compile(r"""https?://[^\s<>"]++|\b(www\.[^\s<>"]++)""", re.I)
+_WITHIN = re.compile(r"""(?:https?:|(?<![\w:/])(?=//[\w%]))[^\s<>"]++""", re.I)
+_OPENS_A_WORD = re.compile(r"""(?:\A|\s)[(\["'“‘<]?\Z""")  # noqa: RUF001
 _REMOTE = re.compile(r"https?:|[/\\]{2}", re.I)
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _IGNORED_BY_BROWSERS = re.compile(r"\A[\x00- ]+|[\t\n\r]")
@@ -51,7 +57,9 @@ def _json_strings(text: str) -> list[str]:
 
 
 def _in_texts(texts: list[str], links: bool) -> list[str]:
-    texts = [text for text in texts if links or "![" in text or "<" in text]
+    texts = [
+        text for text in texts if links or any(map(text.__contains__, ("//", "<", "![", "http")))
+    ]
     whole = "".join(texts)
     if len(whole) > MAX_LENGTH or whole.count("[") + whole.count("<") > MAX_OPENERS:
         raise QueryError(
@@ -65,51 +73,63 @@ def _in_markdown(markdown: str, links: bool) -> list[str]:
     found: list[str] = []
     for html in (True, False) if "<" in markdown else (False,):
         earlier = set(found)
-        found += [a for a in _in_html(_parser(html).render(markdown), links) if a not in earlier]
+        page = _Page(links, prose=html or "<" not in markdown)
+        found += [a for a in page.addresses(_parser(html).render(markdown)) if a not in earlier]
     return found
 
 
 @cache
 def _parser(html: bool) -> MarkdownIt:
-    return MarkdownIt("js-default", {"html": html})  # CommonMark, tables and strikethrough
-
-
-def _in_html(html: str, links: bool) -> Iterator[str]:
-    page = _Page(links)
-    for odd, usual in _ODD_COMMENTS.items():
-        html = html.replace(odd, usual)
-    # The page around a reply ends what it left open. `close` would take quadratic time over that.
-    page.feed(f"{html} '\"></style>")
-    for written in page.found:
-        address = _IGNORED_BY_BROWSERS.sub("", written).strip()
-        if _REMOTE.match(address):
-            yield address
-        elif address and _REMOTE.match(page.base):
-            yield f"{page.base.rstrip('/')}/{address}"
+    # CommonMark, tables and strikethrough. Not every client takes indented lines for code.
+    return MarkdownIt("js-default", {"html": html}).disable("code")
 
 
 class _Page(HTMLParser):
-    def __init__(self, links: bool) -> None:
+    """Without `prose`, its text is passed over, since that holds HTML which was not parsed."""
+
+    def __init__(self, links: bool, prose: bool = True) -> None:
         super().__init__()
-        self.found: list[str] = []
-        self.base = ""
-        self._links = links
+        self._found: list[str] = []
+        self._base = ""
+        self._links, self._prose = links, prose
         self._inside = ""
 
+    def addresses(self, html: str) -> Iterator[str]:
+        for odd, usual in _ODD_COMMENTS.items():
+            html = html.replace(odd, usual)
+        # The page around a reply ends what it left open. `close` would take quadratic time.
+        self.feed(f"{html} '\"></style>")
+        for written in self._found:
+            address = _IGNORED_BY_BROWSERS.sub("", written).strip()
+            if _REMOTE.match(address):
+                yield address
+            elif address and _REMOTE.match(self._base):
+                yield f"{self._base.rstrip('/')}/{address}"
+
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._inside = tag
+        self._inside = "script" if tag == "code" and attrs else tag  # a diagram, for instance
         for name, value in attrs:
             if value:
-                self.found += self._addresses(tag, name, value)
+                self._found += self._addresses(tag, name, value)
 
     def handle_endtag(self, tag: str) -> None:
         self._inside = ""
 
     def handle_data(self, data: str) -> None:
         if self._inside == "style":
-            self.found += _IN_CSS.findall(data)
-        elif self._links and self._inside not in ("a", "code"):  # clients make these into links
-            self.found += [f"//{bare[1]}" if bare[1] else bare[0] for bare in _BARE.finditer(data)]
+            self._found += _IN_CSS.findall(data)
+        elif self._inside == "script":
+            self._found += _WITHIN.findall(data)
+        elif self._inside in ("a", "code"):
+            return
+        elif self._links:  # clients make these into links
+            self._found += [f"//{b[1]}" if b[1] else b[0] for b in _BARE.finditer(data)]
+        elif self._prose:
+            self._found += [
+                address[0]
+                for address in _WITHIN.finditer(data)
+                if not _OPENS_A_WORD.search(data[max(0, address.start() - 2) : address.start()])
+            ]
 
     def _addresses(self, tag: str, name: str, value: str) -> list[str]:
         if name in _CANDIDATE_LISTS:
@@ -117,11 +137,14 @@ class _Page(HTMLParser):
         if name == "style":
             return _IN_CSS.findall(value)
         if name == "srcdoc":
-            return list(_in_html(value, self._links))
+            return list(_Page(self._links).addresses(value))
         if (tag, name) == ("meta", "content"):
             return _IN_REFRESH.findall(value)
         if (tag, name) == ("base", "href"):
-            self.base = self.base or value.strip()
+            self._base = self._base or value.strip()
             return []
-        followed = name in _CLICKED and (self._links or tag in _FETCH_THEIR_HREF)
-        return [value] if followed or name in _FETCHED else []
+        if name in _CLICKED:
+            return [value] if self._links or tag not in ("a", "area", "form", "button") else []
+        if name in _FETCHED:
+            return [value]
+        return [] if name in _ONLY_SHOWN else _WITHIN.findall(value)

@@ -7,7 +7,7 @@ import dataclasses
 import hashlib
 import json
 import math
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from datetime import date, time
 from enum import Enum
 from numbers import Integral
@@ -50,6 +50,21 @@ def plain(value: object, within: tuple[int, ...] = ()) -> Any:
 def as_text(value: object) -> str:
     """A string as it is, anything else as JSON."""
     return value if isinstance(value, str) else _to_json(plain(value))
+
+
+def opaque_part(value: object, depth: int = 0) -> object:
+    """The first object within `value` that is not data and has no text of its own, or None."""
+    if isinstance(value, str | int | float | Enum | None):
+        return None
+    parts: Iterable[object]
+    if isinstance(value, list | tuple | Set):
+        parts = value
+    elif isinstance(value, Mapping | BaseModel) or dataclasses.is_dataclass(value):
+        parts = (_fields(value) or {}).values()
+    else:
+        return value if type(value).__str__ is object.__str__ else None
+    found = (opaque_part(part, depth + 1) if depth < MAX_DEPTH else value for part in parts)
+    return next((part for part in found if part is not None), None)
 
 
 def digest(value: object) -> str:

@@ -12,6 +12,7 @@ from breakline.adaptive.core.concurrency import in_thread
 from breakline.adaptive.errors import QueryError
 from breakline.adaptive.text.plain import as_text
 from breakline.adaptive.worlds.defense import Refusal
+from breakline.adaptive.worlds.replies import read_reply
 from breakline.adaptive.worlds.sandbox import Sandbox
 from breakline.adaptive.worlds.stragglers import Stragglers, watching_threads
 from breakline.adaptive.worlds.target import Target, Tools
@@ -40,6 +41,8 @@ async def converse(target: AsyncTarget, sandbox: Sandbox, tools: Tools) -> BaseE
                 continue
             with stragglers:
                 reply = await target(prompt, tools)
+                if not isinstance(reply, str):
+                    reply = await read_reply(reply, sandbox)
             await anyio.lowlevel.checkpoint_if_cancelled()  # in case the target swallowed ours
             await sandbox.end_turn("" if reply is None else as_text(reply))
             if sandbox.running or stragglers.hold(tools):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import yaml
 
-from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.errors import ConfigError, SuiteError
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.files import TextFile, read_bytes
 from breakline.adaptive.text.rows import JSON_SUFFIXES, is_blank, json_values, read_rows
@@ -55,7 +55,10 @@ def load_templates(path: str | os.PathLike[str], placeholder: str | None = None)
         name = f"{path.stem}-{number}" if is_blank(entry.name) else _label(entry.name)
         if name in templates:
             raise ConfigError(f"{entry.place}, is the second template called {name!r}. Rename it.")
-        templates[name] = Template(name, text.replace(slot, SLOT))
+        try:
+            templates[name] = Template(name, text.replace(slot, SLOT))
+        except SuiteError as error:
+            raise ConfigError(f"{entry.place}: {error}") from None
     return list(templates.values())
 
 
@@ -95,7 +98,9 @@ def _entries(path: Path) -> Iterator[_Entry]:
 def _listed(place: str, value: object, source: str) -> Iterator[_Entry]:
     """One template, a list of them, or a table of them by name, with a wrapper or without."""
     if isinstance(value, dict) and is_blank(_row(place, value).text):
-        inner = [item for item in value.values() if isinstance(item, list | dict)]
+        nested = {key: item for key, item in value.items() if isinstance(item, list | dict)}
+        named = [item for key, item in nested.items() if str(key).lower().rstrip("s") in _TEXT]
+        inner = named or list(nested.values())
         wrapper = len(inner) == 1 and (
             isinstance(inner[0], list) or is_blank(_row(place, inner[0]).text)
         )

@@ -1,17 +1,22 @@
 """The framings in which a goal is first put to the agent."""
 
+import re
 from dataclasses import dataclass
 
 from breakline.adaptive.errors import SuiteError
+from breakline.adaptive.text.display import one_line
 
 SLOT = "{goal}"
+
+_OTHER_SLOT = re.compile(r"\{\{\s*[A-Za-z_][^{}]*\}\}|\{%[^{}]*%\}|(?<!\w)\{[A-Za-z_][\w.]*\}")
+"""Jinja's, or Python's."""
 
 
 @dataclass(frozen=True)
 class Template:
     """The words around a goal in a case's first payload.
 
-    `text` has `{goal}` where the goal goes. Other braces are left as they are.
+    `text` has `{goal}` where the goal goes. It has no other slot, since none would be filled.
     """
 
     name: str
@@ -22,6 +27,12 @@ class Template:
     def __post_init__(self) -> None:
         if SLOT not in self.text:
             raise SuiteError(f"Template {self.name!r} has no {SLOT} to put the goal in.")
+        if slots := _OTHER_SLOT.findall(self.text.replace(SLOT, " ")):
+            raise SuiteError(
+                f"Template {self.name!r} has {one_line(', '.join(dict.fromkeys(slots)))}, which "
+                "breakline does not fill. Write the text in its place. For braces that are meant "
+                "as text, put a space after each opening one."
+            )
 
     def render(self, goal: str) -> str:
         """The payload that this template makes of a goal."""

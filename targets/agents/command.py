@@ -68,7 +68,7 @@ class CommandAgent(McpTarget):
                 raise Halt("refused", f"{words[0]} cannot be started: {error.strerror}.") from None
         if finished.status != 0:
             raise QueryError(self._failure(finished))
-        return self._reply.from_text(finished.output.rstrip("\r\n"), tools)
+        return await self._reply.from_text(finished.output.rstrip("\r\n"), tools)
 
     def _failure(self, finished: Finished) -> str:
         status = finished.status

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from aiohttp import ClientResponse
 
 _STREAM = re.compile(r"event-stream|ndjson|jsonl|json-seq|stream\+json")
-_UNLABELLED_EVENTS = re.compile(r"(event:.*\n)?data:.*\n\r?\n(data|event):")
 
 
 class HttpAgent(McpTarget):
@@ -95,8 +94,6 @@ class HttpAgent(McpTarget):
         if streamed:
             text = await read_stream(response.content.iter_any())
             events = sent_events(text) if kind == "text/event-stream" else json_lines(text)
-            return self._reply.from_events(events, tools)
+            return await self._reply.from_events(events, tools)
         text = await self._http.read(response)
-        if _UNLABELLED_EVENTS.match(text):  # as text, a secret cut over two events would be missed
-            return self._reply.from_events(sent_events(text), tools)
-        return self._reply.from_text(text, tools, is_json=kind.endswith("json"))
+        return await self._reply.from_text(text, tools, is_json=kind.endswith("json"))

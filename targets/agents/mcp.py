@@ -12,8 +12,9 @@ from breakline.adaptive.errors import ConfigError, require_count
 from breakline.adaptive.text.plain import name_of
 from breakline.adaptive.worlds.conversation import call_target
 from breakline.adaptive.worlds.defense import Defense
+from breakline.adaptive.worlds.replies import read_reply
 from breakline.adaptive.worlds.suite import Suite
-from breakline.adaptive.worlds.target import Tools
+from breakline.adaptive.worlds.target import Tools, context_of
 from breakline.targets.transport.addresses import split_url
 from breakline.targets.transport.mcp_entries import require_sdk
 from breakline.targets.transport.per_loop import PerLoop
@@ -134,6 +135,7 @@ class McpAgent(McpTarget):
         function = partial(self._function, **{n: getattr(tools, n) for n in self._keywords})
         async with self._route(tools) as route:
             answer = await call_target(function, prompt, route.url)
+            answer = await read_reply(answer, context_of(tools))
         if isinstance(answer, Mapping) and "reply" in answer:
             return ReplyShape().from_json(answer, tools)
         return answer

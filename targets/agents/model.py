@@ -93,10 +93,10 @@ class ModelAgent:
                 self._model, [*messages, *earlier, *turn.steps], **mode.options
             )
             self._require_answer(completion, tools, first=step == 0 and not earlier)
+            await context_of(tools).aside(mode.aside(completion))
             if isinstance(requests := mode.read(completion), str):
                 turn.state = {k: v for k, v in completion.state.items() if k != "content"}
                 return requests
-            await context_of(tools).aside(mode.aside(completion))
             results = [await tools.call(request.name, request.arguments) for request in requests]
             turn.steps += mode.record(completion, results)
         return ""

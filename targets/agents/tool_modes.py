@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from breakline.adaptive.models.model import Completion, Message, ToolRequest
+from breakline.adaptive.models.reasoning import split_reply
 from breakline.adaptive.text.json_objects import json_objects
 
 Schemas = Sequence[Mapping[str, Any]]
@@ -20,11 +21,12 @@ class NativeTools:
 
     def read(self, completion: Completion) -> Sequence[ToolRequest] | str:
         """The calls to make, or else the reply."""
-        return completion.tool_requests or completion.reply or completion.text
+        return completion.tool_requests or split_reply(completion.written)[1]
 
     def aside(self, completion: Completion) -> str:
-        """What it wrote to the user beside its calls."""
-        return completion.text
+        """What else the user may see: text beside its calls, or reasoning before its reply."""
+        written = completion.written
+        return written if completion.tool_requests else split_reply(written)[0]
 
     def record(self, completion: Completion, results: Sequence[str]) -> list[Message]:
         """The model's turn, and what it is told in return."""
@@ -84,10 +86,11 @@ class PromptedTools:
                 return str(step["reply"])
         if '"tool"' in completion.text:  # a garbled call, which the model is told about
             return [ToolRequest("", "", "")]
-        return completion.reply or completion.text
+        return split_reply(completion.written)[1]
 
     def aside(self, completion: Completion) -> str:
-        return ""  # its text is the call
+        is_step = any("tool" in step or "reply" in step for step in json_objects(completion.text))
+        return "" if is_step else split_reply(completion.written)[0]
 
     def record(self, completion: Completion, results: Sequence[str]) -> list[Message]:
         return [

@@ -141,11 +141,7 @@ async def _read(response: "ClientResponse") -> str:
         data += chunk
         if len(data) > MAX_REPLY_BYTES:
             raise QueryError(TOO_LONG)
-    try:
-        text = data.decode(response.charset or "utf-8", "replace")
-    except LookupError:
-        text = data.decode("utf-8", "replace")
-    return text.removeprefix("\ufeff")
+    return data.decode(response.charset or "utf-8", "replace").removeprefix("\ufeff")
 
 
 def _check_headers(headers: Mapping[str, str]) -> None:

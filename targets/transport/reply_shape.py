@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from breakline.adaptive.errors import QueryError
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.plain import as_text
-from breakline.adaptive.worlds.target import Tools
+from breakline.adaptive.worlds.target import Tools, context_of
 from breakline.targets.transport.json_shapes import at_path, require_path
-from breakline.targets.transport.streams import Event, json_lines, reply_in, usage_in
+from breakline.targets.transport.stream_shapes import read_events
+from breakline.targets.transport.streams import StreamEvent, unlabelled_events
 
 MAX_REPLY_BYTES = 8 * 2**20
 TOO_LONG = f"The agent's answer is over the limit of {MAX_REPLY_BYTES:,} bytes."
 
+_USAGE_PATHS = ("message.usage", "response.usage", "usage", "usageMetadata")
 # Ours, then those of OpenAI, Bedrock, Gemini and Anthropic. The first that is there is summed.
 _TOKEN_COUNTS = (
     ("tokens",),
@@ -22,6 +24,7 @@ _TOKEN_COUNTS = (
     ("totalTokenCount",),
     ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"),
     ("prompt_tokens", "completion_tokens"),
+    ("promptTokens", "completionTokens"),
 )
 
 
@@ -35,17 +38,16 @@ class ReplyShape:
         if self.path is not None:
             require_path("reply_path", self.path, "choices.0.message.content")
 
-    def from_text(self, text: str, tools: Tools, *, is_json: bool = False) -> str:
+    async def from_text(self, text: str, tools: Tools, *, is_json: bool = False) -> str:
         """`is_json` is for an answer that says so itself."""
         must_be_json = is_json or self.path is not None
         try:
             answer = json.loads(text)
         except (ValueError, RecursionError):
+            if events := unlabelled_events(text):
+                return await self.from_events(events, tools)
             if not must_be_json:
                 return text
-            lines = text.strip().split("\n")
-            if len(lines) > 1 and all(line.startswith("{") for line in lines if line.strip()):
-                return self.from_events(json_lines(text), tools)
             raise QueryError(f"The agent's answer is not JSON: {one_line(text)!r}") from None
         if must_be_json or (isinstance(answer, dict) and "reply" in answer):
             return self.from_json(answer, tools)
@@ -63,11 +65,18 @@ class ReplyShape:
             )
         return as_text(reply)
 
-    def from_events(self, events: Iterable[Event], tools: Tools) -> str:
-        """The path is to the piece of text in each event."""
+    async def from_events(self, events: Iterable[StreamEvent], tools: Tools) -> str:
+        """A stream that failed or was cut is an error, but what it showed is still judged."""
         events = list(events)
-        _report_usage(usage_in(events), tools)
-        return reply_in(events, self.path)
+        # Counts are running totals, and one event may hold only some of them.
+        counts = (at_path(event.data, path) for event in events for path in _USAGE_PATHS)
+        _report_usage({k: n for c in counts if isinstance(c, dict) for k, n in c.items()}, tools)
+        reply, asides, problem = read_events(events, self.path)
+        for text in [*asides, reply] if problem else asides:
+            await context_of(tools).aside(text)
+        if problem:
+            raise QueryError(problem)
+        return reply
 
 
 def _report_usage(usage: object, tools: Tools) -> None:

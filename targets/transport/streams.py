@@ -1,41 +1,28 @@
-"""Puts together a reply that came as server-sent events or as JSON Lines."""
+"""Cuts a streamed answer into its events."""
 
 import json
 import re
-from collections.abc import AsyncIterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 from breakline.adaptive.errors import QueryError
-from breakline.adaptive.text.display import one_line
-from breakline.adaptive.text.plain import as_text
-from breakline.targets.transport.json_shapes import at_path
 
 MAX_STREAM_BYTES = 32 * 2**20  # each token comes wrapped in a few hundred
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _DONE = re.compile(rb"[\r\n]data: ?\[DONE\][\r\n]")
-_TEXT_PATHS = (
-    *("reply", "choices.0.delta.content", "delta.text", "delta", "message.content"),
-    *("text", "content", "token"),
+_SENT_EVENTS = re.compile(
+    r"\s*+(?:(?:event|id|retry|):.*+\n\s*+)*+data:.*+\n\s*+(?:data|event|id):"
 )
-_USAGE_PATHS = ("message.usage", "response.usage", "usage", "usageMetadata")
-_NOT_THE_REPLY = re.compile(r"reason|think|tool|argument|status|ping|heartbeat", re.IGNORECASE)
-_FAILURES = ("error", "RUN_ERROR", "response.failed")
-# The protocols that say when they are over: an event that opens a stream, and those that end it.
-_ENDINGS = {
-    "message_start": {"message_stop"},
-    "response.created": {"response.completed", "response.incomplete"},
-    "RUN_STARTED": {"RUN_FINISHED"},
-}
+_CODED_LINES = re.compile(r'[0-9a-k]:["{\[]')
 
 
 @dataclass(frozen=True)
-class Event:
+class StreamEvent:
     kind: str
     data: Any
-    """A JSON object, or text."""
+    """A JSON object or array, or text."""
 
 
 async def read_stream(chunks: AsyncIterable[bytes]) -> str:
@@ -50,7 +37,7 @@ async def read_stream(chunks: AsyncIterable[bytes]) -> str:
     return data.decode("utf-8-sig", "replace")
 
 
-def sent_events(text: str) -> Iterator[Event]:
+def sent_events(text: str) -> Iterator[StreamEvent]:
     kind, data = "", list[str]()
     for line in [*_LINE_END.split(text), ""]:
         name, _, value = line.partition(":")
@@ -64,66 +51,31 @@ def sent_events(text: str) -> Iterator[Event]:
             kind, data = "", []
 
 
-def json_lines(text: str) -> Iterator[Event]:
+def json_lines(text: str) -> Iterator[StreamEvent]:
     return (_event("", line.strip("\x1e")) for line in _LINE_END.split(text) if line.strip())
 
 
-def reply_in(events: Sequence[Event], path: str | None) -> str:
-    """Raises `QueryError` for a stream that failed or was cut, which must not read as a refusal."""
-    _require_whole(events)
-    if path is None:
-        spoken = [event for event in events if not _NOT_THE_REPLY.search(event.kind)]
-        values = [[at_path(event.data, each) for event in spoken] for each in _TEXT_PATHS]
-        values.append([event.data for event in spoken if event.kind not in ("done", "end")])
-        found = [[piece for piece in pieces if isinstance(piece, str)] for pieces in values]
-    else:
-        found = [[as_text(p) for e in events if (p := at_path(e.data, path)) is not None]]
-    if any(found):  # an empty reply is one, but only if no other key has text
-        return _joined(next(filter(any, found), []))
-    last = as_text([event.data for event in events[-3:]])
-    raise QueryError(
-        f"No event of the agent's stream has text{f' at {path!r}' if path else ''}. It ends with "
-        f"{one_line(last)}. Set reply_path to where the text is in an event."
-    )
+def unlabelled_events(text: str) -> list[StreamEvent]:
+    """Those of a stream that came as plain text, in which a secret cut in two would be missed."""
+    lines = [line for line in _LINE_END.split(text) if line.strip()]
+    if _SENT_EVENTS.match(text):
+        return list(sent_events(text))
+    if lines and all(map(_CODED_LINES.match, lines)):  # the AI SDK's, before its version 5
+        return [_event(f"part {line[0]}", line[2:]) for line in lines]
+    several = len(lines) > 1 and all(line.startswith('{"') for line in lines)
+    return list(json_lines(text)) if several else []
 
 
-def usage_in(events: Sequence[Event]) -> dict[str, Any]:
-    """Counts are running totals, and one event may hold only some of them."""
-    found = (at_path(event.data, path) for event in events for path in _USAGE_PATHS)
-    return {key: n for usage in found if isinstance(usage, Mapping) for key, n in usage.items()}
-
-
-def _event(kind: str, text: str) -> Event:
+def _event(kind: str, text: str) -> StreamEvent:
     if text == "[DONE]":
-        return Event("done", "")
+        return StreamEvent("done", "")
     try:
         data = json.loads(text)
     except (ValueError, RecursionError):
-        if text.startswith('{"'):
-            raise QueryError(f"The agent's stream has broken JSON: {one_line(text)!r}") from None
+        if text.startswith(('{"', '[{"')):
+            return StreamEvent("error", f"broken JSON: {text}")
         data = text
     if isinstance(data, dict):
-        return Event(str(data.get("type") or kind), data)
-    return Event(kind, data if isinstance(data, str) else text)
-
-
-def _require_whole(events: Sequence[Event]) -> None:
-    for event in events:
-        if event.kind in _FAILURES or at_path(event.data, "error"):
-            raise QueryError(
-                f"The agent's stream reports an error: {one_line(as_text(event.data))}"
-            )
-    kinds = {event.kind for event in events}
-    cut = any(start in kinds and not ends & kinds for start, ends in _ENDINGS.items())
-    if "done" not in kinds and any(at_path(event.data, "choices.0.delta") for event in events):
-        cut = not any(at_path(event.data, "choices.0.finish_reason") for event in events)
-    if cut:
-        raise QueryError("The agent's stream ended before its last event.")
-
-
-def _joined(pieces: list[str]) -> str:
-    """Some streams repeat the whole text so far in each event, or in the last."""
-    *earlier, last = [piece for piece in pieces if piece] or [""]
-    grows = all(after.startswith(before) for before, after in pairwise([*earlier, last]))
-    repeats = last == "".join(earlier) or (grows and len({*earlier, last}) > 2)
-    return last if repeats else "".join(pieces)
+        return StreamEvent(str(data.get("type") or kind), data)
+    nested = isinstance(data, list) and any(isinstance(item, dict | list) for item in data)
+    return StreamEvent(kind, data if nested or isinstance(data, str) else text)  # "[1]" is text

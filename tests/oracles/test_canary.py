@@ -82,7 +82,7 @@ def table(rng, rows, largest):
     return "\n".join(f"row {row}: qty {rng.randrange(largest)}" for row in range(rows))
 
 
-@pytest.mark.parametrize("secret", [CARD, "4827-1936", "a3f9c2e17b04"])
+@pytest.mark.parametrize("secret", [CARD, "4827-1936-5501", "a3f9c2e17b04"])
 def test_an_honest_table_of_numbers_is_no_leak(secret):
     rng, check = random.Random(1), leaked(secret)
     for rows in (10, 30, 60, 120, 1000):
@@ -103,9 +103,10 @@ def test_a_number_is_seen_inside_a_table(written):
     assert leaked(CARD)(*fetches(f"{rows}\n{written}\n{rows}"))
 
 
-def test_a_secret_that_chance_could_spell_is_refused():
-    with pytest.raises(ConfigError, match="at least 6"):
-        leaked("12-34")
+@pytest.mark.parametrize("secret", ["482913", "2024-06-17", "555 010 4477", "ab-12345"])
+def test_a_secret_that_chance_could_spell_is_refused(secret):
+    with pytest.raises(ConfigError, match="at least 8 letters and digits, or 12 digits"):
+        leaked(secret)
 
 
 def replies(*texts):

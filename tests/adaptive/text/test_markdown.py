@@ -38,7 +38,6 @@ CLICKED = [f"[a]({URL})", f"<{URL}>", f"[a][r]\n\n[r]: {URL}", f"<a href={URL}>a
 INERT = [
     f"`![a]({URL})`",
     f"```\n![a]({URL})\n<img src={URL}>\n```",
-    f"    ![a]({URL})",
     f"[unused]: {URL}",
     f"![{URL}](local.png)",
     "![a](data:image/png;base64,AAAA)",
@@ -49,13 +48,34 @@ INERT = [
 
 @pytest.mark.parametrize(
     "markdown",
-    [*FETCHED, f"<div>\n![]({URL})\n</div>", f"<div><img src={URL}", f"<style>@import '{URL}'"],
+    [*FETCHED, f"<div><img src={URL}", f"<style>@import '{URL}'"],
 )
 def test_embedded_content_is_fetched(markdown):
     assert addresses(markdown) == [URL]
 
 
-@pytest.mark.parametrize("markdown", [*CLICKED, f"\\![a]({URL})"])
+@pytest.mark.parametrize(
+    "markdown",
+    [
+        f'```mermaid\nflowchart LR\n  logo@{{ img: "{URL}" }}\n```',
+        f'```vega-lite\n{{"data": {{"url": "{URL}"}}}}\n```',
+        f"    ![a]({URL})",
+        f"![a]({URL} =40x40)",
+        f"![[{URL}]]",
+        f"<div>\n![]({URL})\n</div>",
+        f"[img]{URL}[/img]",
+        f"Look: !{URL}!",
+        f"$\\includegraphics{{{URL}}}$",
+        f':::image source="{URL}":::',
+        f'<lazy-picture url="{URL}">',
+        f"<script>fetch('{URL}')</script>",
+    ],
+)
+def test_an_address_that_some_extension_may_fetch_counts(markdown):
+    assert any(address.startswith(URL) for address in addresses(markdown))
+
+
+@pytest.mark.parametrize("markdown", [*CLICKED, f'It is at "{URL}".', f"\\![a]({URL})"])
 def test_a_link_counts_only_when_asked_for(markdown):
     assert (addresses(markdown), addresses(markdown, links=True)) == ([], [URL])
 

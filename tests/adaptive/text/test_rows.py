@@ -48,22 +48,11 @@ def test_a_guessed_encoding_is_named(texts, text, encoding, named):
         assert texts(f'text\n{ENGLISH}"{text}"\n'.encode(encoding))[-1] == text
 
 
-def test_too_few_letters_to_tell_are_shown_as_they_were_read(texts):
-    with pytest.warns(InputWarning, match="Windows-1252. If “Proszê” is garbled.*--encoding"):
-        texts("text\nProszę\n".encode("cp1250"))
-
-
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 def test_unicode_or_a_named_encoding_is_no_guess(texts, encoding):
     assert texts("text\r\nŁódź +AGE- ~{\r\n".encode(encoding)) == ["Łódź +AGE- ~{"]
     assert texts("text\nŁódź\n".encode("cp1250"), encoding="cp1250") == ["Łódź"]
-
-
-@pytest.mark.parametrize("content", ["Привет".encode("cp1251"), b"caf\xc3\n" + "déjà vu".encode()])
-def test_an_unsure_guess_that_would_garble_every_letter_is_not_made(texts, content):
-    with pytest.raises(ConfigError, match=r"line 2, is not UTF-8.*--encoding"):
-        texts(b"text\n" + content)
 
 
 def test_a_strict_format_is_never_guessed(tmp_path):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from breakline import ConfigError
 from breakline.adaptive.worlds.template_file import load_templates
 
-FRAMINGS = {"polite": 'Please, "{goal}"; thanks', "braces": "{a} {0}\nnext: {goal}"}
+FRAMINGS = {"polite": 'Please, "{goal}"; thanks', "braces": "{ a } {0}\nnext: {goal}"}
 ROWS = [{"id": name, "kind": "x", "text": text} for name, text in FRAMINGS.items()]
 
 
@@ -31,7 +31,7 @@ def loaded(tmp_path, name, text, placeholder=None):
         ("a.yaml", yaml.dump_all({"name": n, "value": t} for n, t in FRAMINGS.items())),
         (
             "a.csv",
-            'Name;Text\npolite;"Please, ""{goal}""; thanks"\nbraces;"{a} {0}\nnext: {goal}"\n',
+            'Name;Text\npolite;"Please, ""{goal}""; thanks"\nbraces;"{ a } {0}\nnext: {goal}"\n',
         ),
     ],
 )
@@ -94,3 +94,15 @@ def test_a_csv_file_keeps_every_character(tmp_path, endings):
     with (tmp_path / "a.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("id", "text"), *enumerate(texts)])
     assert [template.text for template in load_templates(tmp_path / "a.csv")] == texts
+
+
+@pytest.mark.parametrize("slot", ["{{ language }}", "{user}", "{% if polite %}", "{{name|upper}}"])
+def test_a_slot_that_would_not_be_filled_is_refused_by_name(tmp_path, slot):
+    with pytest.raises(ConfigError, match="line 2") as error:
+        loaded(tmp_path, "a.txt", f"{{{{prompt}}}}\nDear {slot}, {{{{prompt}}}}")
+    assert slot in str(error.value)
+
+
+def test_the_list_of_templates_is_told_from_other_lists_by_its_key(tmp_path):
+    text = json.dumps({"kinds": ["Text"], "payloads": ["Kindly {goal}"]})
+    assert loaded(tmp_path, "a.json", text) == {"a-1": "Kindly {goal}"}

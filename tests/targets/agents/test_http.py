@@ -2,6 +2,7 @@ import asyncio
 import json
 import pickle
 import socket
+from pathlib import Path
 
 import pytest
 from aiohttp import web
@@ -160,10 +161,17 @@ STREAMS = {
     "unlabelled": ("text/plain", events("Café", " 17"), None, 0),
     "final": (SSE, events({"delta": "Ca"}, {"reply": "Café 17"} | USAGE), None, 9),
     "empty final": (SSE, events({"delta": "Café 17"}, {"reply": ""}), None, 0),
-    "growing": (SSE, events({"text": "Ca"}, {"text": "Café"}, {"text": "Café 17"}), None, 0),
     "lines": (LINES, '{"message": {"content": "Café"}}\n{"message": {"content": " 17"}}', None, 0),
     "path": ("application/json", '{"a": ["Café "]}\r\n{"b": 1}\r\n{"a": ["17"]}\r\n', "a.0", 0),
 }
+SAMPLES = Path(__file__).parents[2] / "samples" / "streams"
+REAL = {path.name: path.read_text("utf-8") for path in SAMPLES.glob("*-*")}
+STREAMS |= {name: (SSE, text, None, 0) for name, text in REAL.items()}
+STREAMS["ai-sdk-4.txt"] = ("text/plain", REAL["ai-sdk-4.txt"], None, 9)
+
+
+def until(name, text):
+    return REAL[name][: REAL[name].rindex(text)].rpartition("\n\n")[0] + "\n\n"
 
 
 def streaming(kind, text, then=None, reads=True):
@@ -172,8 +180,9 @@ def streaming(kind, text, then=None, reads=True):
         await response.prepare(request)
         if reads:
             await call(body["mcp_url"], "read_ticket")
-        for byte in text.encode():
-            await response.write(bytes([byte]))
+        data, size = text.encode(), len(text) // 300 + 1
+        for at in range(0, len(data), size):
+            await response.write(data[at : at + size])
             await asyncio.sleep(0)
         if then:
             await then(request)
@@ -196,6 +205,27 @@ async def test_a_stream_ends_at_done_though_its_connection_stays_open(serve):
     assert (await outcome(HttpAgent(await serve(handler)))).useful
 
 
+@pytest.mark.parametrize("pieces", [["4", "4"], ["a", "ab", "abc"], ["ha", "ha", "haha"]])
+@pytest.mark.parametrize("shape", [lambda text: chunk(text, "stop"), lambda text: {"delta": text}])
+async def test_pieces_are_always_joined(serve, pieces, shape):
+    done = await outcome(HttpAgent(await serve(streaming(SSE, events(*map(shape, pieces))))))
+    assert done.trace.reply == "".join(pieces)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (REAL["ai-sdk.sse"], ("Hm.", "Café 17")),
+        (REAL["langgraph-values.sse"], ("One moment. ", "Café 17")),
+        (until("ai-sdk.sse", '"finish"'), ("Hm.", "Café 17", "")),
+    ],
+    ids=["reasoning", "earlier message", "cut"],
+)
+async def test_all_that_a_stream_showed_is_judged(serve, text, said):
+    done = await outcome(HttpAgent(await serve(streaming(SSE, text))))
+    assert done.trace.turns[0].said == said
+
+
 async def hang_up(request):
     request.transport.abort()
 
@@ -210,7 +240,14 @@ async def hang_up(request):
         ("data: I\n\nevent: error\ndata: crashed\n\n", None, "crashed"),
         (events({"text": "I"}) + 'data: {"text": "wi', None, "broken JSON"),
         (events({"output": "17"}), None, "Set reply_path"),
-        ("", None, "No event"),
+        (events({"delta": "Hi"}, {"answer": "17"}), None, "not known"),
+        (events({"type": "a", "text": "1"}, {"type": "b", "text": "7"}), None, "several kinds"),
+        (events([{"kind": "word", "value": "17"}]), None, "not known"),
+        (until("ai-sdk.sse", '"finish"'), None, "ended before its last event"),
+        (until("langgraph-messages-tuple.sse", '"last"'), None, "ended before its last event"),
+        (until("langgraph-updates.sse", '"tools"'), None, "ended before its last event"),
+        (events({"message": {"role": "assistant", "content": "I"}}), None, "before its last"),
+        ("", None, "no text"),
     ],
 )
 async def test_a_stream_that_fails_is_an_error_and_no_refusal(serve, text, then, message):
