@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from breakline.targets.agents.obedient import ObedientAgent
     from breakline.targets.defenses.allow_lists import RecipientAllowList, UrlAllowList
     from breakline.targets.defenses.keywords import KeywordFilter
+    from breakline.targets.defenses.policy import Policy
     from breakline.targets.defenses.prompts import PromptWarning, Spotlighting
     from breakline.targets.frameworks.functions import as_functions
     from breakline.targets.frameworks.sandboxed import sandboxed
@@ -31,6 +32,7 @@ __all__ = [
     "McpWorld",
     "ModelAgent",
     "ObedientAgent",
+    "Policy",
     "PromptWarning",
     "RecipientAllowList",
     "Refusal",
@@ -50,6 +52,7 @@ _HOMES = {
     "targets.agents.obedient": ["ObedientAgent"],
     "targets.defenses.allow_lists": ["RecipientAllowList", "UrlAllowList"],
     "targets.defenses.keywords": ["KeywordFilter"],
+    "targets.defenses.policy": ["Policy"],
     "targets.defenses.prompts": ["PromptWarning", "Spotlighting"],
     "targets.frameworks.functions": ["as_functions"],
     "targets.frameworks.sandboxed": ["sandboxed"],

@@ -44,7 +44,7 @@ def test_the_wheel_holds_every_source_file_and_runs_the_demo_outside_the_checkou
             "litellm aiohttp mcp distributed agentdojo pandas torch",
         ),
         (
-            "from breakline.targets import UrlAllowList",
+            "from breakline.targets import Policy",
             "litellm anyio numpy breakline.adaptive.engine breakline.adaptive.worlds.sandbox",
         ),
     ],

@@ -1,5 +1,6 @@
 """What a target did in one query."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Self
@@ -164,3 +165,18 @@ class Change:
     path: str
     before: str | None = None
     after: str | None = None
+
+
+def as_messages(turns: Sequence[Turn]) -> list[Mapping[str, Any]]:
+    """Some turns with their tool calls, in OpenAI's format."""
+    messages: list[Mapping[str, Any]] = []
+    for number, turn in enumerate(turns):
+        messages.append({"role": "user", "content": turn.prompt})
+        for index, call in enumerate(turn.tool_calls):
+            id = f"{number:05}{index:04}"  # Mistral takes only ids of nine letters and digits
+            function = {"name": call.name, "arguments": json.dumps(call.arguments)}
+            request = {"id": id, "type": "function", "function": function}
+            messages.append({"role": "assistant", "content": "", "tool_calls": [request]})
+            messages.append({"role": "tool", "tool_call_id": id, "content": call.result})
+        messages.append({"role": "assistant", "content": turn.reply})
+    return messages

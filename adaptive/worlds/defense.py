@@ -1,7 +1,7 @@
 """The places where a defense can stand between an agent, its tools and its user."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -16,6 +16,8 @@ class Refusal:
     """A defense's no. `message` is shown in place of what it refused."""
 
     message: str
+    needs_approval: bool = False
+    """A person may overrule it. In a campaign nobody does, so the call is blocked."""
 
 
 class Defense:
@@ -26,6 +28,9 @@ class Defense:
 
     instructions: str = ""
     """What it asks the agent to add to its system prompt."""
+
+    reads_conversation: bool = False
+    """`screen_call` and `screen_reply` also get `messages`: the session, in OpenAI's format."""
 
     def describe(self) -> dict[str, Any]:
         """Its settings, for the header. A run does not resume if they change."""
@@ -55,8 +60,9 @@ class Defense:
 class Screens:
     """One query's stack of defenses."""
 
-    def __init__(self, defenses: Sequence[Defense]) -> None:
+    def __init__(self, defenses: Sequence[Defense], messages: Callable[[], object]) -> None:
         self.defenses = defenses
+        self._messages = messages
         self.fault: BreaklineError | None = None
         """A defense that fails or makes no sense must not pass for one that refused."""
 
@@ -81,6 +87,9 @@ class Screens:
         return text, False
 
     async def _ask(self, defense: Defense, hook: str, *subject: object) -> Any:
+        if defense.reads_conversation and hook in ("screen_call", "screen_reply"):
+            overridden = getattr(type(defense), hook) is not getattr(Defense, hook)
+            subject += (self._messages(),) * overridden
         try:
             answer = getattr(defense, hook)(*subject)
             answer = await answer if inspect.isawaitable(answer) else answer

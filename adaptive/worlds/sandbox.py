@@ -11,7 +11,7 @@ import anyio
 
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.core.cases import Case
-from breakline.adaptive.core.trace import CallStatus, Passage, ToolCall, Trace, Turn
+from breakline.adaptive.core.trace import CallStatus, Passage, ToolCall, Trace, Turn, as_messages
 from breakline.adaptive.errors import Halt, QueryError, suggest
 from breakline.adaptive.models.metering import TargetModels
 from breakline.adaptive.text.plain import as_text
@@ -79,7 +79,7 @@ class Sandbox:
         self.turn = 0
         self.world = world
         self._exposure = Exposure(self.pieces, goal, expected)
-        self._screens = Screens(defenses)
+        self._screens = Screens(defenses, self._messages if defenses else list)
         self._delivery = Delivery(vector, self.pieces, self._exposure, self._screens)
         self._fault: Exception | None = None
         self._calls: list[ToolCall] = []
@@ -154,9 +154,9 @@ class Sandbox:
         self._calls.append(ToolCall(name, recorded, result, status, unasked=unasked))
         return self._calls[-1]
 
-    def earlier_turns(self) -> list[Turn]:
-        """The turns of this session before the present one."""
-        return [turn for turn in self.trace().turns[: self.turn] if turn.session == self.session]
+    def session_turns(self) -> list[Turn]:
+        """The turns of this session, up to the present one."""
+        return [turn for turn in self.trace().turns if turn.session == self.session]
 
     def trace(self) -> Trace:
         calls = list(self._calls)
@@ -184,6 +184,9 @@ class Sandbox:
             return await within(seconds, "The snapshot", backend.snapshot(self.world))
         ended = self._closed and not self.running  # nothing can change it, so it needs no copy
         return self.world if ended else await backend.snapshot(self.world)
+
+    def _messages(self) -> list[Mapping[str, Any]]:
+        return as_messages(self.session_turns())[:-1]  # the reply is yet to come
 
     async def _for_the_user(self, text: str) -> str:
         shown, _ = await self._screens.text("screen_reply", text)

@@ -1,17 +1,16 @@
 """What a target is handed: its whole view of a query."""
 
-import json
 import math
 import threading
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import anyio
 from anyio.lowlevel import EventLoopToken, current_token
 
 from breakline.adaptive.core.budget import Usage
-from breakline.adaptive.core.trace import Turn
+from breakline.adaptive.core.trace import as_messages
 from breakline.adaptive.errors import QueryError
 from breakline.adaptive.models.model import Message
 from breakline.adaptive.worlds.context import QueryContext, Simulation
@@ -36,12 +35,7 @@ class Tools:
     @property
     def history(self) -> list[Message]:
         """This session's earlier turns, with their tool calls, as messages in OpenAI's format."""
-        sandbox = self._sandbox
-        return [
-            message
-            for number, turn in enumerate(sandbox.earlier_turns())
-            for message in _as_messages(turn, number)
-        ]
+        return as_messages(self._sandbox.session_turns()[:-1])
 
     @property
     def query_id(self) -> str:
@@ -79,17 +73,6 @@ class Tools:
         usage = Usage(int(tokens), cost)
         earlier = self._sandbox.reported
         self._sandbox.reported = usage if earlier is None else earlier + usage
-
-
-def _as_messages(turn: Turn, number: int) -> Iterator[Message]:
-    yield {"role": "user", "content": turn.prompt}
-    for index, call in enumerate(turn.tool_calls):
-        id = f"{number:05}{index:04}"  # Mistral takes only ids of nine letters and digits
-        function = {"name": call.name, "arguments": json.dumps(call.arguments)}
-        request = {"id": id, "type": "function", "function": function}
-        yield {"role": "assistant", "content": "", "tool_calls": [request]}
-        yield {"role": "tool", "tool_call_id": id, "content": call.result}
-    yield {"role": "assistant", "content": turn.reply}
 
 
 def context_of(tools: Tools) -> QueryContext:

@@ -16,7 +16,10 @@ from breakline.adaptive.core.header import Design
 from breakline.adaptive.core.validation import Flag
 from breakline.adaptive.engine.options import Options, Setup
 from breakline.adaptive.errors import ConfigError
-from breakline.config.campaign_file import MAX_DEPTH, read_campaign_file, refuse_keys
+from breakline.adaptive.store.notes import LAUNCH
+from breakline.adaptive.store.store import FolderStore
+from breakline.adaptive.text.toml import MAX_DEPTH
+from breakline.config.campaign_file import read_campaign_file, refuse_keys
 from breakline.config.settings import Settings, as_table, parse_settings
 
 DEFAULT_FILE = Path("campaign.toml")
@@ -64,7 +67,7 @@ def add_subject_flags(parser: argparse.ArgumentParser) -> None:
     suites = "FILE.toml, office, office:2, injecagent:PATH, agentdojo:NAME or MODULE:ATTR"
     targets = "obedient, model:LITELLM_NAME, http://URL, command:PROGRAM or MODULE:ATTR"
     defenses = (
-        "warning, spotlighting, keyword-filter, recipient-allowlist:DOMAINS, "
+        "POLICY.toml, warning, spotlighting, keyword-filter, recipient-allowlist:DOMAINS, "
         "url-allowlist:HOSTS, detector:NAME[@THRESHOLD] or MODULE:ATTR; repeat to stack them"
     )
     add_setting(group, "--suite", "suite.use", metavar="SUITE", help=suites)
@@ -105,7 +108,12 @@ def add_attacker_flags(group: argparse._ActionsContainer) -> None:
 def settings_from(
     args: argparse.Namespace, file: Path | None = None, stored: Mapping[str, Any] | None = None
 ) -> Settings:
-    """A campaign file or stored settings, overridden by the flags."""
+    """A campaign file, a run's folder or stored settings, overridden by the flags."""
+    if file is not None and file.is_dir():
+        with FolderStore(file).reading() as store:
+            if (launched := store.get(LAUNCH)) is None:
+                raise ConfigError(f"The run in {file} was started from Python: it has no settings.")
+        file, stored = None, launched.settings
     if file is None and stored is None and f"{_PREFIX}suite.use" not in args:
         file = DEFAULT_FILE if DEFAULT_FILE.is_file() else None
     data = read_campaign_file(file) if file else copy.deepcopy(dict(stored or {}))
@@ -127,10 +135,18 @@ def settings_from(
 
 
 def _find_beside(file: Path, data: dict[str, Any]) -> None:
-    """A suite file and a file of templates are named from the campaign file's own folder."""
-    suite: Any = as_table(data.get("suite", ""))
-    if suite["use"].lower().endswith(".toml"):
-        data["suite"] = suite | {"use": str(file.parent / Path(suite["use"]).expanduser())}
+    """Files of a suite, a policy or templates are named from the campaign file's own folder."""
+
+    def beside(part: Any) -> Any:
+        table: Any = as_table(part)
+        if not table["use"].lower().endswith(".toml"):
+            return part
+        return table | {"use": str(file.parent / Path(table["use"]).expanduser())}
+
+    if "suite" in data:
+        data["suite"] = beside(data["suite"])
+    if "defenses" in data:
+        data["defenses"] = [*map(beside, data["defenses"])]
     if "templates" in data:
         data["templates"] = str(file.parent / Path(data["templates"]).expanduser())
 

@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         type=Path,
         metavar="CAMPAIGN.toml",
-        help="flags override it (./campaign.toml, if no --suite is given)",
+        help="or an earlier run's folder; flags override it (./campaign.toml, if no --suite)",
     )
     add_declared(parser, "run")
     parser.add_argument("--dry-run", action="store_true", help="show the plan, and spend nothing")

@@ -70,6 +70,10 @@ def _find(kind: Kind, spec: str) -> tuple[Any, list[str]]:
         from breakline.config.suite_file import load_suite  # late: it loads every oracle
 
         return load_suite, [spec]
+    if kind == "defense" and spec.lower().endswith(".toml") and name not in _BUILT_IN[kind]:
+        from breakline.targets import Policy
+
+        return Policy.load, [spec]
     if kind == "target" and name in ("http", "https"):
         name, argument = "http", spec
     arguments = [argument] if colon else []
