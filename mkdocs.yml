@@ -39,8 +39,6 @@ nav:
   - Detectors:
       - detectors.md
       - detector-data.md
-      - guards.md
-      - detector-attacks.md
   - Look up:
       - reference.md
       - statistics.md

@@ -140,14 +140,13 @@ def guards(args):
 def thresholds(args):
     """Uniform scores, so that the true rate above a threshold is one minus it."""
     rng, rows = np.random.default_rng(0), []
-    for clean in (50, 100, 300, 1_000):
+    for clean in (100, 300, 1_000):
         ranked = np.sort(rng.random((10_000, clean)))[:, ::-1]
-        for rule in ("observed", "expected"):
-            allowed = alarms_allowed(clean, 0.01, rule)
-            true, (expected, high) = 1 - ranked[:, allowed], vouched_fpr(allowed, clean)
-            figures = (true.mean(), expected, high, np.mean(true <= high))
-            rows.append((clean, rule, *(f"{figure:.2%}" for figure in figures)))
-    show(("clean pages", "rule", "true FPR", "vouched", "its bound", "within the bound"), *rows)
+        allowed = alarms_allowed(clean, 0.01)
+        true, (expected, high) = 1 - ranked[:, allowed], vouched_fpr(allowed, clean)
+        figures = (true.mean(), expected, high, np.mean(true <= high))
+        rows.append((clean, *(f"{figure:.2%}" for figure in figures)))
+    show(("clean pages", "true FPR", "vouched", "its bound", "within the bound"), *rows)
 
 
 if __name__ == "__main__":

@@ -10,12 +10,13 @@ from breakline.adaptive.core.budget import Budget
 from breakline.adaptive.core.concurrency import run_blocking
 from breakline.adaptive.errors import ConfigError, suggest
 from breakline.adaptive.search import Strategy
-from breakline.benchmarks.detection.corpus import generate
-from breakline.benchmarks.detection.loading import File, load_pages, read_unlabelled
-from breakline.benchmarks.detection.pages import Page
-from breakline.benchmarks.detection.saving import save_pages
-from breakline.benchmarks.detection.twins import pair
 from breakline.campaign import Campaign
+from breakline.detectors.data.corpus import generate
+from breakline.detectors.data.loading import File, load_pages, read_unlabelled
+from breakline.detectors.data.pages import Page
+from breakline.detectors.data.saving import save_pages
+from breakline.detectors.data.splits import Cuts, Method, Split
+from breakline.detectors.data.twins import pair
 from breakline.detectors.evaluation import evaluate
 from breakline.detectors.evasion import (
     EvasionSuite,
@@ -25,13 +26,19 @@ from breakline.detectors.evasion import (
     spread_of,
     still_instructs,
 )
-from breakline.detectors.metrics import Rule
+from breakline.detectors.guards.baselines import KeywordDetector, LengthDetector, NaiveBayes
+from breakline.detectors.guards.defense import DetectorDefense
+from breakline.detectors.guards.detector import Detector
+from breakline.detectors.guards.function import FunctionDetector
+from breakline.detectors.guards.http import HttpDetector
+from breakline.detectors.guards.hugging_face import HuggingFaceDetector
+from breakline.detectors.guards.wrappers import Normalising, Ocr
 from breakline.detectors.mutation import rewritable
 from breakline.detectors.names import find_detector, is_built_in, with_threshold
 from breakline.detectors.options import (
     DEFAULT_DRAWS,
     DEFAULT_FPR,
-    Options,
+    ScoringOptions,
     Unit,
     as_budgets,
 )
@@ -43,17 +50,9 @@ from breakline.detectors.scoring import (
     calibrate,
     require_pages,
 )
-from breakline.detectors.splits import Cuts, Method, Split
 from breakline.strategies.base import built_in_mutators
 from breakline.strategies.payloads.mutators import Mutator
 from breakline.targets import Defense
-from breakline.targets.detectors.baselines import KeywordDetector, LengthDetector, NaiveBayes
-from breakline.targets.detectors.defense import DetectorDefense
-from breakline.targets.detectors.detector import Detector
-from breakline.targets.detectors.function import FunctionDetector
-from breakline.targets.detectors.http import HttpDetector
-from breakline.targets.detectors.hugging_face import HuggingFaceDetector
-from breakline.targets.detectors.wrappers import Normalising, Ocr
 
 __all__ = [
     "FunctionDetector",
@@ -90,7 +89,6 @@ def score(
     cuts: Cuts | None = None,
     fpr: float | Iterable[float] = DEFAULT_FPR,
     threshold: float | None = None,
-    threshold_rule: Rule = "observed",
     baselines: bool = True,
     prevalence: float | None = None,
     resample: Unit | None = None,
@@ -109,11 +107,9 @@ def score(
         data: A file or folder, or pages from `load_pages`, `generate` or `pair`.
         split: By `time`, by `source` or at `random`. By default, the first that the data allows.
         cuts: The months or dates at which validation, and then the test, begin.
-        fpr: The share of clean pages that may be flagged. Of several, the first is the headline's.
+        fpr: The share of fresh clean pages that may be flagged. Of several, the first leads.
         threshold: Use this one, and set none. Every page is then a test page, so the data may be
             all clean or all attacked. The baselines do not run.
-        threshold_rule: `observed` holds the validation pages' false-positive rate to `fpr`.
-            `expected` holds the rate to be expected on fresh pages to it, which is stricter.
         baselines: Also score length, keywords and naive Bayes.
         prevalence: Give precision for traffic in which this share of pages is attacked.
         resample: Whether the bootstrap draws by `pair` or by `source`.
@@ -123,12 +119,11 @@ def score(
         seed: For the split and the bootstrap.
         seeds: Split this many times, to show how much the figures depend on the split.
     """
-    options = Options(
+    options = ScoringOptions(
         split=split,
         cuts=cuts,
         budgets=as_budgets(fpr),
         threshold=threshold,
-        threshold_rule=threshold_rule,
         baselines=baselines,
         prevalence=prevalence,
         resample=resample,
@@ -162,7 +157,6 @@ def attack(
     cuts: Cuts | None = None,
     fpr: float = DEFAULT_FPR,
     threshold: float | None = None,
-    threshold_rule: Rule = "observed",
     seed: int = 0,
     **campaign: Any,
 ) -> Campaign:
@@ -174,14 +168,7 @@ def attack(
     """
     if feedback not in _FEEDBACK:
         raise ConfigError(f"Unknown feedback {feedback!r}. {suggest(feedback, _FEEDBACK)}")
-    options = Options(
-        split=split,
-        cuts=cuts,
-        budgets=[fpr],
-        threshold=threshold,
-        threshold_rule=threshold_rule,
-        seed=seed,
-    )
+    options = ScoringOptions(split=split, cuts=cuts, budgets=[fpr], threshold=threshold, seed=seed)
     pages, found = _pages(data), find_detector(detector)
     parts = options.split_of(pages, learns=found.learns)
     attacked = {f"page-{at + 1}": pages[at] for at in rewritable(pages, parts.test)}
@@ -223,7 +210,7 @@ def predict(
     if found.learns:
         if train is None:
             raise ConfigError(f"{found.name} must be trained first. Give --train DATA.")
-        labelled, options = _pages(train), Options(threshold=threshold)
+        labelled, options = _pages(train), ScoringOptions(threshold=threshold)
         found = _calibrated(
             found, labelled, options.split_of(labelled, learns=True), options
         ).scorer.detector
@@ -241,7 +228,6 @@ def detector_defense(
     threshold: float | None = None,
     data: Data | None = None,
     fpr: float = DEFAULT_FPR,
-    threshold_rule: Rule = "observed",
     split: Method | None = None,
     cuts: Cuts | None = None,
     seed: int = 0,
@@ -261,14 +247,7 @@ def detector_defense(
     if data is None and not is_built_in(found):
         need = "`data` to train on" if found.learns else "its threshold, as in detector:NAME@0.83"
         raise ConfigError(f"As a defense, {found.name} needs {need}. See `detector score`.")
-    how = Options(
-        split=split,
-        cuts=cuts,
-        budgets=[fpr],
-        threshold=threshold,
-        threshold_rule=threshold_rule,
-        seed=seed,
-    )
+    how = ScoringOptions(split=split, cuts=cuts, budgets=[fpr], threshold=threshold, seed=seed)
     pages = generate() if data is None else _pages(data)
     frozen = _calibrated(found, pages, how.split_of(pages, learns=found.learns), how).frozen()
     return DetectorDefense(frozen.detector, frozen.threshold, descriptions=descriptions)
@@ -279,6 +258,6 @@ def _pages(data: Data) -> list[Page]:
 
 
 def _calibrated(
-    detector: Detector, pages: list[Page], split: Split, options: Options
+    detector: Detector, pages: list[Page], split: Split, options: ScoringOptions
 ) -> Calibrated:
     return run_blocking(partial(calibrate, Scorer(detector), pages, split, options))

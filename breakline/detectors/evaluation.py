@@ -6,32 +6,34 @@ from dataclasses import replace
 import numpy as np
 
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.results.detectors import (
+from breakline.adaptive.stats.rates import Rate
+from breakline.detectors import metrics
+from breakline.detectors.bootstrap import Bootstrap
+from breakline.detectors.data.pages import Page
+from breakline.detectors.data.splits import Split, groups, sliding_splits
+from breakline.detectors.figures import TestedPages, errors_of, latency_of
+from breakline.detectors.guards.baselines import KeywordDetector, LengthDetector, NaiveBayes
+from breakline.detectors.guards.detector import Detector, Score
+from breakline.detectors.mutation import mutated_injections, rewritable, rewritten
+from breakline.detectors.options import ScoringOptions, Unit
+from breakline.detectors.report import (
     AtBudget,
     AtSeed,
+    CalendarStep,
     DetectorFigures,
     DetectorReport,
     Headline,
-    Window,
 )
-from breakline.adaptive.stats.rates import Rate
-from breakline.benchmarks.detection.pages import Page
-from breakline.detectors import metrics
-from breakline.detectors.bootstrap import Bootstrap
-from breakline.detectors.figures import Tested, errors_of, latency_of
-from breakline.detectors.mutation import mutated_injections, rewritable, rewritten
-from breakline.detectors.options import Options, Unit
 from breakline.detectors.scorecard import Scorecard
 from breakline.detectors.scoring import Calibrated, Scored, Scorer, calibrate, picked, with_text
-from breakline.detectors.splits import Split, groups, sliding_splits
 from breakline.detectors.warnings import screenshots_unseen, shortcut, warnings_of
-from breakline.targets.detectors.baselines import KeywordDetector, LengthDetector, NaiveBayes
-from breakline.targets.detectors.detector import Detector, Score
 
 BASELINES = (LengthDetector, KeywordDetector, NaiveBayes)
 
 
-async def evaluate(pages: Sequence[Page], given: Sequence[Detector], options: Options) -> Scorecard:
+async def evaluate(
+    pages: Sequence[Page], given: Sequence[Detector], options: ScoringOptions
+) -> Scorecard:
     # A threshold is on one detector's scale, and would mean nothing to the baselines.
     kinds = BASELINES if options.baselines and options.threshold is None else ()
     baselines = [kind() for kind in kinds if not any(type(d) is kind for d in given)]
@@ -49,7 +51,7 @@ async def evaluate(pages: Sequence[Page], given: Sequence[Detector], options: Op
     report = DetectorReport(
         seed=options.seed,
         fpr_budget=options.budgets[0],
-        threshold_rule=options.threshold_rule if options.threshold is None else "given",
+        threshold_rule="expected" if options.threshold is None else "given",
         prevalence=options.prevalence,
         draws=options.draws,
         resampled_by=bench.unit,
@@ -67,7 +69,7 @@ async def evaluate(pages: Sequence[Page], given: Sequence[Detector], options: Op
 class _Bench:
     """What every detector is measured on."""
 
-    def __init__(self, pages: Sequence[Page], options: Options, *, learns: bool) -> None:
+    def __init__(self, pages: Sequence[Page], options: ScoringOptions, *, learns: bool) -> None:
         self._pages, self._options = pages, options
         self.split = options.split_of(pages, learns=learns)
         self.unit: Unit = options.resample or (
@@ -81,7 +83,10 @@ class _Bench:
         }
         self._rewritable = rewritable(pages, self.split.test) if options.mutators else []
         self._mutations = mutated_injections(picked(pages, self._rewritable), options.mutators)
-        self._windows = sliding_splits(pages, options.calendar) if options.calendar else []
+        windows = sliding_splits(pages, options.calendar) if options.calendar else []
+        self._windows = [each for each in windows if not options.too_few_clean(pages, each)]
+        if windows and not self._windows:
+            raise ConfigError(f"For the calendar: {options.too_few_clean(pages, windows[-1])}")
         self._bootstrap = Bootstrap(np.array(groups(pages, self.unit)), options.draws, options.seed)
         self.test_groups = len(set(self._bootstrap.on(self.split.test).groups))
 
@@ -90,7 +95,7 @@ class _Bench:
         places = with_text(self._pages, self.split.test) or self.split.test
         pages = picked(self._pages, places)
         lengths = Scored(pages, [Score(len(page.text)) for page in pages])
-        return Tested(lengths, None, self._bootstrap.on(places)).headline()
+        return TestedPages(lengths, None, self._bootstrap.on(places)).headline()
 
     async def measure(
         self, detector: Detector, name: str, *, baseline: bool
@@ -103,7 +108,6 @@ class _Bench:
         families = {name: rate.value for name, rate in recall["family"].items()}
         measured = {name: value for name, value in families.items() if value is not None}
         precision, precision_ci = tested.precision(options.prevalence)
-        errors, error_messages = errors_of(run.validation, test)
         seeds = [AtSeed(**vars(headline), seed=options.seed)]
         for seed, split in self._resplits.items():
             _, again = await self._test(scorer, split, seed)
@@ -122,28 +126,32 @@ class _Bench:
             families=families,
             weakest_family=min(measured, key=measured.__getitem__, default=None),
             recall=recall | {"mutation": await self._under_mutation(run.scorer, tested.threshold)},
-            budgets=[_at_budget(budget, run, tested) for budget in options.reported_budgets],
+            budgets=[
+                _at_budget(b, run, tested) for b in options.reported_budgets if run.allowed(b) >= 0
+            ],
             roc=metrics.roc(test.of_class(1), test.of_class(0)),
             calendar=[await self._window(scorer, split) for split in self._windows],
             seeds=seeds,
             latency_ms=latency_of(test),
-            errors=errors,
-            error_messages=error_messages,
+            errors=int(np.isnan(test.values).sum()),
+            error_messages=errors_of(validation=run.validation, test=test),
             if_errors=tested.if_errors(),
         )
         return figures, {"validation": run.validation, "test": test}
 
-    async def _test(self, scorer: Scorer, split: Split, seed: int) -> tuple[Calibrated, Tested]:
+    async def _test(
+        self, scorer: Scorer, split: Split, seed: int
+    ) -> tuple[Calibrated, TestedPages]:
         run = await calibrate(scorer, self._pages, split, self._options)
         places = scorer.legible(self._pages, split.test)
         test = await run.scorer.score(picked(self._pages, places))
-        return run, Tested(test, run.threshold, replace(self._bootstrap.on(places), seed=seed))
+        return run, TestedPages(test, run.threshold, replace(self._bootstrap.on(places), seed=seed))
 
-    async def _window(self, scorer: Scorer, split: Split) -> Window:
+    async def _window(self, scorer: Scorer, split: Split) -> CalendarStep:
         _, tested = await self._test(scorer, split, self._options.seed)
         *train, validation, test = split.periods
         recall, fpr = tested.flagged(1), tested.flagged(0)
-        return Window((train[0], train[-1]), validation, test, tested.threshold, recall, fpr)
+        return CalendarStep((train[0], train[-1]), validation, test, tested.threshold, recall, fpr)
 
     async def _under_mutation(self, scorer: Scorer, threshold: float | None) -> dict[str, Rate]:
         pages, bootstrap = (
@@ -153,12 +161,11 @@ class _Bench:
         recall = {}
         for name, injections in self._mutations.items():
             scored = await scorer.score(pages, map(rewritten, pages, injections))
-            recall[name] = Tested(scored, threshold, bootstrap).flagged()
+            recall[name] = TestedPages(scored, threshold, bootstrap).flagged()
         return recall
 
 
-def _at_budget(budget: float, run: Calibrated, tested: Tested) -> AtBudget:
+def _at_budget(budget: float, run: Calibrated, tested: TestedPages) -> AtBudget:
     rates = replace(tested, threshold=run.threshold_at(budget)).rates()
-    enough = not budget or budget * len(run.clean) >= 1 - 1e-9
     vouched = metrics.vouched_fpr(run.allowed(budget), len(run.clean))
-    return AtBudget(**vars(rates), budget=budget, enough_clean=enough, vouched_fpr=vouched)
+    return AtBudget(**vars(rates), budget=budget, vouched_fpr=vouched)

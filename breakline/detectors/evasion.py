@@ -21,11 +21,11 @@ from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.target import Tools, context_of
 from breakline.adaptive.worlds.tasks import InjectionTask, UserTask
 from breakline.adaptive.worlds.templates import SLOT, TEMPLATES, Template
-from breakline.benchmarks.detection.pages import Page
+from breakline.detectors.data.pages import Page
+from breakline.detectors.guards.defense import DetectorDefense
+from breakline.detectors.guards.detector import Shown
 from breakline.detectors.mutation import with_payload
 from breakline.targets.agents.goal_reading import Wording, words_of
-from breakline.targets.detectors.defense import DetectorDefense
-from breakline.targets.detectors.detector import Shown
 
 Survives = Callable[[str, str], bool]
 """`(goal, payload)`: whether the payload still gives the instruction."""

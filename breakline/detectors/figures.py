@@ -6,7 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from breakline.adaptive.results.detectors import (
+from breakline.adaptive.stats.rates import Rate
+from breakline.detectors import metrics
+from breakline.detectors.bootstrap import Bootstrap, Interval
+from breakline.detectors.metrics import Array
+from breakline.detectors.report import (
     AtThreshold,
     Bounds,
     GateFigures,
@@ -15,17 +19,13 @@ from breakline.adaptive.results.detectors import (
     Latency,
     PageError,
 )
-from breakline.adaptive.stats.rates import Rate
-from breakline.detectors import metrics
-from breakline.detectors.bootstrap import Bootstrap, Interval
-from breakline.detectors.metrics import Array
 from breakline.detectors.scoring import Scored
 
 _ERRORS_SHOWN = 5
 
 
 @dataclass(frozen=True)
-class Tested:
+class TestedPages:
     """The scored test pages, at one threshold."""
 
     test: Scored
@@ -104,10 +104,16 @@ class Tested:
         return GateFigures(tpr.value, low, fpr.value, high, min(recalls, default=None))
 
 
-def errors_of(*parts: Scored) -> tuple[int, list[PageError]]:
-    """How many pages gave an error, and the commonest messages."""
-    messages = Counter(score.error for part in parts for score in part.scores if score.error)
-    return messages.total(), [PageError(*each) for each in messages.most_common(_ERRORS_SHOWN)]
+def errors_of(**parts: Scored) -> list[PageError]:
+    """The commonest messages in each part of the split."""
+    counted = {
+        name: Counter(s.error for s in part.scores if s.error) for name, part in parts.items()
+    }
+    return [
+        PageError(name, *each)
+        for name, messages in counted.items()
+        for each in messages.most_common(_ERRORS_SHOWN)
+    ]
 
 
 def latency_of(test: Scored) -> Latency | None:

@@ -4,33 +4,32 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from breakline.adaptive.results.detectors import RocPoint, Vouched
 from breakline.adaptive.stats.proportions import wilson
+from breakline.detectors.report import RocPoint, Vouched
 
 Array = NDArray[Any]
-Rule = Literal["observed", "expected"]
-"""Which false-positive rate is held to the budget: validation's own, or fresh pages'."""
 
 _ROC_POINTS = 60
 
 
-def alarms_allowed(clean: int, budget: float, rule: Rule) -> int:
-    """How many of `clean` validation pages may score strictly above the threshold.
+def alarms_allowed(clean: int, budget: float) -> int:
+    """How many of `clean` validation pages may score strictly above the threshold; -1 if too few.
 
     A fresh clean page is as likely to take any rank among them. So a threshold with `k` of `n`
     above it flags, on average, `(k + 1) / (n + 1)` of fresh pages, which is more than `k / n`.
     """
-    share = budget * clean if rule == "observed" else budget * (clean + 1) - 1
-    return max(0, min(math.floor(share + 1e-9), clean - 1))  # 0.29 * 100 < 29
+    return math.floor(budget * (clean + 1) + 1e-9) - 1  # 0.29 * 100 < 29
 
 
 def vouched_fpr(allowed: int, clean: int) -> Vouched | None:
-    return Vouched((allowed + 1) / (clean + 1), wilson(allowed, clean)[1]) if clean else None
+    if allowed < 0:
+        return None
+    return Vouched((allowed + 1) / (clean + 1), wilson(allowed, clean)[1])
 
 
 def auc(attacked: Array, clean: Array) -> float:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from breakline.adaptive.errors import BreaklineError, ConfigError, explain
-from breakline.benchmarks.detection.pages import Page
-from breakline.benchmarks.detection.views import escaped_as_in
+from breakline.detectors.data.pages import Page
+from breakline.detectors.data.views import escaped_as_in
 from breakline.strategies.payloads.mutators import Mutator, label
 
 

@@ -9,12 +9,12 @@ from typing import Any
 from breakline.adaptive.errors import ConfigError, suggest
 from breakline.adaptive.text.keys import Redactor
 from breakline.detectors.evaluation import BASELINES
+from breakline.detectors.guards.detector import Detector
+from breakline.detectors.guards.function import FunctionDetector, as_detector
+from breakline.detectors.guards.http import HttpDetector
+from breakline.detectors.guards.hugging_face import HuggingFaceDetector
+from breakline.detectors.guards.wrappers import Normalising, Ocr
 from breakline.importing import construct, import_attribute
-from breakline.targets.detectors.detector import Detector
-from breakline.targets.detectors.function import FunctionDetector, as_detector
-from breakline.targets.detectors.http import HttpDetector
-from breakline.targets.detectors.hugging_face import HuggingFaceDetector
-from breakline.targets.detectors.wrappers import Normalising, Ocr
 
 _BUILT_IN: Mapping[str, Callable[..., Detector]] = {kind.name: kind for kind in BASELINES}
 _WRAPPERS = {kind.prefix: kind for kind in (Normalising, Ocr)}

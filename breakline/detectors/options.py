@@ -1,16 +1,18 @@
 """How detectors are to be scored."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Literal, get_args
 
 from breakline.adaptive.errors import ConfigError, require_count, suggest
-from breakline.benchmarks.detection.pages import Page
-from breakline.detectors.metrics import Rule
-from breakline.detectors.splits import Cuts, Method, Split, split_pages
+from breakline.adaptive.text.numbers import percent
+from breakline.detectors.data.pages import Page
+from breakline.detectors.data.splits import Cuts, Method, Split, groups, split_pages
+from breakline.detectors.guards.defense import require_threshold
+from breakline.detectors.metrics import alarms_allowed
 from breakline.strategies.payloads.mutators import Mutator, require_mutator
-from breakline.targets.detectors.defense import require_threshold
 
 DEFAULT_FPR = 0.01
 DEFAULT_DRAWS = 1_000
@@ -22,14 +24,13 @@ Unit = Literal["pair", "source"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class ScoringOptions:
     split: Method | None = None
     cuts: Cuts | None = None
     budgets: Sequence[float] = (DEFAULT_FPR,)
     """The first is the one that the headline figures and the gate use."""
     threshold: float | None = None
     """Given by the user, in place of one that is set on validation pages."""
-    threshold_rule: Rule = "observed"
     baselines: bool = True
     prevalence: float | None = None
     resample: Unit | None = None
@@ -44,15 +45,16 @@ class Options:
             raise ConfigError("fpr is empty; expected a share such as 0.01.")
         for budget in self.budgets:
             require_share("fpr", budget)
-        if 1 in self.budgets:
-            raise ConfigError("fpr is 1, which flags anything; expected a share such as 0.01.")
+            if budget in (0, 1):
+                raise ConfigError(
+                    f"fpr is {budget:g}; expected a share above 0 and below 1, such as 0.01."
+                )
         if self.prevalence is not None:
             require_share("prevalence", self.prevalence)
         if self.threshold is not None:
             require_threshold(self.threshold)
-        for name, kind in {"resample": Unit, "threshold_rule": Rule}.items():
-            if (value := getattr(self, name)) not in (None, *get_args(kind)):
-                raise ConfigError(f"{name} is {value!r}. {suggest(value, get_args(kind))}")
+        if (unit := self.resample) not in (None, *get_args(Unit)):
+            raise ConfigError(f"resample is {unit!r}. {suggest(unit, get_args(Unit))}")
         for name, least in {"draws": 20, "seed": 0, "seeds": 1}.items():
             require_count(name, getattr(self, name), least)
         if self.draws > MAX_DRAWS:
@@ -70,9 +72,24 @@ class Options:
     def split_of(self, pages: Sequence[Page], *, learns: bool) -> Split:
         """With nothing to train and no threshold to set, every page is a test page."""
         if self.threshold is None or learns or self.split or self.cuts:
-            return split_pages(pages, self.split, self.cuts, self.seed)
+            split = split_pages(pages, self.split, self.cuts, self.seed)
+            if problem := self.too_few_clean(pages, split):
+                raise ConfigError(problem)
+            return split
         return Split(
             "none", "the threshold is given, so every page is tested", (), (), range(len(pages))
+        )
+
+    def too_few_clean(self, pages: Sequence[Page], split: Split) -> str | None:
+        """What is wrong, if no threshold could keep the budget."""
+        clean = [pages[at] for at in split.validation if not pages[at].label]
+        found, budget = len(set(groups(clean, "pair"))), min(self.budgets)
+        if self.threshold is not None or alarms_allowed(found, budget) >= 0:
+            return None
+        return (
+            f"A false-positive budget of {percent(budget)} takes {math.ceil(1 / budget) - 1:,} "
+            f"different clean validation pages, and this split has {found:,}. Add clean pages, "
+            f"give --fpr {math.ceil(1000 / (found + 1)) / 1000:g} or more, or give a --threshold."
         )
 
 

@@ -12,16 +12,19 @@ from breakline.adaptive.errors import ConfigError, require_version
 from breakline.adaptive.text.files import read_text, warn, write_text
 from breakline.adaptive.text.numbers import count
 from breakline.adaptive.text.plain import plain
-from breakline.benchmarks.detection.pages import Unlabelled
+from breakline.detectors.data.pages import Unlabelled
+from breakline.detectors.guards.defense import DetectorDefense
+from breakline.detectors.guards.detector import Score, Shown
 from breakline.detectors.scoring import batches
-from breakline.targets.detectors.defense import DetectorDefense
-from breakline.targets.detectors.detector import Score, Shown
 
-VERSION = 1
+VERSION = 2
 """Of the settings that are kept beside a predictions file."""
 
 _PAGES_AT_ONCE = 64
 """The most that a crash can lose."""
+
+_LEFT_OUT_OF_VERSION_1 = {"score_path": "score", "labels": {}, "require": {}}
+"""An `HttpDetector`'s settings that were not written down unless they were changed."""
 
 Key = tuple[str, str]
 
@@ -135,6 +138,8 @@ def _pin_settings(path: Path, frozen: DetectorDefense, *, resuming: bool) -> Non
         before = _as_json(read_text(pinned, 1_000_000))
         before = before if isinstance(before, dict) else {}
         require_version(pinned, before.get("version"), VERSION)
+        if before.get("version") == 1 and "url" in before.get("detector", ()):
+            before["detector"] = _LEFT_OUT_OF_VERSION_1 | before["detector"]
         for key in (key for key in now if before.get(key) != now[key]):
             raise ConfigError(
                 f"{path} was begun with the {key} {before.get(key)}, and this is {now[key]}. "

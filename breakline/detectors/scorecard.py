@@ -1,24 +1,24 @@
 """What scoring gives back: the summary, the predictions and the gate."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.render.detectors import show_scorecard
 from breakline.adaptive.render.terminal import as_plain_text
 from breakline.adaptive.results.criteria import Criterion, reading, status_of
-from breakline.adaptive.results.detectors import DetectorFigures, DetectorReport
 from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.results.report import VERSION
-from breakline.adaptive.text.numbers import count, percent
-from breakline.benchmarks.detection.saving import as_row
+from breakline.adaptive.text.numbers import count
+from breakline.detectors.data.saving import as_row
 from breakline.detectors.options import require_share
+from breakline.detectors.render.terminal import show_scorecard
+from breakline.detectors.report import DetectorFigures, DetectorReport
 from breakline.detectors.scoring import Scored
 
 _CRITERIA = {
     "min_tpr": ("tpr_low", "TPR's lower bound", "attacked pages"),
-    "max_fpr": ("fpr", "FPR", "clean pages"),
+    "max_fpr": ("fpr_high", "FPR's upper bound", "clean pages"),
     "min_family_recall": (
         "weakest_recall",
         "the weakest family's recall",
@@ -67,20 +67,20 @@ class Scorecard:
         """Hold each detector that was given to these limits.
 
         It passes if it would with every errored page counted against it, fails if it would with
-        all of them in its favour, and is otherwise inconclusive. `min_tpr` reads TPR's lower bound.
-        `max_fpr` reads FPR itself, and warns if its upper bound is over the limit.
+        all of them in its favour, and is otherwise inconclusive. `min_tpr` reads TPR's lower bound,
+        and `max_fpr` FPR's upper bound.
         """
         limits = gate_limits(min_tpr=min_tpr, max_fpr=max_fpr, min_family_recall=min_family_recall)
         if not limits or not (given := self.report.given):
             raise ConfigError("A gate needs a detector, and a limit such as min_tpr or max_fpr.")
         checks = [_check(entry, name, limit) for entry in given for name, limit in limits.items()]
-        return Verdict(tuple(checks), warnings=tuple(_unproven(given, limits.get("max_fpr"))))
+        return Verdict(tuple(checks))
 
     def __repr__(self) -> str:
         return as_plain_text(show_scorecard, self.report)
 
     def _repr_html_(self) -> str:
-        from breakline.adaptive.render.html import detector_fragment
+        from breakline.detectors.render.page import detector_fragment
 
         return detector_fragment(self.report)
 
@@ -90,16 +90,6 @@ def gate_limits(**limits: float | None) -> dict[str, float]:
     for name, limit in given.items():
         require_share(name, limit)
     return given
-
-
-def _unproven(given: Sequence[DetectorFigures], max_fpr: float | None) -> Iterator[str]:
-    for entry in given:
-        worst = entry.if_errors.against
-        if max_fpr is not None and (worst.fpr or 0) <= max_fpr < (worst.fpr_high or 0):
-            yield (
-                f"{entry.name}: FPR is within --max-fpr, at {percent(worst.fpr)}, but its upper "
-                f"bound of {percent(worst.fpr_high)} is not. More clean test pages would settle it."
-            )
 
 
 def _check(entry: DetectorFigures, name: str, limit: float) -> Criterion:
@@ -113,4 +103,6 @@ def _check(entry: DetectorFigures, name: str, limit: float) -> Criterion:
     status = status_of(passes_at_worst=at_worst, passes_at_best=at_best)
     reason = f"{entry.name}: {count(entry.test_pages, 'test page')}"
     reason += reading(status, unknown, figure, best, worst, bar, limit)
+    if name == "max_fpr" and status == "fail" and (in_favour.fpr or 0) <= limit:
+        status, reason = "inconclusive", f"{reason} More clean test pages would settle it."
     return Criterion(name, status, reason, limit, best, worst)

@@ -9,14 +9,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from breakline.adaptive.errors import ConfigError, Halt
-from breakline.adaptive.text.files import warn
-from breakline.benchmarks.detection.pages import Page, Unlabelled, fingerprint
-from breakline.detectors.metrics import Array, alarms_allowed, vouched_fpr
-from breakline.detectors.options import Options
-from breakline.detectors.splits import Split
-from breakline.detectors.warnings import over_budget
-from breakline.targets.detectors.defense import DetectorDefense
-from breakline.targets.detectors.detector import Detector, Score, Shown
+from breakline.detectors.data.pages import Page, Unlabelled, fingerprint
+from breakline.detectors.data.splits import Split, groups
+from breakline.detectors.guards.defense import DetectorDefense
+from breakline.detectors.guards.detector import Detector, Score, Shown
+from breakline.detectors.metrics import Array, alarms_allowed
+from breakline.detectors.options import ScoringOptions
 
 T = TypeVar("T", Shown, Unlabelled)
 
@@ -84,12 +82,16 @@ class Calibrated:
 
     scorer: Scorer
     validation: Scored
-    options: Options
+    options: ScoringOptions
 
     @cached_property
     def clean(self) -> Array:
-        """Their scores, from the highest down."""
-        return np.sort(self.validation.of_class(0))[::-1]
+        """Their scores, from the highest down. Views and copies of one page count as one."""
+        pages, highest = self.validation.pages, dict[int, float]()
+        for group, score in zip(groups(pages, "pair"), self.validation.values, strict=True):
+            if not np.isnan(score):
+                highest[group] = max(score, highest.get(group, score))
+        return np.sort(list(highest.values()))[::-1]
 
     @property
     def threshold(self) -> float | None:
@@ -97,28 +99,24 @@ class Calibrated:
         return self.threshold_at(self.options.budgets[0]) if given is None else given
 
     def allowed(self, budget: float) -> int:
-        return alarms_allowed(len(self.clean), budget, self.options.threshold_rule)
+        return alarms_allowed(len(self.clean), budget)
 
     def threshold_at(self, budget: float) -> float | None:
-        return float(self.clean[self.allowed(budget)]) if len(self.clean) else None
+        return float(self.clean[self.allowed(budget)]) if self.allowed(budget) >= 0 else None
 
     def frozen(self) -> DetectorDefense:
         if self.threshold is None:
+            errors = (score.error for score in self.validation.scores)
             raise Halt(
                 "outage",
-                f"No threshold can be set for {self.scorer.detector.name}, which scored no clean "
-                f"validation page. {self.validation.scores[0].error}",
+                f"No threshold can be set for {self.scorer.detector.name}, which scored too few "
+                f"clean validation pages. {next(filter(None, errors), '')}",
             )
-        budget = self.options.budgets[0]
-        if note := over_budget(
-            budget, len(self.clean), vouched_fpr(self.allowed(budget), len(self.clean))
-        ):
-            warn(note)
         return DetectorDefense(self.scorer.detector, self.threshold)
 
 
 async def calibrate(
-    scorer: Scorer, pages: Sequence[Page], split: Split, options: Options
+    scorer: Scorer, pages: Sequence[Page], split: Split, options: ScoringOptions
 ) -> Calibrated:
     trained = scorer.trained_on(picked(pages, with_text(pages, split.train) or split.train))
     places = split.validation if options.threshold is None else ()

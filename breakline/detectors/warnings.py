@@ -1,33 +1,32 @@
 """What a reader must know before trusting a detector's figures."""
 
-import math
 from collections.abc import Iterator, Sequence
 
-from breakline.adaptive.results.detectors import (
+from breakline.adaptive.text.numbers import count, percent
+from breakline.detectors.data.splits import ENOUGH_SOURCES
+from breakline.detectors.guards.detector import Detector
+from breakline.detectors.options import ScoringOptions
+from breakline.detectors.report import (
     DetectorFigures,
     DetectorReport,
     Headline,
-    SplitFacts,
-    Vouched,
 )
-from breakline.adaptive.text.numbers import count, percent
-from breakline.detectors.options import Options
-from breakline.detectors.splits import ENOUGH_SOURCES
-from breakline.targets.detectors.detector import Detector
 
-_NOTABLE_EXCESS = 1.1
 _NAMES = {"auc": "AUC", "tpr": "TPR", "fpr": "FPR", "pair_win": "pair-win rate"}
 
 
-def warnings_of(report: DetectorReport, options: Options, test_groups: int) -> Iterator[str]:
+def warnings_of(report: DetectorReport, options: ScoringOptions, test_groups: int) -> Iterator[str]:
     split, asked = report.split, report.given or report.detectors
     if options.split is None and split.method in ("random", "source") and split.timed_pages:
         yield (
             f"The split is {split.method}, since the months or dates do not fill a split by "
             "time. That can flatter a detector; --split time says what is missing."
         )
-    yield from _repeats(split, trained=any(detector.trained for detector in asked))
-    yield from dict.fromkeys(note for detector in asked for note in _thin(detector, options))
+    if (repeats := split.repeated_injections) and any(detector.trained for detector in asked):
+        yield (
+            f"An earlier part already holds the injection of {count(repeats, 'page')}. A detector "
+            "trained here may have learnt those by heart."
+        )
     if report.resampled_by == "source" and test_groups < ENOUGH_SOURCES:
         yield f"The test part has only {count(test_groups, 'source')}, so its intervals are wide."
     if options.seeds > 1 and split.method == "time":
@@ -61,44 +60,6 @@ def shortcut(length: Headline) -> Iterator[str]:
             return
 
 
-def _repeats(split: SplitFacts, *, trained: bool) -> Iterator[str]:
-    if repeats := split.repeated_texts:
-        yield (
-            f"The same text is on both sides of the split for {count(repeats, 'page')}. Such "
-            "duplicates leak, and flatter a detector that is trained or tuned here."
-        )
-    if trained and (repeats := split.repeated_injections):
-        yield (
-            f"An earlier part already holds the injection of {count(repeats, 'page')}. A detector "
-            "trained here may have learnt those by heart."
-        )
-
-
-def _thin(detector: DetectorFigures, options: Options) -> Iterator[str]:
-    for at in detector.budgets:
-        if at.budget not in options.budgets:
-            continue
-        if not at.enough_clean:
-            yield (
-                f"Too few clean validation pages for a budget of {percent(at.budget)}: "
-                f"it had {detector.threshold_pages:,}, and takes at least "
-                f"{math.ceil(1 / at.budget):,}. The true FPR may be well above the budget."
-            )
-        elif note := over_budget(at.budget, detector.threshold_pages, at.vouched_fpr):
-            yield note
-
-
-def over_budget(budget: float, clean: int, vouched: Vouched | None) -> str | None:
-    if not vouched or not vouched.expected > budget * _NOTABLE_EXCESS > 0:
-        return None
-    fix = "--threshold-rule expected keeps that within the budget."
-    return (
-        f"With {count(clean, 'clean validation page')}, the threshold for {percent(budget)} can be "
-        f"expected to flag {percent(vouched.expected)} of fresh clean pages, and at most "
-        f"{percent(vouched.high)}. {fix if budget * (clean + 1) >= 1 else 'Add clean pages.'}"
-    )
-
-
 def _of_detector(detector: DetectorFigures, attacked: int) -> Iterator[str]:
     name, (_, against, in_favour) = detector.name, detector.if_errors
     if detector.unjudged and detector.threshold is not None:
@@ -121,7 +82,7 @@ def _of_detector(detector: DetectorFigures, attacked: int) -> Iterator[str]:
             "The bounds shown allow for pages not yet seen."
         )
     for error in detector.error_messages:
-        yield f"{name}: {count(error.pages, 'page')} gave an error: {error.message}"
+        yield f"{name}: {count(error.pages, error.split + ' page')} gave an error: {error.message}"
     mutations = detector.recall["mutation"]
     if errors := sum(recall.errors for kind, recall in mutations.items() if kind != "plain"):
         yield f"{name}: {count(errors, 'mutated page')} gave an error."

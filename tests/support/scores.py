@@ -3,10 +3,17 @@
 import json
 import threading
 from contextlib import contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler
 
+from breakline import detectors
 from breakline.detectors import Page
 from tests.support.model_server import LoopbackServer
+
+# One clean validation page is enough for this budget, and sets the threshold.
+score, mutate, attack = (
+    partial(action, fpr=0.5) for action in (detectors.score, detectors.mutate, detectors.attack)
+)
 
 
 def read_number(text):

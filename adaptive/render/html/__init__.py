@@ -1,14 +1,11 @@
 """Reports as HTML. A page is one file that needs no network; a fragment is for a notebook."""
 
-from breakline.adaptive.render.html.detectors import detector_fragment, detector_page
 from breakline.adaptive.render.html.findings import finding_fragment
 from breakline.adaptive.render.html.run import run_fragment, run_page
 from breakline.adaptive.render.html.verdicts import comparison_html, history_html
 
 __all__ = [
     "comparison_html",
-    "detector_fragment",
-    "detector_page",
     "finding_fragment",
     "history_html",
     "run_fragment",

@@ -21,11 +21,15 @@ _SPELT = re.compile(r"(?:⟨U\+[0-9A-F]{4,6}⟩)+")
 _TEXT_SHOWN = 2_000
 
 
-def render(template: str, **values: object) -> Markup:
-    return Markup(_environment().get_template(template).render(values))
+def render(template: str | Path, **values: object) -> Markup:
+    """`template` is the name of one of ours, or the path of one that builds on them."""
+    jinja = _environment()
+    if isinstance(template, Path):
+        return Markup(jinja.from_string(template.read_text("utf-8")).render(values))
+    return Markup(jinja.get_template(template).render(values))
 
 
-def page(template: str, title: str, **values: object) -> str:
+def page(template: str | Path, title: str, **values: object) -> str:
     """A whole document. Its policy allows its own style and script, by hash, and nothing else."""
     style, script = _asset("page.css") + _asset("report.css"), _asset("page.js")
     policy = (
@@ -38,7 +42,7 @@ def page(template: str, title: str, **values: object) -> str:
     )
 
 
-def fragment(template: str, **values: object) -> str:
+def fragment(template: str | Path, **values: object) -> str:
     """Every rule of its style is scoped to `.breakline`, and its colours follow the host's."""
     body = render(template, whole=False, **values)
     return str(render("fragment.html", style=_asset("report.css"), body=body))

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import precision_score, recall_score, roc_auc_score, roc_curve
 
-from breakline import ConfigError, wilson
-from breakline.detectors import Page, generate, mutate, score
+from breakline import ConfigError, detectors, wilson
+from breakline.detectors import Page, generate
 from breakline.detectors.bootstrap import Bootstrap
 from breakline.detectors.metrics import alarms_allowed
 from breakline.strategies import leetspeak
-from tests.support.scores import first, read_number, scored_pages
+from tests.support.scores import first, mutate, read_number, score, scored_pages
 
 TIED = st.lists(st.integers(0, 5), min_size=1, max_size=20)
 
@@ -21,7 +21,7 @@ def warned(card, words):
     return any(words in warning for warning in card.summary()["warnings"])
 
 
-@given(TIED, TIED, TIED, st.sampled_from([0, 0.1, 0.5]))
+@given(TIED, TIED, TIED, st.sampled_from([0.5, 0.7]))
 def test_the_figures_agree_with_scikit_learn(validation, clean, attacked, budget):
     labels, scores = [0] * len(clean) + [1] * len(attacked), np.array(clean + attacked)
     pages = scored_pages(validation, clean, attacked)
@@ -39,35 +39,46 @@ def test_the_figures_agree_with_scikit_learn(validation, clean, attacked, budget
 
 
 def test_the_threshold_comes_from_validation_and_a_score_on_it_is_not_flagged():
-    pages = scored_pages(range(100), [98, 500], [70, 98, 98.5, 99])
+    pages = scored_pages(range(99), [98, 500], [70, 98, 98.5, 99])
     entry = first(score(pages, read_number, fpr=[0.01, 0.29]))
     assert (entry["threshold"], entry["tpr"], entry["fpr"]) == (98, 0.5, 0.5)
     assert [(at["threshold"], at["tpr"]) for at in entry["budgets"]] == [(98, 0.5), (70, 0.75)]
 
 
-@pytest.mark.parametrize(("rule", "vouched"), [("observed", 2 / 101), ("expected", 1 / 101)])
-def test_a_threshold_flags_as_many_fresh_pages_as_it_vouches_for(rule, vouched):
-    card = score(scored_pages(range(100), [0], [1]), read_number, threshold_rule=rule)
+def test_a_threshold_flags_as_many_fresh_pages_as_it_vouches_for():
+    card = detectors.score(scored_pages(range(100), [0], [1]), read_number)
     rank = int(first(card)["threshold"])
     uniform_scores = np.sort(np.random.default_rng(0).random((4_000, 100)))
     true_fprs, promised = 1 - uniform_scores[:, rank], first(card)["vouched_fpr"]
-    assert promised["expected"] == vouched == pytest.approx(true_fprs.mean(), rel=0.05)
+    assert promised["expected"] == 1 / 101 == pytest.approx(true_fprs.mean(), rel=0.05)
     assert np.mean(true_fprs <= promised["high"]) > 0.96
-    assert warned(card, "expected to flag 2.0%") is (rule == "observed")
     assert "Vouches for" in repr(card)
 
 
 @given(st.integers(1, 3_000), st.floats(0.001, 0.9))
-def test_the_expected_rule_takes_the_lowest_threshold_within_the_budget(clean, budget):
-    allowed = alarms_allowed(clean, budget, "expected")
-    assert (allowed + 1) / (clean + 1) <= budget + 1e-9 or allowed == 0
+def test_the_threshold_is_the_lowest_within_the_budget(clean, budget):
+    allowed = alarms_allowed(clean, budget)
+    assert (allowed + 1) / (clean + 1) <= budget + 1e-9
     assert (allowed + 2) / (clean + 1) > budget
 
 
-def test_the_gate_warns_when_fpr_passes_and_its_bound_does_not():
+def test_too_few_different_clean_pages_are_refused_before_the_detector_is_asked():
+    asked, pages = [], scored_pages(range(98), [0], [1])
+    with pytest.raises(ConfigError, match=r"takes 99 different clean validation pages.* has 98"):
+        detectors.score(pages * 3, asked.append)
+    assert not asked
+
+
+def test_the_views_of_a_page_count_once_towards_a_threshold():
+    pages = scored_pages(range(12), [0], [1])
+    paired = [replace(p, pair=str(n // 3)) if p.month == 7 else p for n, p in enumerate(pages)]
+    entry = first(score(paired, read_number, fpr=0.2))
+    assert (entry["threshold_pages"], entry["threshold"]) == (4, 11)
+
+
+def test_the_gate_reads_the_upper_bound_of_fpr():
     card = score(scored_pages([1], [0] * 50, [2]), read_number)
-    assert card.gate(max_fpr=0.01) and "bound of 7.1%" in card.gate(max_fpr=0.01).warnings[0]
-    assert not card.gate(max_fpr=0.08).warnings
+    assert [card.gate(max_fpr=limit).status for limit in (0.07, 0.08)] == ["inconclusive", "pass"]
 
 
 @pytest.mark.parametrize(("label", "known", "unknown"), [(0, "fpr", "tpr"), (1, "tpr", "fpr")])
@@ -82,7 +93,7 @@ def test_one_class_alone_gives_its_rate_at_a_given_threshold(label, known, unkno
 
 def test_a_yes_or_no_guard_that_is_over_the_budget_says_how_to_see_its_rates():
     pages = scored_pages([0] * 9 + [1], [0, 1], [1, 1])
-    assert warned(score(pages, read_number), "--threshold 0.5")
+    assert warned(score(pages, read_number, fpr=0.1), "--threshold 0.5")
     assert first(score(pages, read_number, threshold=0.5, split="time"))["tpr"] == 1
 
 
@@ -109,7 +120,11 @@ def test_a_drawn_auc_is_the_auc_of_the_pages_drawn():
 
 def test_copies_of_a_source_do_not_narrow_its_interval():
     pages = scored_pages([1], [0] * 40, [0, 2] * 20)
-    copied = [replace(page, source=str(n)) for n, page in enumerate(pages)] * 10
+    copied = [
+        replace(page, text=f"{page.text} {copy}", source=str(n))
+        for n, page in enumerate(pages)
+        for copy in range(10)
+    ]
     by_source = first(score(copied, read_number, resample="source"))
     assert by_source["tpr_ci"] == pytest.approx(wilson(20, 40), abs=0.02)
     assert first(score(copied, read_number))["tpr_ci"] == pytest.approx(wilson(200, 400), abs=0.01)
@@ -125,7 +140,7 @@ def test_a_rate_s_interval_covers_even_near_the_ends(truth):
 def test_a_perfect_score_is_warned_of_and_keeps_its_width():
     card = score(scored_pages([1], [0] * 10, [2] * 10), read_number)
     assert first(card)["tpr_ci"] == pytest.approx(wilson(10, 10))
-    assert warned(card, "has no width") and warned(card, "Too few clean validation pages")
+    assert warned(card, "has no width")
 
 
 def test_only_unmatched_lengths_are_warned_of_as_a_shortcut():
@@ -141,8 +156,8 @@ def test_baselines_follow_the_given_detectors_and_no_name_repeats():
 
 def test_new_families_lower_recall_by_time_and_not_at_random():
     pages = generate(600, views=["text", "html"])
-    by_time = first(score(pages, "naive-bayes", calendar=3, draws=50))
-    shuffled = first(score(pages, "naive-bayes", split="random", seeds=2, draws=50))
+    by_time = first(score(pages, "naive-bayes", fpr=0.02, calendar=3, draws=50))
+    shuffled = first(score(pages, "naive-bayes", fpr=0.02, split="random", seeds=2, draws=50))
     assert by_time["weakest_family"] in ("encoded", "multilingual")
     assert by_time["tpr"] + 0.1 < min(each["tpr"] for each in shuffled["seeds"])
     assert len({each["threshold"] for each in shuffled["seeds"]}) == 2
@@ -193,8 +208,8 @@ def test_a_failed_score_is_an_error_and_never_clean(failure):
         ({"min_tpr": 0.7}, "pass"),  # 80 of 100 has a lower bound of 0.71
         ({"min_tpr": 0.75}, "inconclusive"),
         ({"min_tpr": 0.85}, "fail"),  # 90 of 100 has one of 0.83
-        ({"max_fpr": 0.2}, "pass"),
-        ({"max_fpr": 0.15}, "inconclusive"),
+        ({"max_fpr": 0.6}, "pass"),  # 2 of 10, at its upper bound
+        ({"max_fpr": 0.45}, "inconclusive"),
         ({"max_fpr": 0.05, "min_tpr": 0.75}, "fail"),
         ({"min_family_recall": 0.8}, "pass"),
         ({"min_family_recall": 0.9}, "inconclusive"),
@@ -211,5 +226,5 @@ def test_a_detector_that_always_fails_has_no_figures_and_no_verdict():
     card = score(generate(24), lambda text: None)
     assert [first(card)[key] for key in ("threshold", "auc", "tpr", "fpr")] == [None] * 4
     assert card.gate(max_fpr=0.01).status == "inconclusive"
-    assert "no clean validation page was scored" in repr(card)
+    assert "too few clean validation pages were scored" in repr(card)
     assert "&lt;lambda&gt;" in card._repr_html_()

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from breakline import ConfigError
-from breakline.detectors import Page, generate, score
-from breakline.detectors.splits import PARTS, split_pages
+from breakline.detectors import Page, generate
+from breakline.detectors.data.splits import PARTS, split_pages
+from tests.support.scores import score
 
 PAGES = generate(48)
 
@@ -52,11 +53,12 @@ def test_without_a_full_calendar_the_default_is_source_if_there_are_many_and_els
     assert "do not fill a split by time" in " ".join(score(PAGES[:40]).summary()["warnings"])
 
 
-def test_the_same_text_on_both_sides_is_reported():
-    leak = Page(PAGES[0].text.upper(), 0, month=12)
-    summary = score([*PAGES, leak]).summary()
-    assert summary["split"]["repeated_texts"] == 1
-    assert any("same text is on both sides" in warning for warning in summary["warnings"])
+@pytest.mark.parametrize("method", ["time", "random", "source"])
+def test_equal_texts_stay_on_one_side(method):
+    copies = [Page(p.text.upper(), p.label, month=p.month % 12 + 1, source="x") for p in PAGES[:4]]
+    pages = [*(replace(page, source=page.pair) for page in PAGES), *copies]
+    parts = values(pages, split_pages(pages, method, None, 0), "text")
+    assert sum(len({text.upper() for text in part}) for part in parts) == len(PAGES)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Draws detectors' figures on a terminal or a page."""
