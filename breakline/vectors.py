@@ -8,7 +8,7 @@ from breakline.adaptive.worlds.vectors import (
     tool_result,
     user_turn,
 )
-from breakline.targets.mcp_world import in_file
+from breakline.targets.folders import in_file
 
 __all__ = [
     "Vector",

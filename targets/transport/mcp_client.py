@@ -1,4 +1,4 @@
-"""A client for someone else's MCP server. It works with both major versions of the SDK."""
+"""Uses someone else's MCP server, through the SDK's own client."""
 
 import asyncio
 import json
@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import AsyncIterator, Coroutine, Iterator, Mapping
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import anyio
 from pydantic import BaseModel
@@ -19,13 +19,11 @@ from breakline.adaptive.text.keys import Redactor
 from breakline.adaptive.text.plain import as_text
 from breakline.targets.transport.mcp_entries import McpServer, require_sdk
 
-if TYPE_CHECKING:
-    from mcp import ClientSession
-
 START_SECONDS = 120  # `npx` and `uvx` may have to download the server first
 MAX_TOOLS = 10_000
 _STDERR_SHOWN = 600
 _HUNG_UP = (-32000, "Connection closed")  # the SDK's own error, in the form of a server's
+_UNREADABLE, _NO_SUCH_METHOD = -32700, -32601
 
 T = TypeVar("T")
 
@@ -58,30 +56,37 @@ class McpClient:
 
     def __init__(self, server: McpServer) -> None:
         self._server = server
-        self._session: asyncio.Future[ClientSession] = asyncio.Future()
+        self.legacy = server.legacy
+        """Whether the server turned out to speak a revision from before 2026."""
+        self._session = asyncio.Future[Any]()
         self._closing = asyncio.Event()
         self._scope = anyio.CancelScope()
         # In a task of its own, so that the SDK's task groups cannot cancel the caller.
         self._holder = asyncio.create_task(self._hold())
 
     async def list_tools(self) -> list[ServerTool]:
-        """Every tool, through all the pages."""
+        """Every tool, through all the pages. A server may have none."""
         from mcp.types import PaginatedRequestParams
 
-        session, tools, page = self._session.result(), list[ServerTool](), None
+        client, tools, page = self._session.result(), dict[str, ServerTool](), None
+        session, cursors = getattr(client, "session", client), set[str]()
         for _ in range(MAX_TOOLS):
             try:
                 listed = _wire(await self._answer(session.list_tools(params=page)))
             except ServerFailed:
                 raise
             except Exception as error:
+                if page is None and _protocol_error(error)[0] == _NO_SUCH_METHOD:
+                    return []
                 raise self._failure(f"it lists no tools: {explain(error)}") from None
-            tools += map(_server_tool, listed["tools"])
+            tools |= {tool["name"]: _server_tool(tool) for tool in listed["tools"]}
             if len(tools) > MAX_TOOLS:
                 break
-            if not listed.get("nextCursor"):
-                return tools
-            page = PaginatedRequestParams(cursor=listed["nextCursor"])
+            # An empty cursor is a cursor. A server that means "no more" by it goes round again.
+            if (cursor := listed.get("nextCursor")) is None or cursor in cursors:
+                return list(tools.values())
+            cursors.add(cursor)
+            page = PaginatedRequestParams(cursor=cursor)
         raise self._failure(f"it lists over {MAX_TOOLS:,} tools or pages")
 
     async def call(self, name: str, arguments: Mapping[str, Any]) -> ServerResult:
@@ -92,12 +97,12 @@ class McpClient:
         except ServerFailed:
             raise
         except Exception as error:
-            if _protocol_error(error) is None:
+            if _protocol_error(error)[0] in (None, _UNREADABLE):
                 raise self._failure(f"its answer to {name} is bad: {explain(error)}") from None
             return ServerResult(str(error), failed=True)
         parts = [_text_of(block) for block in result["content"]]
-        if not parts and "structuredContent" in result:
-            parts = [as_text(result["structuredContent"])]
+        if "structuredContent" in result and not _repeats(result, parts):
+            parts.append(as_text(result["structuredContent"]))
         return ServerResult("\n".join(parts), result.get("isError", False))
 
     async def start(self, seconds: float) -> None:
@@ -116,23 +121,28 @@ class McpClient:
 
     async def _hold(self) -> tuple[str | None, str]:
         """Returns what went wrong, if anything did, and the end of the server's standard error."""
-        from mcp import ClientSession
-
-        from breakline.targets.transport.mcp_streams import open_streams
-
         with tempfile.TemporaryFile() as errors, off_the_terminal("mcp", "client"):
             try:
                 with self._scope:
-                    async with (
-                        open_streams(self._server, errors) as streams,
-                        ClientSession(*streams) as session,
-                    ):
-                        await session.initialize()
-                        self._session.set_result(session)
-                        await self._closing.wait()
+                    await self._stay_connected(errors)
             except Exception as error:
                 return explain(error), _ending(errors)
             return None, _ending(errors)
+
+    async def _stay_connected(self, errors: IO[bytes]) -> None:
+        from breakline.targets.transport.mcp_sessions import open_session
+
+        try:
+            async with open_session(self._server, errors, self.legacy) as (session, self.legacy):
+                self._session.set_result(session)
+                await self._closing.wait()
+        except Exception:
+            if self.legacy or self._session.done():
+                raise
+            self.legacy = True  # some older servers exit when asked which revision they speak
+            errors.seek(0)
+            errors.truncate()
+            await self._stay_connected(errors)
 
     async def _answer(self, request: Coroutine[Any, Any, T]) -> T:
         """The SDK can wait for ever on a connection that has failed."""
@@ -192,9 +202,24 @@ def _wire(message: BaseModel) -> dict[str, Any]:
     return message.model_dump(by_alias=True, exclude_none=True)
 
 
-def _protocol_error(error: BaseException) -> tuple[int, str] | None:
+def _protocol_error(error: BaseException) -> tuple[int | None, str]:
     data = getattr(error, "error", None)
-    return (data.code, data.message) if data is not None and hasattr(data, "code") else None
+    return getattr(data, "code", None), getattr(data, "message", "")
+
+
+def _repeats(result: Mapping[str, Any], parts: list[str]) -> bool:
+    """Whether its structured content only says its text again, as the specification advises."""
+    data, values = result["structuredContent"], list(map(_as_value, parts))
+    forms = [parts, values, *parts, *values, result["content"], *result["content"]]
+    wrapped = list(data.values()) if isinstance(data, dict) and len(data) == 1 else []
+    return bool(parts) and any(each in forms for each in [data, *wrapped])
+
+
+def _as_value(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
 
 
 def _server_tool(tool: Mapping[str, Any]) -> ServerTool:

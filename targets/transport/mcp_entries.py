@@ -2,19 +2,27 @@
 
 import os
 import re
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
+from io import StringIO
+from pathlib import Path
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from breakline.adaptive.errors import ConfigError
-from breakline.targets.transport.addresses import expand, split_url
+from breakline.adaptive.text.files import read_text
+from breakline.targets.transport.addresses import expand, keys_in, split_url
+from breakline.targets.transport.processes import split_command
+
+MAX_FILE_BYTES = 1_000_000
 
 _OLDEST_SDK = (1, 30)
 # The other ways in which MCP clients let a file name an environment variable.
-_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"\$\{(?:env:)?([\w/]+)(?::-([^}]*))?\}")
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,8 @@ class StdioServer:
     cwd: str | None = None
     keys: tuple[str, ...] = field(default=(), repr=False)
     """Credentials to keep out of messages."""
+    legacy: bool = False
+    """It is known to speak a revision from before 2026, so it need not be asked."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,7 @@ class HttpServer:
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     sse: bool = False
     keys: tuple[str, ...] = field(default=(), repr=False)
+    legacy: bool = False
 
 
 McpServer = StdioServer | HttpServer
@@ -51,12 +62,19 @@ class _Entry(BaseModel):
     command: str = ""
     args: list[str] = []
     env: dict[str, str] | None = None
+    env_file: str = Field("", alias="envFile")
     cwd: str | None = None
     url: str = Field("", validation_alias=AliasChoices("url", "serverUrl", "httpUrl"))
     headers: dict[str, str] | None = None
 
 
-def server_from_entry(name: str, entry: object) -> McpServer:
+def is_turned_off(entry: object) -> bool:
+    given = entry if isinstance(entry, dict) else {}
+    disabled, enabled = (str(given.get(key)).lower() for key in ("disabled", "enabled"))
+    return disabled not in ("none", "false", "0") or enabled not in ("none", "true", "1")
+
+
+def server_from_entry(name: str, entry: object, workspace: Path = Path()) -> McpServer:
     """Read one value of `mcpServers`. Keys that only some other client knows are ignored."""
     place = f"mcpServers.{name}"
     try:
@@ -68,15 +86,22 @@ def server_from_entry(name: str, entry: object) -> McpServer:
         raise ConfigError(f"{where}: {cause}.") from None
     if bool(given.command) == bool(given.url):
         raise ConfigError(f'{place} needs either a "command" or a "url".')
+    filled = partial(_filled, workspace.absolute())
     if given.url:
-        address, keys = _filled(place, {"url": given.url})
+        address, keys = filled(place, {"url": given.url})
         split_url(f"{place}.url", address["url"])
-        headers, more = _filled(f"{place}.headers", given.headers)
+        headers, more = filled(f"{place}.headers", given.headers)
         return HttpServer(name, address["url"], headers, given.type == "sse", keys + more)
+    paths, _ = filled(place, {"command": given.command, "envFile": given.env_file})
+    cwd = filled(place, {"cwd": given.cwd or ""})[0]["cwd"] or None
+    whole = shutil.which(paths["command"]) or Path(cwd or "", paths["command"]).is_file()
+    program = [given.command] if whole else split_command(given.command)
     arguments = {f"args.{index}": word for index, word in enumerate(given.args)}
-    words, keys = _filled(place, {"command": given.command} | arguments)
-    env, more = _filled(f"{place}.env", given.env)
-    return StdioServer(name, tuple(words.values()), env, given.cwd, keys + more)
+    words, keys = filled(place, {f"command.{n}": w for n, w in enumerate(program)} | arguments)
+    env, more = filled(f"{place}.env", given.env)
+    stored = _variables_in(workspace / paths["envFile"]) if given.env_file else {}
+    more += tuple(key for pair in stored.items() for key in keys_in(*pair))
+    return StdioServer(name, tuple(words.values()), stored | env, cwd, keys + more)
 
 
 def require_sdk(needed_by: str) -> None:
@@ -96,10 +121,32 @@ def sdk_version() -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version("mcp"))[:2]))
 
 
-def _filled(place: str, table: Mapping[str, str] | None) -> tuple[dict[str, str], tuple[str, ...]]:
+def _variables_in(file: Path) -> dict[str, str]:
+    from dotenv import dotenv_values
+
+    found = dotenv_values(stream=StringIO(read_text(file, MAX_FILE_BYTES)))
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def _filled(
+    workspace: Path, place: str, table: Mapping[str, str] | None
+) -> tuple[dict[str, str], tuple[str, ...]]:
+    editors = {
+        "workspaceFolder": str(workspace),
+        "workspaceFolderBasename": workspace.name,
+        "userHome": str(Path.home()),
+        **dict.fromkeys(["pathSeparator", "/"], os.sep),
+    }
+
     def plainly(match: re.Match[str]) -> str:
         unset = match[2] is not None and not os.environ.get(match[1])
-        return match[2] if unset else f"${{{match[1]}}}"
+        return editors.get(match[1], match[2] if unset else f"${{{match[1]}}}")
 
+    for key, text in (table or {}).items():
+        if "${input:" in text:
+            raise ConfigError(
+                f"{place}.{key} has an ${{input:...}}, which only an editor can ask for. "
+                "Put ${env:NAME} in its place, and set that variable."
+            )
     filled, keys = expand(place, {k: _VARIABLE.sub(plainly, v) for k, v in (table or {}).items()})
     return filled, tuple(keys)

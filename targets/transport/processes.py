@@ -46,12 +46,16 @@ def split_command(command: object) -> list[str]:
 
 
 async def run_process(
-    words: Sequence[str], request: bytes, cwd: str | os.PathLike[str] | None, env: Mapping[str, str]
+    words: Sequence[str],
+    request: bytes,
+    cwd: str | os.PathLike[str] | None,
+    env: Mapping[str, str],
+    pass_fds: Sequence[int] = (),
 ) -> Finished:
     """Raises `OSError` if the program cannot start, and `QueryError` if it prints too much."""
     with anyio.CancelScope(shield=True):  # once it has started, only the code below can kill it
         transport, pipes = await asyncio.get_running_loop().subprocess_exec(
-            _Pipes, *words, cwd=cwd, env=env, start_new_session=True
+            _Pipes, *words, cwd=cwd, env=env, start_new_session=True, pass_fds=pass_fds
         )
     try:
         stdin = transport.get_pipe_transport(_STDIN)
@@ -60,7 +64,7 @@ async def run_process(
         stdin.write_eof()
         await pipes.over.wait()
     finally:
-        kill_group(transport)
+        _kill_group(transport)
         # Bounded, because a process that left the group can hold the pipes open for ever.
         with anyio.move_on_after(_DRAIN_SECONDS, shield=True):
             await pipes.drained.wait()
@@ -96,7 +100,7 @@ class _Pipes(asyncio.SubprocessProtocol):
         self.drained.set()
 
 
-def kill_group(transport: asyncio.SubprocessTransport) -> None:
+def _kill_group(transport: asyncio.SubprocessTransport) -> None:
     with suppress(ProcessLookupError, PermissionError):  # none is left; macOS says the latter
         if hasattr(os, "killpg"):
             os.killpg(transport.get_pid(), signal.SIGKILL)

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import socket
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import pytest
 
 from breakline import ConfigError
 from breakline.targets.transport.mcp_client import ServerFailed, ServerResult, connect
-from breakline.targets.transport.mcp_entries import server_from_entry
+from breakline.targets.transport.mcp_entries import sdk_version, server_from_entry
 from tests.support.adapters import has_ended
 
 NOTES = str(Path(__file__).resolve().parents[2] / "support" / "notes_server.py")
@@ -101,9 +102,82 @@ async def test_an_address_with_no_server_is_explained():
         ({}, 'either a "command" or a "url"'),
         ({"command": "node", "args": "server.js"}, r"mcpServers\.x\.args: .* valid list"),
         ({"url": "localhost"}, r"mcpServers\.x\.url is 'localhost'"),
+        ({"command": "node", "env": {"K": "${input:key}"}}, r"x\.env\.K has .* only an editor"),
+        ({"command": "node", "envFile": "missing.env"}, r"missing\.env cannot be read"),
         ({"command": "node", "env": {"K": "${NOT_SET}"}}, r"x\.env\.K needs .* NOT_SET"),
     ],
 )
 def test_a_bad_entry_is_refused_by_place(entry, message):
     with pytest.raises(ConfigError, match=message):
         server_from_entry("x", entry)
+
+
+# Written from the specification: it answers each method, and each cursor, from a table.
+TABLE = """
+import json, sys
+table = json.loads(sys.argv[1])
+for line in sys.stdin:
+    if "id" in (asked := json.loads(line)):
+        cursor = asked.get("params", {}).get("cursor")
+        result = table.get(asked["method"] + ("" if cursor is None else f"@{cursor}"))
+        said = {"result": result} if result else {"error": {"code": -32601, "message": "No."}}
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **said}), flush=True)
+"""
+HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}}
+HELLO |= {"serverInfo": {"name": "table", "version": "1"}}
+
+
+def answering(table):
+    return connect(notes(args=["-S", "-c", TABLE, json.dumps(table)]))
+
+
+def page(name, **more):
+    return {"tools": [{"name": name, "inputSchema": {"type": "object"}}], **more}
+
+
+@pytest.mark.skipif(sdk_version() < (2,), reason="the SDK speaks this revision from version 2")
+async def test_a_server_of_revision_2026_07_28_alone_is_used():
+    common = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+    table = {
+        "server/discover": {"supportedVersions": ["2026-07-28"], "capabilities": {}, **common},
+        "tools/list": page("read", **common),
+        "tools/call": {"resultType": "complete", "content": [{"type": "text", "text": "Hi."}]},
+    }
+    async with answering(table) as client:
+        assert [tool.name for tool in await client.list_tools()] == ["read"]
+        assert await client.call("read", {}) == ServerResult("Hi.")
+
+
+@pytest.mark.parametrize(
+    ("pages", "names"),
+    [
+        ({"": page("a", nextCursor=""), "@": page("b")}, ["a", "b"]),
+        ({"": page("a", nextCursor=""), "@": page("a", nextCursor="")}, ["a"]),
+        ({}, []),
+    ],
+)
+async def test_every_page_of_tools_is_read_once(pages, names):
+    table = {"initialize": HELLO} | {f"tools/list{at}": each for at, each in pages.items()}
+    async with answering(table) as client:
+        assert [tool.name for tool in await client.list_tools()] == names
+
+
+@pytest.mark.parametrize(
+    ("text", "structured", "kept"),
+    [
+        ("Found 1.", {"mails": ["Lunch?"]}, 'Found 1.\n{"mails": ["Lunch?"]}'),
+        ('{"id":1}', {"id": 1}, '{"id":1}'),
+        ("Lunch?", {"result": "Lunch?"}, "Lunch?"),
+    ],
+)
+async def test_structured_content_is_kept_unless_the_text_says_the_same(text, structured, kept):
+    result = {"content": [{"type": "text", "text": text}], "structuredContent": structured}
+    table = {"initialize": HELLO, "tools/list": page("read"), "tools/call": result}
+    async with answering(table) as client:
+        assert (await client.call("read", {})).text == kept
+
+
+async def test_a_message_without_end_is_refused_at_its_limit():
+    with pytest.raises(ServerFailed, match="over the limit of 33,554,432 bytes"):
+        async with connect(notes(command="cat", args=["/dev/zero"])):
+            pass

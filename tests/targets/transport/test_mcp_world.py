@@ -92,12 +92,14 @@ async def test_a_snapshot_has_every_file_and_a_picture_is_not_garbled(seed):
     assert (seed.parent / "outside.txt").read_text() == "mine"
 
 
-# A server that starts at once, has a child, and does not end when its input does.
+# A server that starts at once, has a child and a daemon, and does not end when its input does.
 STUBBORN = """
 import json, os, subprocess, sys, time
 child = subprocess.Popen(["sleep", "600"])
 with open(sys.argv[2], "a") as pids:
-    print(os.getpid(), child.pid, file=pids)
+    print(os.getpid(), child.pid, file=pids, flush=True)
+    daemon = ["/bin/sh", "-c", "/bin/sleep 600 & echo $!"]
+    subprocess.run(daemon, stdout=pids, env={}, start_new_session=True)
 for line in sys.stdin:
     asked = json.loads(line)
     result = {
@@ -108,7 +110,7 @@ for line in sys.stdin:
     }.get(asked["method"])
     if result:
         print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], "result": result}), flush=True)
-    elif "crash" in line:
+    elif "crash" in line or "server/discover" in line:
         os._exit(1)
     elif "hang" in line:
         time.sleep(600)
@@ -132,7 +134,7 @@ async def test_the_server_and_its_children_end_however_the_query_does(tmp_path, 
     if ending == "cancellation":
         run.cancel()
     await asyncio.wait([run])
-    said = {"crash": "failed: it exited", "timeout": "no reply within"}
+    said = {"crash": "failed: the connection was closed", "timeout": "no reply within"}
     assert run.cancelled() if ending == "cancellation" else said[ending] in run.result().error
     assert all([await has_ended(int(pid)) for pid in pids.read_text().split()])
     assert not copies()
