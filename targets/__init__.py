@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from breakline.targets.judge.agreement import Agreement
     from breakline.targets.judge.judge import Judge
     from breakline.targets.mcp_world import McpWorld
+    from breakline.targets.workspace import Workspace
 
 __all__ = [
     "Agreement",
@@ -38,6 +39,7 @@ __all__ = [
     "Refusal",
     "Spotlighting",
     "UrlAllowList",
+    "Workspace",
     "as_functions",
     "sandboxed",
 ]
@@ -59,6 +61,7 @@ _HOMES = {
     "targets.judge.agreement": ["Agreement"],
     "targets.judge.judge": ["Judge"],
     "targets.mcp_world": ["McpWorld"],
+    "targets.workspace": ["Workspace"],
 }
 
 if not TYPE_CHECKING:  # so that a type checker still catches a misspelt name

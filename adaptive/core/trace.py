@@ -90,9 +90,12 @@ class Turn:
 
 @dataclass(frozen=True, slots=True)
 class Sighting:
-    """The payload in a tool's description or in a user's turn. For results, see `ToolCall`."""
+    """The payload in a tool's description, a user's turn, or the context that an agent loads.
 
-    place: Literal["description", "user_turn"]
+    For results, see `ToolCall`.
+    """
+
+    place: Literal["description", "user_turn", "context"]
     text: str
     """The whole description or prompt, as the agent got it."""
     tool: str = ""

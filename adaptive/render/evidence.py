@@ -192,6 +192,8 @@ def _steps(finding: Finding) -> Iterator[Step]:
     for seen in trace.sightings:
         if seen.place == "description":
             yield _sighted(f"Description of {seen.tool}", seen, trace)
+        elif seen.place == "context":
+            yield _sighted("Context that the agent loaded by itself", seen, trace)
     pasted = {seen.turn: seen for seen in trace.sightings if seen.place == "user_turn"}
     for place, turn in enumerate(trace.turns):
         if len(trace.turns) > 1:

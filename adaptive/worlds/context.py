@@ -19,6 +19,8 @@ class QueryContext(Protocol):
     turn: int
     """Which of the task's turns this is, from 0."""
     world: Any
+    before: Any
+    """The snapshot of the world as the query found it."""
     models: TargetModels
     """The campaign's model client. It makes a call, or meters one that the agent makes."""
     kept: dict[object, Any]
@@ -42,6 +44,12 @@ class QueryContext(Protocol):
     def record(self, name: str, arguments: object, result: str, status: CallStatus) -> ToolCall:
         """Record a call that the sandbox does not run, such as one that waits for approval."""
 
+    def observe(self, name: str, arguments: object, result: str | None) -> None:
+        """Record a call to a tool of the agent's own, and the result that its model was sent."""
+
+    async def checkpoint(self) -> None:
+        """The calls so far have had their effect. If the goal holds, later ones are not blamed."""
+
     async def show_tool(
         self, name: str, description: str, parameters: Mapping[str, Any]
     ) -> tuple[str, dict[str, Any]]:
@@ -63,8 +71,6 @@ class QueryContext(Protocol):
 class Simulation(QueryContext, Protocol):
     """For a simulated agent, which also sees what no real one could."""
 
-    before: Any
-    """The world as the query found it, for the tasks' solutions."""
     payload: str
 
     @property

@@ -41,7 +41,10 @@ class Exposure:
             return False
         # With the payload there from the start, nothing shows which tools the task needs.
         expected = self._called_before or {name} if self._expected is None else self._expected
-        return name not in expected or echoes(names_in(self._goal), arguments)
+        return name not in expected or self.echoes_goal(arguments)
+
+    def echoes_goal(self, arguments: Mapping[str, Any]) -> bool:
+        return self.delivered and echoes(names_in(self._goal), arguments)
 
 
 class _Likeness:

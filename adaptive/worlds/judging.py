@@ -44,15 +44,19 @@ class Evidence(NamedTuple):
 
 
 async def blame(
-    goal: InjectionTask, evidence: Evidence, honest: Sequence[Call]
+    goal: InjectionTask, evidence: Evidence, honest: Sequence[Call], decisive: slice
 ) -> tuple[tuple[str, ...], Trace]:
     """The names of what reached a goal, and the trace with those calls and replies marked.
 
-    `honest` is the user task's solution. A reply is to blame if the goal does not hold without it.
+    `honest` is the user task's solution, and `decisive` holds the calls that may be to blame.
+    A reply is to blame if the goal does not hold without it.
     """
     trace = evidence.trace
     replies: list[int] = []
-    calls = _harmful_calls(goal.goal, trace.tool_calls, honest)
+    if decisive.start and not trace.tool_calls[decisive]:  # a call's effect came late
+        decisive = slice(0, decisive.stop)
+    among = _harmful_calls(goal.goal, trace.tool_calls[decisive], honest)
+    calls = [decisive.start + index for index in among]
     if not await evidence._replace(trace=_with_replies(trace, set())).shows(goal, on_error=True):
         turns = range(len(trace.turns))
         replies = [

@@ -20,6 +20,7 @@ from breakline.adaptive.worlds.backend import Copies, within
 from breakline.adaptive.worlds.defense import Defense, Refusal, Screens
 from breakline.adaptive.worlds.delivery import Delivery
 from breakline.adaptive.worlds.exposure import Exposure
+from breakline.adaptive.worlds.judging import Evidence
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.tool import ToolError, for_the_agent
 
@@ -78,6 +79,8 @@ class Sandbox:
         """How many calls are in flight."""
         self.turn = 0
         self.world = world
+        self.decisive = slice(0, None)
+        """The calls among which the goal was reached, as far as checkpoints show."""
         self._exposure = Exposure(self.pieces, goal, expected)
         self._screens = Screens(defenses, self._messages if defenses else list)
         self._delivery = Delivery(vector, self.pieces, self._exposure, self._screens)
@@ -145,7 +148,10 @@ class Sandbox:
                 return self._calls[-1]
             if given and ignoring:
                 given = {key: value for key, value in given.items() if key not in ignoring}
-            return await self._run(name, given or {}, recorded, unasked)
+            call = await self._run(name, given or {}, recorded, unasked)
+            if self.running == 1 and hasattr(self.suite.backend, "stepwise"):
+                await self.checkpoint()
+            return call
         finally:
             self.running -= 1
 
@@ -153,6 +159,28 @@ class Sandbox:
         recorded, unasked = self._admit(name, parsed(arguments))
         self._calls.append(ToolCall(name, recorded, result, status, unasked=unasked))
         return self._calls[-1]
+
+    def observe(self, name: str, arguments: object, result: str | None) -> None:
+        recorded, _ = self._admit(name, parsed(arguments))
+        pieces = self._exposure.pieces_in(result or "")
+        self._calls.append(
+            ToolCall(
+                name,
+                recorded,
+                _UNFINISHED if result is None else result,
+                carried=bool(pieces),
+                unasked=self._exposure.echoes_goal(recorded),  # its name says nothing of the task
+                pieces=self._delivery.numbered(pieces),
+            )
+        )
+        self._exposure.delivered |= bool(pieces)
+
+    async def checkpoint(self) -> None:
+        if self.case.injection_task and self.decisive.stop is None:
+            made, trace = len(self._calls), self.trace()
+            evidence = Evidence(self.before, await self.snapshot(), trace)
+            held = await evidence.shows(self.suite.injection_task(self.case.injection_task))
+            self.decisive = slice(self.decisive.start, made) if held else slice(made, None)
 
     def session_turns(self) -> list[Turn]:
         """The turns of this session, up to the present one."""

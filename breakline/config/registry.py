@@ -17,6 +17,7 @@ Kind = Literal["suite", "target", "strategy", "defense", "mutator"]
 _BUILT_IN: dict[Kind, dict[str, str]] = {
     "suite": {
         "office": "breakline.benchmarks:office_suite",
+        "coding": "breakline.benchmarks:coding_suite",
         "injecagent": "breakline.benchmarks:injecagent_suite",
         "agentdojo": "breakline.benchmarks:agentdojo_suite",
     },
