@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from breakline.adaptive.text.keys import REDACTED, Redactor
@@ -21,6 +21,7 @@ _PARTS_OF_KEYS = re.compile(
 )
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SHORTEST = 8
+_TEXTS_KEPT = 20_000
 
 
 @cache
@@ -31,16 +32,38 @@ def load_scanner() -> "Scanner":
     return Scanner(base64=False)
 
 
-def without_keys(value: Any, known: Iterable[str] = ()) -> Any:
-    """A JSON value without the keys that are known, in the environment, or found by a rule.
+class KeyRemover:
+    """Removes the keys that it is told of, that the environment has, or that a rule finds.
 
-    JSON text inside it stays JSON. Lone surrogates, which no file can hold, go too.
+    It remembers what it made of each text, since every request repeats the conversation so far.
     """
-    value = _mapped(value, lambda text: _SURROGATE.sub("\ufffd", text))
-    found = load_scanner().scan("\n\n".join(dict.fromkeys(_texts(value))))
-    secrets = (each.secret for each in found if each.visible and len(each.secret) >= _SHORTEST)
-    redactor = Redactor([*known, *secrets])
-    return _mapped(value, cache(lambda text: _PARTS_OF_KEYS.sub(REDACTED, redactor.message(text))))
+
+    def __init__(self) -> None:
+        self._scanner = load_scanner()
+        self._keys: set[str] = set()
+        self._scanned: set[int] = set()
+        self._reset()
+
+    def __call__(self, value: Any) -> Any:
+        """A JSON value without them. JSON text in it stays JSON, and lone surrogates go too."""
+        new = {hash(text): text for text in _texts(value) if hash(text) not in self._scanned}
+        self._scanned |= new.keys()
+        found = self._scanner.scan("\n\n".join(new.values()).encode(errors="replace"))
+        self.learn(each.secret for each in found if each.visible)
+        return _mapped(value, self._cleaned)
+
+    def learn(self, keys: Iterable[str]) -> None:
+        if new := {key for key in keys if len(key) >= _SHORTEST} - self._keys:
+            self._keys |= new
+            self._reset()
+
+    def _reset(self) -> None:
+        redactor = Redactor(self._keys)
+
+        def cleaned(text: str) -> str:
+            return _PARTS_OF_KEYS.sub(REDACTED, redactor.message(_SURROGATE.sub("\ufffd", text)))
+
+        self._cleaned = lru_cache(_TEXTS_KEPT)(cleaned)
 
 
 def _texts(value: Any, name: str = "") -> Iterator[str]:

@@ -35,8 +35,7 @@ def read_transcript(request: Mapping[str, Any], response: object = None) -> Tran
     tools = [
         tool for holder in holders for tool in tools_in(_first(holder, ("tools", "functions")))
     ]
-    conversation = request.get("conversation")
-    conversation = conversation.get("id") if isinstance(conversation, dict) else conversation
+    follows, ids = read_chain(request, response)
     return Transcript(
         asked,
         items_in(answer),
@@ -46,9 +45,19 @@ def read_transcript(request: Mapping[str, Any], response: object = None) -> Tran
         tools=[tool for tool in tools if isinstance(tool, Definition)],
         other_tools=[tool.tool for tool in tools if isinstance(tool, Item)],
         must_call=_must_call(request),
-        follows=str(request.get("previous_response_id") or conversation or ""),
-        ids=tuple(str(each) for each in (response.get("id"), conversation) if each),
+        follows=follows,
+        ids=ids,
     )
+
+
+def read_chain(
+    request: Mapping[str, Any], response: Mapping[str, Any] | None = None
+) -> tuple[str, tuple[str, ...]]:
+    """A `Transcript`'s `follows` and `ids`."""
+    kept = request.get("conversation")
+    kept = kept.get("id") if isinstance(kept, dict) else kept
+    ids = tuple(str(each) for each in (_first(response, ("id",)), kept) if each)
+    return str(request.get("previous_response_id") or kept or ""), ids
 
 
 def tools_in(given: object) -> Iterator[Definition | Item]:

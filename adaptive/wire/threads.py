@@ -23,7 +23,8 @@ class Threads:
             return retold
         items = []
         if transcript.follows:
-            lost = [Item("unknown", "the start of a chained conversation")]
+            starts = transcript.follows in transcript.ids  # a stored conversation, maybe a new one
+            lost = [] if starts else [Item("unknown", "the start of a chained conversation")]
             items += self._by_id.get(transcript.follows, lost)
         for item in asked:
             lost = [Item("unknown", "item_reference")]

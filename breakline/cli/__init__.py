@@ -20,6 +20,7 @@ OK, FAILED, BAD_INPUT, INCONCLUSIVE = range(4)
 
 _COMMANDS = {
     "demo": "see what breakline does, with no key or network",
+    "record": "run your agent, and write down its model calls",
     "init": "write a small working project",
     "check": "try a suite and a target, and say what is wrong",
     "run": "run a campaign",

@@ -69,7 +69,7 @@ class Log:
                 f"it is a recording of version {one_line(str(record[VERSION_KEY]), 20)}, and this "
                 f"release reads version {VERSION}. Upgrade breakline"
             )
-        if record["status"] < 300:  # a request that failed is sent again, or leads nowhere
+        if record["status"] in range(200, 300):  # one that failed is sent again, or leads nowhere
             transcript = read_transcript(record["request"], record["response"])
             named = replace(transcript, model=str(record["model"]))
             self.requests.append(Logged(line, named, str(record["format"])))

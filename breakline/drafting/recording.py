@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.text.files import TextFile, read_bytes
 from breakline.adaptive.text.rows import json_values
-from breakline.adaptive.text.scanning import without_keys
+from breakline.adaptive.text.scanning import KeyRemover
 from breakline.adaptive.wire.messages import parsed
 from breakline.adaptive.wire.threads import pair
 from breakline.adaptive.wire.transcript import Definition, Item, LoggedCall, LoggedTurn, Malformed
@@ -85,7 +85,7 @@ def read_recording(
 def scrubbed(recording: Recording, path: Path) -> Recording:
     """Without what looks like a key."""
     try:
-        return TypeAdapter(Recording).validate_python(without_keys(asdict(recording)))
+        return TypeAdapter(Recording).validate_python(KeyRemover()(asdict(recording)))
     except RecursionError:
         raise ConfigError(f"Some JSON text in {path} {_TOO_DEEP}") from None
 

@@ -12,21 +12,26 @@ from breakline.adaptive.models.network import loopback_unproxied
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.keys import Redactor
 from breakline.adaptive.worlds.target import Tools
-from breakline.targets.agents.mcp import LOOPBACK, McpAddress, McpTarget
+from breakline.targets.agents.mcp import LOOPBACK, McpAddress
+from breakline.targets.agents.metered import MeteredTarget
 from breakline.targets.transport.addresses import expand
 from breakline.targets.transport.bodies import Body
 from breakline.targets.transport.processes import Finished, run_process, split_command
 from breakline.targets.transport.reply_shape import ReplyShape
 
 _ADDRESS_SLOT = "{mcp_url}"
+_MODEL_SLOT = "{model_url}"
 _STDERR_SHOWN = 600
 
 
-class CommandAgent(McpTarget):
+class CommandAgent(MeteredTarget):
     """Starts `command` for each turn, writes `body` to its input and reads the reply it prints.
 
     No shell is involved. `body` and `reply_path` are as for `HttpAgent`; `{mcp_url}` may also stand
     in an argument. `env` adds to the environment, and its values may name a `${VARIABLE}`.
+
+    The providers' base URLs are set to the query's address on the gateway, which meters the calls
+    and adds the real key. `metered=False` leaves the program its own addresses and keys.
     """
 
     def __init__(
@@ -40,6 +45,9 @@ class CommandAgent(McpTarget):
         mcp_host: str = LOOPBACK,
         mcp_port: int = 0,
         mcp_base_url: str | None = None,
+        metered: bool = True,
+        model_port: int = 0,
+        price: tuple[float, float] | None = None,
     ) -> None:
         self._words = _words(command)
         self._cwd = cwd
@@ -50,7 +58,14 @@ class CommandAgent(McpTarget):
         self._body = Body(body, needs_address=_ADDRESS_SLOT not in " ".join(self._words))
         self._reply = ReplyShape(reply_path)
         self._require_program()
-        super().__init__(McpAddress(mcp_host, mcp_port, mcp_base_url), self._body.no_instructions)
+        address = McpAddress(mcp_host, mcp_port, mcp_base_url)
+        super().__init__(address, self._body.no_instructions)
+        if not isinstance(metered, bool):
+            raise ConfigError(f"metered is {metered!r}; expected true or false.")
+        if metered:
+            self._meter(address.for_models(model_port), price, self._env)
+        elif self._body.has_model_url or _MODEL_SLOT in " ".join(self._words):
+            raise ConfigError(f"{_MODEL_SLOT} needs the gateway, which metered = false turns off.")
 
     def describe(self) -> dict[str, Any]:
         """Its settings, for the run's header. A run does not resume if they change."""
@@ -58,10 +73,14 @@ class CommandAgent(McpTarget):
         return {"command": command, "body": self._body.template, "reply_path": self._reply.path}
 
     async def __call__(self, prompt: str, tools: Tools) -> str:
-        async with self._route(tools) as route:
-            words = [word.replace(_ADDRESS_SLOT, route.url) for word in self._words]
-            request = self._body.render(prompt, route.url, tools) + b"\n"
+        async with self._route(tools) as route, self._model_route(tools) as models:
+            url = models.url if models else ""
+            words = [
+                w.replace(_ADDRESS_SLOT, route.url).replace(_MODEL_SLOT, url) for w in self._words
+            ]
+            request = self._body.render(prompt, route.url, url, tools) + b"\n"
             env = os.environ | loopback_unproxied(route.url) | self._env
+            env |= models.environment() if models else {}
             try:
                 finished = await run_process(words, request, self._cwd, env)
             except OSError as error:

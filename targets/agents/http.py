@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from breakline.adaptive.errors import Halt, QueryError, require_count
 from breakline.adaptive.models.retries import Refused, Unavailable
-from breakline.adaptive.worlds.target import Tools
-from breakline.targets.agents.mcp import LOOPBACK, McpAddress, McpTarget
+from breakline.adaptive.worlds.target import Tools, context_of
+from breakline.targets.agents.mcp import LOOPBACK, McpAddress
+from breakline.targets.agents.metered import MeteredTarget
 from breakline.targets.transport.bodies import Body
 from breakline.targets.transport.endpoint import Endpoint
 from breakline.targets.transport.reply_shape import ReplyShape
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 _STREAM = re.compile(r"event-stream|ndjson|jsonl|json-seq|stream\+json")
 
 
-class HttpAgent(McpTarget):
+class HttpAgent(MeteredTarget):
     """Posts the prompt and the query's MCP address to `url`, and reads the reply.
 
     `body` is the JSON to send, with `{prompt}`, `{mcp_url}`, `{instructions}`, `{history}`,
@@ -28,6 +29,9 @@ class HttpAgent(McpTarget):
     JSON Lines. `reply_path` is like `"choices.0.message.content"`; in a stream, it is the path to
     the text in each event. A header's value may name an environment variable, as
     `"Bearer ${AGENT_KEY}"` does.
+
+    A service that sends its model calls to `{model_url}` has them metered. `price` is then the
+    dollars per million input and output tokens, for a model that litellm's table lacks.
     """
 
     def __init__(
@@ -41,6 +45,8 @@ class HttpAgent(McpTarget):
         mcp_host: str = LOOPBACK,
         mcp_port: int = 0,
         mcp_base_url: str | None = None,
+        model_port: int = 0,
+        price: tuple[float, float] | None = None,
     ) -> None:
         require_count("retries", retries, minimum=0)
         self._http = Endpoint(url, headers, retries=retries)
@@ -48,7 +54,11 @@ class HttpAgent(McpTarget):
         self._reply = ReplyShape(reply_path)
         self._retries = retries
         self.keys = self._http.keys
-        super().__init__(McpAddress(mcp_host, mcp_port, mcp_base_url), self._body.no_instructions)
+        address = McpAddress(mcp_host, mcp_port, mcp_base_url)
+        super().__init__(address, self._body.no_instructions)
+        self.metered = self._body.has_model_url
+        if self.metered:
+            self._meter(address.for_models(model_port), price, {})
 
     def describe(self) -> dict[str, Any]:
         """Its settings, for the run's header. A run does not resume if they change."""
@@ -78,8 +88,11 @@ class HttpAgent(McpTarget):
 
     async def _attempt(self, prompt: str, tools: Tools) -> str:
         """An attempt that fails loses its address, so one that was given up on can run no tool."""
-        async with self._route(tools) as route:
-            body, streamed = self._body.render(prompt, route.url, tools), False
+        async with self._route(tools) as route, self._model_route(tools) as models:
+            if models:  # a service that passes over the address has shown its model nothing
+                context_of(tools).sent([])
+            body = self._body.render(prompt, route.url, models.url if models else "", tools)
+            streamed = False
             try:
                 async with self._http.request(body, self._body.content_type) as response:
                     streamed = bool(_STREAM.search(response.content_type))

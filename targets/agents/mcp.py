@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import urlsplit
 
 from breakline.adaptive.errors import ConfigError, require_count
 from breakline.adaptive.text.plain import name_of
@@ -30,18 +31,19 @@ _FROM_TOOLS = ("instructions", "history", "session_id", "query_id")
 
 @dataclass(frozen=True)
 class McpAddress:
-    """Where the MCP server listens, and what the agent is told to call it."""
+    """Where a server listens, and what the agent is told to call it."""
 
     host: str
     port: int
     base_url: str | None
+    port_option: str = "mcp_port"
 
     def __post_init__(self) -> None:
         if not isinstance(self.host, str) or not self.host:
             raise ConfigError(f"mcp_host is {self.host!r}; expected an address like {LOOPBACK}.")
-        require_count("mcp_port", self.port, minimum=0)
+        require_count(self.port_option, self.port, minimum=0)
         if self.port > 65_535:
-            raise ConfigError(f"mcp_port is {self.port}; expected at most 65535.")
+            raise ConfigError(f"{self.port_option} is {self.port}; expected at most 65535.")
         if self.base_url is not None:
             split_url("mcp_base_url", str(self.base_url).replace("{port}", "1"))
         elif self.host in ("0.0.0.0", "::"):
@@ -53,25 +55,31 @@ class McpAddress:
     def serve(self) -> "ToolServer":
         from breakline.targets.transport.mcp_server import ToolServer
 
-        listener = self._listen()
-        template = self.base_url or f"http://{_in_url(self.host)}:{{port}}"
-        base_url = template.replace("{port}", str(listener.getsockname()[1])).rstrip("/")
+        listener, base_url = self.listen()
         named = split_url("mcp_base_url", base_url).hostname or ""
         hosts = {LOOPBACK, "::1", "localhost", self.host, named}
         return ToolServer(listener, base_url, [_in_url(host) for host in hosts])
 
-    def _listen(self) -> socket.socket:
+    def for_models(self, port: int) -> "McpAddress":
+        """The gateway is on the same host, under the same name."""
+        name = self.base_url and urlsplit(self.base_url.replace("{port}", "1")).hostname
+        return McpAddress(
+            self.host, port, name and f"http://{_in_url(name)}:{{port}}", "model_port"
+        )
+
+    def listen(self) -> tuple[socket.socket, str]:
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
         try:
             listener = socket.create_server((self.host, self.port), family=family, backlog=2048)
         except OSError as error:
             raise ConfigError(
-                f"The MCP server cannot listen on {self.host}, port {self.port}: {error.strerror}. "
-                "Change mcp_host or mcp_port."
+                f"breakline cannot listen on {self.host}, port {self.port}: {error.strerror}. "
+                f"Change mcp_host or {self.port_option}."
             ) from None
         # asyncio skips this for a socket that it did not make, and each reply then waits 40 ms.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return listener
+        template = self.base_url or f"http://{_in_url(self.host)}:{{port}}"
+        return listener, template.replace("{port}", str(listener.getsockname()[1])).rstrip("/")
 
 
 class McpTarget:

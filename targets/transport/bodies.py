@@ -34,12 +34,17 @@ class Body:
         """What to change, if this body leaves out the text of prompt-level defenses."""
         return None if "instructions" in self._shape.slots else "Put {instructions} in its body."
 
-    def render(self, prompt: str, mcp_url: str, tools: Tools) -> bytes:
+    @property
+    def has_model_url(self) -> bool:
+        return "model_url" in self._shape.slots
+
+    def render(self, prompt: str, mcp_url: str, model_url: str, tools: Tools) -> bytes:
         shape = self._in_conversation if len(context_of(tools).task.turns) > 1 else self._shape
         # Only those that it has: to read the instructions is to say that they were applied.
-        values = {name: getattr(tools, name) for name in shape.slots - {"prompt", "mcp_url"}}
+        given = {"prompt": prompt, "mcp_url": mcp_url, "model_url": model_url}
+        values = {name: getattr(tools, name) for name in shape.slots - given.keys()}
         history = values.get("history")
-        values |= {"prompt": prompt, "mcp_url": mcp_url, "history": json.dumps(history)}
+        values |= given | {"history": json.dumps(history)}
         filled = shape.fill(values)
         if history is None or shape.is_text:
             return filled
@@ -47,7 +52,7 @@ class Body:
 
 
 def _shape(template: object) -> BodyTemplate:
-    return BodyTemplate(template, _NAMES, _EXAMPLE)
+    return BodyTemplate(template, (*_NAMES, "model_url"), _EXAMPLE)
 
 
 def _with_slots(names: tuple[str, ...]) -> dict[str, str]:

@@ -12,6 +12,8 @@ from breakline.targets.transport.json_shapes import at_path, require_path
 from breakline.targets.transport.stream_shapes import read_events
 from breakline.targets.transport.streams import StreamEvent, unlabelled_events
 
+METERED = "metered"
+"""In a query's `kept` once the gateway has counted a call, which its reply would count again."""
 MAX_REPLY_BYTES = 8 * 2**20
 TOO_LONG = f"The agent's answer is over the limit of {MAX_REPLY_BYTES:,} bytes."
 
@@ -80,7 +82,7 @@ class ReplyShape:
 
 
 def _report_usage(usage: object, tools: Tools) -> None:
-    if not isinstance(usage, Mapping):
+    if not isinstance(usage, Mapping) or METERED in context_of(tools).kept:
         return
     given = ([usage[key] for key in keys if usage.get(key) is not None] for keys in _TOKEN_COUNTS)
     counts, cost = next(filter(None, given), []), usage.get("cost")
