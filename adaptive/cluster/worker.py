@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import os
+import pickle
 import signal
 import sys
 import threading
 from contextlib import suppress
 from types import MappingProxyType
+from typing import Any
 
 import dask.config
 import distributed
@@ -15,7 +17,7 @@ import distributed
 from breakline.adaptive.cluster.host import THREAD_NAME
 
 LOOPBACK = MappingProxyType(
-    {"host": "127.0.0.1", "protocol": "tcp", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
 )
 """Dask always opens an HTTP port. With `BARE`, it serves nothing."""
 BARE = MappingProxyType(
@@ -33,8 +35,10 @@ BARE = MappingProxyType(
 _TIDYING_SECONDS = 2.0
 
 
-async def _work(scheduler: str) -> None:
-    async with distributed.Worker(scheduler, nthreads=1, memory_limit=0, **LOOPBACK) as worker:
+async def _work(scheduler: str, security: Any) -> None:
+    async with distributed.Worker(
+        scheduler, nthreads=1, memory_limit=0, protocol="tls", security=security, **LOOPBACK
+    ) as worker:
         await worker.finished()
 
 
@@ -55,13 +59,13 @@ def _exit() -> None:
 
 
 def _main(scheduler: str) -> None:
-    driver = os.dup(0)
+    security, driver = pickle.load(sys.stdin.buffer), os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # a target that reads its input must not hang
     threading.Thread(target=_exit_with_driver, args=[driver], daemon=True).start()
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     dask.config.set(BARE)
     with asyncio.Runner() as runner:
-        runner.run(_work(scheduler))
+        runner.run(_work(scheduler, security))
         _exit()
 
 

@@ -1,13 +1,17 @@
 """Real worker processes, and real signals."""
 
+import asyncio
 import json
+import ssl
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
+from distributed import Security, rpc
 
 from breakline import load
 from tests.support.workers import campaign, logged, results, runs, yielding
@@ -43,7 +47,26 @@ def test_a_killed_worker_costs_queries_and_changes_no_result():
     assert not any(map(psutil.pid_exists, runs()))
 
 
-def test_a_killed_driver_leaves_no_worker_and_resumes(cli):
+async def answering(ports):
+    """Those at which Dask answers a client that has no certificate, or one of its own."""
+
+    async def answers(address, **security):
+        with suppress(Exception):
+            async with rpc(address, connection_args=security, timeout=1) as peer:
+                return await asyncio.wait_for(peer.identity(), 2)
+
+    trusting = Security.temporary().get_connection_args("client")["ssl_context"]
+    trusting.verify_mode = ssl.CERT_NONE
+    tries = [answers(f"tcp://127.0.0.1:{port}") for port in ports]
+    tries += [answers(f"tls://127.0.0.1:{port}", ssl_context=trusting) for port in ports]
+    return list(filter(None, await asyncio.gather(*tries)))
+
+
+async def test_a_cluster_with_no_certificate_answers_anyone(scheduler):
+    assert await answering([scheduler.port])
+
+
+def test_workers_serve_only_their_driver_and_end_when_it_is_killed(cli):
     Path("mine.py").write_text(
         "from tests.support.workers import logged\n"
         "async def agent(prompt, tools):\n"
@@ -58,6 +81,8 @@ def test_a_killed_driver_leaves_no_worker_and_resumes(cli):
             wait_until(lambda: not Path("hang-10").exists())
             family = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children()]
             sockets = [each for process in family for each in process.net_connections()]
+            listening = [each.laddr.port for each in sockets if each.status == "LISTEN"]
+            assert len(listening) >= 2 and not asyncio.run(answering(listening))
         finally:
             driver.kill()
     assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
