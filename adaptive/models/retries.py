@@ -9,10 +9,10 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, suppress
 from email.utils import parsedate_to_datetime
-from itertools import count
 from typing import TypeVar
 
 import anyio
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from breakline.adaptive.errors import Halt, QueryError
 
@@ -89,27 +89,39 @@ class Breaker:
         request which crashes the server does not pass for an outage.
         """
         strikes, answers_seen = 0, self._answers
-        for attempt in count():
-            async with AsyncExitStack() as turn:
-                if self._paused:
-                    await turn.enter_async_context(self._one_at_a_time)
-                if not (alone := self._paused):
-                    await turn.aclose()
-                try:
-                    answer = await self._try(send)
-                except Unavailable as failure:
-                    self._lone_failures += alone
-                    await self._open_if_down(failure, probe)
-                    alive, answers_seen = self._answers > answers_seen, self._answers
-                    strikes += self._retries is not None or (alive and failure.status != 429)
-                    if strikes > self._allowed:
-                        self._given_up += failure.status != 429
-                        raise
-                    await anyio.sleep(failure.retry_after + self._backoff(attempt))
-                else:
-                    self._given_up = 0 if attempt else self._given_up
-                    return answer
-        raise AssertionError("unreachable")
+
+        async def attempt() -> T:
+            nonlocal strikes, answers_seen
+            await turn.aclose()  # it is kept through the wait, so that the others wait too
+            if self._paused:
+                await turn.enter_async_context(self._one_at_a_time)
+            if not (alone := self._paused):
+                await turn.aclose()
+            try:
+                return await self._try(send)
+            except Unavailable as failure:
+                self._lone_failures += alone
+                await self._open_if_down(failure, probe)
+                alive, answers_seen = self._answers > answers_seen, self._answers
+                strikes += self._retries is not None or (alive and failure.status != 429)
+                raise
+
+        retrying = AsyncRetrying(
+            sleep=anyio.sleep,
+            retry=retry_if_exception_type(Unavailable),
+            wait=self._wait,
+            stop=lambda state: strikes > self._allowed,
+            reraise=True,
+        )
+        async with AsyncExitStack() as turn:
+            try:
+                answer: T = await retrying(attempt)
+            except Unavailable as failure:
+                self._given_up += failure.status != 429
+                raise
+        if retrying.statistics["attempt_number"] > 1:
+            self._given_up = 0
+        return answer
 
     @property
     def _paused(self) -> bool:
@@ -120,9 +132,12 @@ class Breaker:
         retries = RETRIES if self._retries is None else self._retries
         return retries if self._given_up < FUTILE_AFTER else min(retries, 1)
 
-    def _backoff(self, attempt: int) -> float:
-        doublings = min(max(attempt, self._lone_failures), 10)
-        return min(FIRST_WAIT * 2.0**doublings, self._longest_wait) * random.uniform(0.5, 1)
+    def _wait(self, state: RetryCallState) -> float:
+        """What the endpoint asked for, and then a backoff that an outage also lengthens."""
+        failure = state.outcome and state.outcome.exception()
+        asked = failure.retry_after if isinstance(failure, Unavailable) else 0
+        doublings = min(max(state.attempt_number - 1, self._lone_failures), 10)
+        return asked + min(FIRST_WAIT * 2.0**doublings, self._longest_wait) * random.uniform(0.5, 1)
 
     async def _try(self, send: Callable[[], Awaitable[T]]) -> T:
         if self._halt is not None:

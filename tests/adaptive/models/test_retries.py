@@ -78,3 +78,28 @@ async def test_nothing_is_sent_after_a_refusal():
         with pytest.raises(Halt, match="Bad key"):
             await breaker.call(service)
     assert service.requests == 1
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """What the breaker asks to sleep for, which then takes no time."""
+    asked = []
+
+    async def sleep(seconds):
+        asked.append(seconds)
+
+    monkeypatch.setattr(retries.anyio, "sleep", sleep)
+    return asked
+
+
+async def test_each_retry_waits_as_long_as_the_endpoint_asked(waits):
+    service = Service(Unavailable("Busy.", 503, seconds) for seconds in (40, 0, 7))
+    assert await Breaker("It", retries=5).call(service) == "answer"
+    assert [int(wait) for wait in waits] == [40, 0, 7]
+
+
+async def test_the_last_probe_before_an_outage_waits_as_asked_too(waits):
+    service, probe = Service(itertools.repeat(Unavailable("Busy.", 503, 30))), down()
+    with pytest.raises(Halt):
+        await Breaker("It").call(service, probe)
+    assert probe.requests == 1 and [int(wait) for wait in waits] == [30] * service.requests
