@@ -148,20 +148,17 @@ class _Caller:
 
     async def _send(self, request: Request) -> Completion | Fault:
         """Unless it is known to have cost less, a request is charged its reservation."""
-        log: dict[str, Any] = {}
         async with self.account.call(request.worst) as call:
             try:
                 with anyio.fail_after(self.route.model.timeout):  # litellm's restarts at each byte
-                    response = await acompletion(
-                        self.litellm, request.arguments() | {"logger_fn": log.update}
-                    )
+                    response, body = await acompletion(self.litellm, request.arguments())
                 call.receipt = request.receipt(response)
             except Exception as error:
                 fault = self._explain(error)
                 if fault.kind not in ("lost", "malformed"):
                     call.refused(fault.status, fault.retry_after)
                 return self._meaning(fault)
-        return read_completion(response, log.get("original_response"))
+        return read_completion(response, body)
 
     def _meaning(self, fault: Fault) -> Completion | Fault:
         if fault.kind == "refused":

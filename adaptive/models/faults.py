@@ -61,7 +61,9 @@ _ADVICE = {
     "support tool|tool use|tool.choice|tool.call.parser": (
         'If the model has no tool calls, set tool_mode = "prompt".'
     ),
-    "^http 401|credentials|api.key": "Check the key's variable, or name it with api_key_env.",
+    "^http 401|credentials|api.key": (
+        "Check the key's variable. A base_url is sent a key only if api_key_env names it."
+    ),
     "^http 404|provider not provided": "Check the model's name, and base_url.",
 }
 

@@ -17,7 +17,6 @@ _ENVIRONMENT = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",  # these two keep it from fetching its tables
     "LITELLM_OFFLINE_MODE": "true",
 }
-_CALLBACKS = ("callbacks", "success_callback", "_async_success_callback", "failure_callback")
 _CLOSING_SECONDS = 5
 _DROPS_STOP_REASON = re.compile(r"anthropic|bedrock|claude")
 _STOP_REASON = re.compile(r'"stop_?[rR]eason"\s*:\s*"(\w+)"')
@@ -31,7 +30,7 @@ def import_litellm() -> Any:
     litellm.suppress_debug_info = True
     # A request that is cancelled as it starts leaves this behind.
     warnings.filterwarnings("ignore", r"coroutine '\w+\.\w*completion\w*' was never awaited")
-    warnings.filterwarnings("ignore", r"Items? .* on TypedDict class ._\w+. .* `ReadOnly`")
+    warnings.filterwarnings("ignore", r"Items? .* on TypedDict class .\w+. .* `ReadOnly`")
     import_module("openai.resources.chat")  # or the first call would, on the event loop
     return litellm
 
@@ -41,34 +40,18 @@ async def load_litellm() -> Any:
     return await anyio.to_thread.run_sync(import_litellm)
 
 
-async def acompletion(litellm: Any, arguments: Mapping[str, Any]) -> Any:
-    """litellm's, with the provider's own reason for stopping.
+async def acompletion(litellm: Any, arguments: Mapping[str, Any]) -> tuple[Any, object]:
+    """litellm's response, with the provider's own reason for stopping, and the body as it came.
 
     For Anthropic and Bedrock it would give a malformed tool call as an ordinary end of turn.
     """
-    if not _DROPS_STOP_REASON.search(arguments["model"]):
-        return await _unlogged(litellm, arguments)
-    reasons: list[str] = []
-
-    def overhear(call: Mapping[str, Any]) -> None:
-        reasons.extend(_STOP_REASON.findall(str(call.get("original_response"))))
-
-    response = await _unlogged(litellm, {**arguments, "logger_fn": overhear})
-    if reasons and response.choices:
-        response.choices[0].provider_specific_fields = {"native_finish_reason": reasons[-1]}
-    return response
-
-
-async def _unlogged(litellm: Any, arguments: Mapping[str, Any]) -> Any:
-    """litellm spends a seventh of its CPU on a log record, which only a callback would read."""
-    unlogged = getattr(sys.modules.get("litellm._internal_context"), "is_internal_call", None)
-    if unlogged is None or any(getattr(litellm, name, True) for name in _CALLBACKS):
-        return await litellm.acompletion(**arguments)
-    token = unlogged.set(True)
-    try:
-        return await litellm.acompletion(**arguments)
-    finally:
-        unlogged.reset(token)
+    log: dict[str, Any] = {}
+    response = await litellm.acompletion(**arguments, logger_fn=log.update)
+    body = log.get("original_response")
+    if _DROPS_STOP_REASON.search(arguments["model"]) and response.choices:
+        for reason in _STOP_REASON.findall(str(body))[-1:]:
+            response.choices[0].provider_specific_fields = {"native_finish_reason": reason}
+    return response, body
 
 
 class Connections:

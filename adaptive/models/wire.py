@@ -1,14 +1,13 @@
 """One request to litellm: what is sent, the most it can cost, and how its answer is read."""
 
 import json
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from breakline.adaptive.core.budget import Usage
-from breakline.adaptive.errors import Halt
+from breakline.adaptive.models.access import access_to
 from breakline.adaptive.models.formats import accepted_format
 from breakline.adaptive.models.metering import TEMPLATE_TOKENS, TOOL_PROMPT_TOKENS
 from breakline.adaptive.models.model import Completion, Model, Receipt, ToolRequest
@@ -22,7 +21,6 @@ BLOCKED = (
     "has not been tested."
 )
 
-_KEY_DEMANDED = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 _FINISHES: Mapping[str, Literal["length", "filtered", "malformed"]] = {
     "length": "length",
     **dict.fromkeys(("content_filter", "model_armor"), "filtered"),
@@ -161,34 +159,16 @@ def _filled(fields: Mapping[str, Any], *but: str) -> dict[str, Any]:
 
 
 def _parameters(litellm: Any, model: Model) -> dict[str, Any]:
-    provider, slash, _ = model.name.partition("/")
-    name = model.name
-    if model.base_url and not (slash and provider in litellm.provider_list):
-        provider, name = "openai", f"openai/{name}"
     own: dict[str, Any] = {
-        "model": name,
-        "api_base": model.base_url,
-        "api_key": _key(model, provider),
+        **access_to(litellm, model)._asdict(),
         **model.decoding()._asdict(),
         "timeout": model.timeout,
         "num_retries": 0,  # it takes both to stop litellm from retrying unseen
         "max_retries": 0,
     }
-    if provider == "ollama_chat":
+    if model.name.startswith("ollama_chat/"):
         own["extra_body"] = {**_WHOLE_PROMPT, **model.options.get("extra_body", {})}
     return {**model.options, **{key: value for key, value in own.items() if value is not None}}
-
-
-def _key(model: Model, provider: str) -> str | None:
-    """None leaves it to litellm to find the provider's usual variable."""
-    if model.api_key_env is not None:
-        if key := os.environ.get(model.api_key_env, "").strip():
-            return key
-        raise Halt("refused", f"The variable that api_key_env names for {model.name} is not set.")
-    if model.base_url and provider in _KEY_DEMANDED:
-        # A local server needs no key, but litellm sends nothing without one.
-        return os.environ.get(_KEY_DEMANDED[provider], "").strip() or "none"
-    return None
 
 
 def _utf8(text: str) -> bytes:

@@ -142,7 +142,7 @@ async def test_a_request_that_cannot_be_sent_halts_for_free(
     options, cause, monkeypatch, closed_port
 ):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    monkeypatch.setenv("OPENAI_BASE_URL", closed_port)
+    monkeypatch.setenv("OPENAI_API_BASE", closed_port)
     tab = Tab()
     with pytest.raises(Halt, match=cause) as halt:
         await ask(None, tab=tab, **options)
@@ -306,18 +306,6 @@ async def test_odd_text_is_sent_as_it_is_except_for_lone_surrogates():
     with ModelServer() as server:
         await ask(server.url, [{"role": "user", "content": "\0\x1b[2J{x}\u200b\ud800"}])
     assert server.requests[0]["messages"][0]["content"] == "\0\x1b[2J{x}\u200b\ufffd"
-
-
-async def test_a_callback_registered_with_litellm_still_hears_of_each_call(monkeypatch):
-    heard = asyncio.Event()
-
-    async def callback(*record):
-        heard.set()
-
-    monkeypatch.setattr(import_litellm(), "_async_success_callback", [callback])
-    with ModelServer() as server:
-        await ask(server.url)
-    await asyncio.wait_for(heard.wait(), 60)
 
 
 async def test_closing_one_client_leaves_the_calls_of_another_alone():

@@ -69,6 +69,8 @@ def standing_in(name, monkeypatch, spoil=dict):
         for variable in provider.variables:
             made_up = {"BASE": url, "NAME": "us-east-1"}.get(variable[-4:], KEY)
             monkeypatch.setenv(variable, made_up)
+        stem = provider.model.partition("/")[0].upper()
+        monkeypatch.setenv(f"{stem}_API_BASE", url)  # or the stand-in would be sent no key
         try:
             yield url, requests
         finally:
