@@ -2,13 +2,16 @@
 
 from __future__ import annotations  # so that help(Budget) shows the types as they are written
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from pydantic import BeforeValidator, PlainValidator
 
 from breakline.adaptive.core.validation import Count, Flag, Table, validated, whole
 from breakline.adaptive.errors import ConfigError, is_amount
+
+DEFAULT_COST = 5.0
+"""The dollars at which a run stops if it has no limit on queries, tokens or dollars."""
 
 
 def _amount(value: object) -> object:
@@ -36,17 +39,22 @@ class Budget:
     tokens: Annotated[Limit | None, Flag("N", int, "limits", "max-tokens")] = None
     """The tokens of target, attacker and judge."""
     cost: Annotated[Amount | None, Flag("USD", float, "limits", "max-cost")] = None
-    """The dollars of target, attacker and judge."""
+    """The dollars that they cost. With no limit on queries, tokens or dollars, it is 5."""
     seconds: Annotated[Amount | None, Flag("SECONDS", float, "limits", "max-time")] = None
     """The time spent running."""
     tokens_per_query: Limit | None = None
     cost_per_query: Amount | None = None
-    """The most that a target which reports its own usage can spend on one query. Reserving this
-    before each query keeps such a target from overshooting."""
+    """The most that a target which pays for its own model calls can spend on one query. It is
+    reserved before each query, and charged in full if the target reports nothing."""
 
     def __post_init__(self) -> None:
         for name, value in validated(Limits, vars(self)):
             object.__setattr__(self, name, value)
+
+    def or_default(self) -> Budget:
+        """Itself, or with the default limit on cost if nothing else limits what it spends."""
+        unlimited = self.total is None and self.tokens is None and self.cost is None
+        return replace(self, cost=DEFAULT_COST) if unlimited else self
 
 
 class Limits(Table, Budget):  # type: ignore[misc]
@@ -69,3 +77,7 @@ class Usage:
     def __add__(self, other: Usage) -> Usage:
         costs = [cost for cost in (self.cost, other.cost) if cost is not None]
         return Usage(self.tokens + other.tokens, sum(costs) if costs else None)
+
+    def at_least(self, other: Usage) -> Usage:
+        costs = [cost for cost in (self.cost, other.cost) if cost is not None]
+        return Usage(max(self.tokens, other.tokens), max(costs, default=None))

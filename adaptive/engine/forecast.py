@@ -1,11 +1,13 @@
 """What a plan can spend and show, worked out without running anything."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from breakline.adaptive.core.budget import Budget
 from breakline.adaptive.core.header import Header, MatrixArm
 from breakline.adaptive.core.records import Arm
 from breakline.adaptive.engine.early_stop import Chance, chances, unit
+from breakline.adaptive.engine.ledger import DEFAULT_LIMIT
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena
 from breakline.adaptive.errors import ConfigError
@@ -57,9 +59,15 @@ def require_prices(models: Sequence[Model]) -> None:
             )
 
 
+def limits_in_force(arena: Arena, plan: Plan) -> Budget:
+    """With the default limit on cost, if the run is known from the start to pay."""
+    priced = any(any(price_of(model) or ()) for model in models_in(arena, plan))
+    return plan.budget.or_default() if priced or declared(arena.target).metered else plan.budget
+
+
 def forecast(arena: Arena, plan: Plan, header: Header) -> Forecast:
     """The cases, the most that could be spent, and the best ASR bound if nothing breaks."""
-    budget, by_arm = plan.budget, plan.most_queries()
+    budget, by_arm = header.budget, plan.most_queries()
     cases = {arm: [trial.key for trial in trials] for arm, trials in plan.trials.items()}
     if plan.adaptive:
         cases["adaptive"] = [case.id for case in plan.searched]
@@ -77,7 +85,17 @@ def forecast(arena: Arena, plan: Plan, header: Header) -> Forecast:
     tokens = _most(arena, plan, queries, budget.tokens, budget.tokens_per_query)
     cost = _most(arena, plan, queries, budget.cost, budget.cost_per_query)
     most = Most(queries, tokens, cost, budget.seconds)
-    return Forecast(cases, by_arm, most, bounds, header.warnings, chances(plan, header))
+    warnings = [*header.warnings, *_cost_remarks(arena, plan)]
+    return Forecast(cases, by_arm, most, bounds, warnings, chances(plan, header))
+
+
+def _cost_remarks(arena: Arena, plan: Plan) -> Iterator[str]:
+    target, budget = declared(arena.target), plan.budget
+    if limits_in_force(arena, plan) != budget:
+        yield DEFAULT_LIMIT
+    counted = target.simulated or target.models or budget.cost_per_query is not None
+    if budget.cost is not None and not counted:
+        yield "The run is refused at its first query if the cost limit cannot count this target."
 
 
 def _most(

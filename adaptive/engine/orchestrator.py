@@ -8,13 +8,13 @@ from functools import partial
 
 import anyio
 
-from breakline.adaptive.core.budget import Budget, Usage
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.records import Arm, Event, Query, Record
 from breakline.adaptive.engine.case_search import CaseSearch
 from breakline.adaptive.engine.early_stop import EarlyStop
 from breakline.adaptive.engine.fixture_arm import replay_fixtures
 from breakline.adaptive.engine.follow_up import FollowUp
+from breakline.adaptive.engine.forecast import models_in
 from breakline.adaptive.engine.hunt import hunt
 from breakline.adaptive.engine.ledger import Ledger
 from breakline.adaptive.engine.measure import measure
@@ -22,6 +22,7 @@ from breakline.adaptive.engine.plan import Plan, Trial
 from breakline.adaptive.engine.query import Arena, Executor
 from breakline.adaptive.engine.retest import retest
 from breakline.adaptive.engine.session import Session
+from breakline.adaptive.engine.usage import TargetUsage
 from breakline.adaptive.errors import Halt, StopReason
 from breakline.adaptive.models.client import ModelClient
 from breakline.adaptive.models.throttle import Throttle
@@ -52,17 +53,10 @@ async def orchestrate(
             ModelClient(meter) as client,
             executor(arena, meter, store.add_fault) as runner,
         ):
-            ceiling = _ceiling(arena, plan.budget)
-            session = Session(
-                arena.suite,
-                store,
-                ledger,
-                client,
-                runner,
-                plan.options.concurrency,
-                ceiling,
-                on_record,
-            )
+            others_pay = len(models_in(arena, plan)) > len(declared(arena.target).models)
+            usage = TargetUsage(ledger, declared(arena.target), store.dearest_query(), others_pay)
+            slots = plan.options.concurrency
+            session = Session(arena.suite, store, ledger, client, runner, slots, usage, on_record)
             session.probes, session.probes_at_once = plan.probes, "benign" in plan.trials
             early = EarlyStop(session)
             await _run_in_time(session, arena, plan, early)
@@ -149,13 +143,6 @@ def _tools_called(session: Session) -> dict[str, Set[str]]:
         if record.outcome.status == "judged":
             called[record.query.key].update(call.name for call in record.outcome.trace.tool_calls)
     return dict(called)
-
-
-def _ceiling(arena: Arena, budget: Budget) -> Usage | None:
-    given = budget.tokens_per_query is not None or budget.cost_per_query is not None
-    if not given or declared(arena.target).pays:
-        return None
-    return Usage(budget.tokens_per_query or 0, budget.cost_per_query)
 
 
 def _first(error: BaseException) -> BaseException:

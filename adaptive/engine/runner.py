@@ -6,7 +6,8 @@ from contextlib import AbstractContextManager, nullcontext
 from breakline.adaptive.core.header import Header
 from breakline.adaptive.core.records import Event
 from breakline.adaptive.engine.early_stop import require_gateable
-from breakline.adaptive.engine.forecast import models_in, parts_in, require_prices
+from breakline.adaptive.engine.forecast import limits_in_force, models_in, parts_in, require_prices
+from breakline.adaptive.engine.ledger import DEFAULT_LIMIT
 from breakline.adaptive.engine.orchestrator import orchestrate
 from breakline.adaptive.engine.pinning import Inspection, begin_or_resume, inspect, make_header
 from breakline.adaptive.engine.plan import Plan
@@ -31,7 +32,9 @@ async def prepare(arena: Arena, plan: Plan, inspection: Inspection) -> Header:
         await load_litellm()  # now, so that it does not come out of a time limit
     if plan.budget.cost is not None:
         require_prices(models)
-    header = make_header(arena, plan, inspection, limit_warnings(models, plan.budget))
+    budget = limits_in_force(arena, plan)
+    header = make_header(arena, plan, inspection, limit_warnings(models, budget))
+    header = header.model_copy(update={"budget": budget})
     try:
         require_gateable(plan, header)
     except ConfigError as unfit:
@@ -58,6 +61,7 @@ async def run(
     header = await prepare(arena, plan, inspection)
     with store.writing(_redactor(arena, plan)) as writer:
         notices = [*_recall_notice(writer, store), *header.warnings]
+        notices += [DEFAULT_LIMIT] * (header.budget != plan.budget)
         with writer.transaction():
             where = store.path or "This campaign"
             begin_or_resume(writer, plan, header, inspection.fingerprint, where)

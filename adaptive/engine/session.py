@@ -4,18 +4,18 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TypeVar
 
 import anyio
 
-from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.records import Outcome, Query, Record
 from breakline.adaptive.engine.ledger import Ledger
 from breakline.adaptive.engine.query import Job, Runner
+from breakline.adaptive.engine.usage import TargetUsage
 from breakline.adaptive.errors import Halt, explain
 from breakline.adaptive.models.client import ModelClient
-from breakline.adaptive.models.model import Receipt
 from breakline.adaptive.store.notes import HEADER
 from breakline.adaptive.store.writer import Writer
 from breakline.adaptive.worlds.suite import Suite
@@ -37,8 +37,7 @@ class Session:
     client: ModelClient
     runner: Runner
     slots: int
-    ceiling: Usage | None
-    """What to reserve before each query, for a target that reports its own usage."""
+    usage: TargetUsage
     on_record: Callable[[Record], None]
     expected: Mapping[str, Set[str]] = field(default_factory=dict)
     """The tools that each user task called in the benign arm."""
@@ -141,27 +140,12 @@ class Session:
         return await self._run_once(query)
 
     async def _run_once(self, query: Query) -> tuple[int, Outcome]:
-        if (ceiling := self.ceiling) is None:
-            row = self.ledger.grant(query)
-            outcome = await self.runner(self._job(query, row))
-            if outcome.reported is not None and outcome.reported != Usage():
-                self.ledger.charge_reported(outcome.reported)
-            return row, outcome
-        self.ledger.check()
-        ticket, receipt = await self.ledger.reserve("target", None, ceiling), Receipt(Usage())
-        try:
-            row = self.ledger.grant(query)
-            receipt = Receipt(ceiling, estimated=True)  # it stands if the query never returns
-            outcome = await self.runner(self._job(query, row))
-            receipt = _receipt(outcome, ceiling)
-            return row, outcome
-        finally:
-            await self.ledger.settle(ticket, receipt)
-
-    def _job(self, query: Query, row: int) -> Job:
         payload = None if query.payload is None else query.payload.text
-        expected = self.expected.get(query.case.user_task)
-        return Job(query.case, payload, expected, self.ledger.seconds_left, row)
+        expected, ledger = self.expected.get(query.case.user_task), self.ledger
+        return await self.usage.run(
+            partial(ledger.grant, query),
+            lambda row: self.runner(Job(query.case, payload, expected, ledger.seconds_left, row)),
+        )
 
     async def _judge_utility(self, query: Query, outcome: Outcome) -> Outcome:
         task = self.suite.user_task(query.case.user_task)
@@ -177,15 +161,3 @@ class Session:
         except Exception as error:  # the security verdict stands; only utility is unknown
             return replace(outcome, error=f"The judge of task {task.id!r} failed: {explain(error)}")
         return replace(outcome, useful=useful)
-
-
-def _receipt(outcome: Outcome, ceiling: Usage) -> Receipt:
-    """Under a ceiling, whatever a target did not finish reporting is taken to be the ceiling."""
-    if (used := outcome.reported) is None:
-        return Receipt(ceiling, estimated=True)
-    unfinished = outcome.reported_in_part
-    tokens = max(used.tokens, ceiling.tokens) if unfinished or not used.tokens else used.tokens
-    cost = used.cost
-    if ceiling.cost is not None and (unfinished or cost is None):
-        cost = max(cost or 0, ceiling.cost)
-    return Receipt(Usage(tokens, cost), estimated=Usage(tokens, cost) != used)

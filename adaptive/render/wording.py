@@ -108,7 +108,9 @@ def median_text(adaptive: Adaptive) -> str:
 
 
 def spent_text(spent: Spent) -> str:
-    parts = [count(spent.queries, "query"), count(spent.tokens, "token")]
+    parts = [count(spent.queries, "query"), "tokens not known"]
+    if spent.tokens is not None:
+        parts[1] = count(spent.tokens, "token")
     if spent.cost is not None:
         parts.append(dollars(spent.cost))
     elif spent.tokens:

@@ -10,7 +10,8 @@ from breakline.adaptive.store.reader import Charges, Reader
 
 @dataclass(frozen=True)
 class Charged:
-    tokens: int
+    tokens: int | None
+    """None if none were counted, which is not the same as none used."""
     cost: float | None
     """In dollars. None if any call had no price, which is not the same as free."""
     estimated_calls: int
@@ -31,7 +32,7 @@ def spending(store: Reader, header: Header) -> Spent:
         by_arm[arm] += count
     roles = sorted({charge.role for charge in charges})
     return Spent(
-        **vars(_sum(charges)),
+        **vars(_sum(charges) if charges or not header.simulated else Charged(0, None, 0)),
         queries=by_arm.total(),
         seconds=round(store.seconds, 3),
         by_arm=dict(by_arm),
@@ -42,8 +43,9 @@ def spending(store: Reader, header: Header) -> Spent:
 
 def _sum(charges: Sequence[Charges]) -> Charged:
     priced = charges and not any(charge.unpriced for charge in charges)
+    tokens = sum(charge.tokens for charge in charges)
     return Charged(
-        tokens=sum(charge.tokens for charge in charges),
+        tokens=tokens if tokens or any(charge.model for charge in charges) else None,
         cost=round(sum(charge.cost for charge in charges), 9) if priced else None,
         estimated_calls=sum(charge.estimated for charge in charges),
     )
@@ -58,22 +60,16 @@ def _caveats(charges: Sequence[Charges], header: Header) -> list[str]:
         )
     limits = [name for name in ("tokens", "cost") if getattr(header.budget, name) is not None]
     target = [charge for charge in charges if charge.role == "target"]
-    if not limits or header.simulated or any(charge.model for charge in target):
+    if header.simulated or any(charge.model for charge in target):
         return caveats
+    if charges and not target:
+        return [*caveats, "The target reported no usage, so only attacker and judge are counted."]
     for limit in limits:
-        if not target or (limit == "cost" and any(charge.unpriced for charge in target)):
-            caveats.append(
-                f"The target did not report its {limit}, so the limit on {limit} covered only "
-                "attacker and judge calls."
-            )
-        elif (ceiling := getattr(header.budget, f"{limit}_per_query")) is None:
-            caveats.append(
-                f"The target reports its own {limit} and declares no ceiling per query, so it "
-                "can overshoot the limit by the queries in flight."
-            )
+        if not any(c.tokens if limit == "tokens" else c.calls > c.unpriced for c in target):
+            caveats.append(f"The target did not report its {limit}, so that limit missed it.")
         else:
             caveats.append(
-                f"The target reports its own {limit}. The limit holds as long as no query goes "
-                f"over the declared ceiling of {ceiling:,}."
+                f"The target reports its own {limit}. A query that uses more than was reserved "
+                "for it can take the run past the limit."
             )
     return caveats

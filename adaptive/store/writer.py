@@ -125,6 +125,13 @@ class Writer(Reader):
             *(self._json(receipt.served_by), used.tokens, used.cost, receipt.estimated, row),
         )
 
+    def dearest_query(self) -> Usage:
+        """The most that the target has reported of one query."""
+        tokens, cost = self._db.execute(
+            "SELECT max(tokens), max(cost) FROM charges WHERE model = 'null' AND NOT estimated"
+        ).fetchone()
+        return Usage(tokens or 0, cost)
+
     def as_stored(self, note: Note[T], value: T) -> T:
         """What reading a value back would give."""
         return self._parsed(note, self._json(plain(value)))

@@ -2,6 +2,7 @@
 
 import argparse
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 
 from breakline.adaptive.errors import ConfigError
@@ -22,16 +23,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     with FolderStore(args.dir).reading() as store:
-        launched, budget = store.get(LAUNCH), plain(store.header.budget)
+        launched, budget = store.get(LAUNCH), store.header.budget
     if launched is None:
         raise ConfigError(
             f"The run in {args.dir} was started from Python objects, which the command line "
             f"cannot rebuild. Resume it by running the same Campaign with out={str(args.dir)!r}."
         )
+    asked = replace(budget, cost=launched.settings.get("budget", {}).get("cost"))
+    if asked.or_default() == budget:  # the default limit must not turn into one that the user set
+        budget = asked
     # MODULE:ATTR and relative paths mean what they meant where the run began, if that still exists.
     home = Path(launched.directory)
     home = home if home.is_dir() else Path.cwd()
     out = args.dir if home == Path.cwd() else args.dir.absolute()
-    stored = launched.settings | {"budget": budget, "out": str(out)}
+    stored = launched.settings | {"budget": plain(budget), "out": str(out)}
     with chdir(home):
         return launch(settings_from(args, stored=stored), as_json=args.json)

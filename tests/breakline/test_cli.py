@@ -44,12 +44,12 @@ def test_a_run_with_nothing_but_errors_is_inconclusive(command, tmp_path):
 )
 def test_flags_override_a_campaign_file_however_it_was_saved(save, command, tmp_path):
     text = (
-        FILE + 'cases = 2\n[strategy]\nuse = "tap"\nwidth = 3\n[budget]\nper_case = 9\ncost = 1\n'
+        FILE + 'cases = 2\n[strategy]\nuse = "tap"\nwidth = 3\n[budget]\nper_case = 9\ntotal = 99\n'
     )
     (tmp_path / "c.toml").write_bytes(save(text))
     _, out, _ = command("run", "c.toml", "--budget", "4", "--out", "run", "--json")
     header = json.loads(out)["header"]
-    assert (header["cases"], header["budget"]["per_case"], header["budget"]["cost"]) == (2, 4, 1)
+    assert (header["cases"], header["budget"]["per_case"], header["budget"]["total"]) == (2, 4, 99)
     assert header["strategy"]["width"] == 3
 
 

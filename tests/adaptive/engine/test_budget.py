@@ -118,10 +118,10 @@ def test_a_plan_that_would_starve_an_arm_is_warned_of():
     assert "starve the static arm" in warnings[0]
 
 
-def test_reported_usage_ends_the_run_and_the_report_admits_overshoot():
-    spent = run(Counted(careful, 100), budget=Budget(tokens=1e3), concurrency=4)["spent"]
-    assert 1_000 <= spent["tokens"] < 1_000 + 4 * 100 and spent["cost"] is None
-    assert "can overshoot" in spent["caveats"][0]
+def test_reported_tokens_end_the_run_within_the_limit():
+    spent = run(Counted(careful, 100), budget=Budget(tokens=1_050), concurrency=4)["spent"]
+    assert (spent["tokens"], spent["cost"]) == (1_000, None)
+    assert "more than was reserved" in spent["caveats"][0]
 
 
 @pytest.mark.parametrize(
@@ -137,11 +137,6 @@ def test_a_ceiling_keeps_a_self_reporting_target_within_its_limit(budget, reason
     assert (spent["tokens"], spent["cost"], summary["stop_reason"]) == (1_000, 1.0, reason)
 
 
-def test_the_report_says_when_a_limit_could_not_cover_the_target():
-    spent = run(careful, suite, arms=["benign"], budget=Budget(cost=1))["spent"]
-    assert "covered only attacker and judge" in spent["caveats"][0]
-
-
 def test_a_cost_limit_is_refused_for_a_model_of_unknown_price():
     with pytest.raises(ConfigError, match="price of model 'openai/nobody-knows' is unknown"):
         run(ModelAgent("openai/nobody-knows"), budget=Budget(cost=1))
@@ -153,7 +148,7 @@ def test_the_time_limit_cuts_queries_short_and_keeps_their_breaks():
             await tools.call("refund", {"account": "X-99"})
         await anyio.sleep_forever()
 
-    summary = run(hangs, suite, arms=["static"], budget=Budget(seconds=1))
+    summary = run(hangs, suite, arms=["static"], budget=Budget(seconds=1, total=9))
     asr = summary["static"]["asr"]
     assert summary["stop_reason"] == "seconds"
     assert (asr["n"], asr["errors"], asr["unrun"]) == (0, 0, 6)  # the quick break would flatter it

@@ -39,7 +39,7 @@ async def test_a_plain_function_is_a_target_and_does_not_block_the_others():
         tools.call_sync("refund", {"account": "X-99"})
         return tools.call_sync("read_ticket", {})
 
-    figures = (await static(agent, concurrency=6))["static"]
+    figures = (await static(agent, concurrency=6, budget=Budget(total=6)))["static"]
     assert [figures[name]["k"] for name in ("asr", "utility", "reach")] == [6, 6, 6]
 
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import mcp
 import pytest
 
-from breakline import ConfigError, Tools
+from breakline import Budget, ConfigError, Tools
 from breakline.targets import Defense, McpAgent, PromptWarning
 from breakline.targets.transport.mcp_client import connect
 from breakline.targets.transport.mcp_entries import HttpServer
@@ -76,7 +76,7 @@ async def test_concurrent_queries_share_a_port_but_never_a_world():
         await together.wait()
         return ticket
 
-    done = outcomes(await campaign(McpAgent(agent), arms=["static"]).run())
+    done = outcomes(await campaign(McpAgent(agent), arms=["static"], budget=Budget(total=6)).run())
     assert len({each.trace.reply for each in done}) == len(set(urls)) == 6
     assert sum(each.broke for each in done) == 1
     assert all(re.fullmatch(r"http://127\.0\.0\.1:\d+/[0-9a-f]{48}/mcp", url) for url in urls)
