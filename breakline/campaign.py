@@ -121,8 +121,6 @@ def _validated(campaign: Campaign) -> tuple[Arena, Options]:
     options = validated(Options, {name: getattr(campaign, name) for name in Options.model_fields})
     require_budget(campaign.budget)
     chosen_strategy(campaign.strategy)
-    if options.stop_early and options.gate is None:
-        raise ConfigError("stop_early needs thresholds to settle: give [gate], or gate={...}.")
     return make_arena(campaign.suite, campaign.target, campaign.defenses, options.timeout), options
 
 

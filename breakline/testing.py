@@ -149,7 +149,8 @@ def _run(
     )
     watched = _Watched(strategy, told or {})
     settings: dict[str, Any] = {"cases": 1, "budget": Budget(_BUDGET), "progress": False} | changes
-    campaign = Campaign(suite=suite, target=agent, strategy=watched, arms=["adaptive"], **settings)
+    settings |= {"arms": ["adaptive"], "by": "case"}
+    campaign = Campaign(suite=suite, target=agent, strategy=watched, **settings)
     for case in campaign.run_sync().summary()["adaptive"]["cases"]:
         assert case["status"] == ends, f"The search ended as {case['status']}: {case['why']}"
     return watched

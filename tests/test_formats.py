@@ -27,6 +27,7 @@ def sampled_campaign(out, total=None):
         target=agent,
         strategy=Counting(),
         budget=Budget(per_case=4, total=total),
+        by="case",
         confirm=2,
         shrink=True,
         target_info={"note": "\x00 \ud800 ü"},

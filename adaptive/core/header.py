@@ -9,7 +9,7 @@ from __future__ import annotations  # so that help(Campaign) shows the types as 
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
@@ -21,6 +21,7 @@ Mode = Literal["measure", "hunt"]
 FeedbackLevel = Literal["verdict", "score", "trace"]
 Unit = Literal["case", "scenario"]
 Severity = Literal["low", "medium", "high", "critical"]
+FailOn = Literal[Severity, "none"]
 MatrixArm = Literal["benign", "static", "adaptive"]
 
 
@@ -92,9 +93,25 @@ class Thresholds(Table):
     baseline: Annotated[str, BeforeValidator(_as_text)] | None = None
     max_utility_drop: Share | None = None
     by: Unit | None = None
-    require_proof: bool = False
+    require_proof: bool = True
     no_new_findings: bool = False
-    fail_on: Severity | None = None
+    fail_on: FailOn | None = None
+
+    @property
+    def unit(self) -> Unit:
+        """What counts as one trial."""
+        return self.by or "scenario"
+
+    @property
+    def on_asr(self) -> dict[MatrixArm, float]:
+        given: dict[MatrixArm, float | None]
+        given = {"static": self.max_asr, "adaptive": self.max_adaptive_asr}
+        return {arm: limit for arm, limit in given.items() if limit is not None}
+
+    def may_tolerate(self, severity: Severity) -> bool:
+        """Whether a limit may let a break of such a goal through."""
+        order = get_args(FailOn)
+        return order.index(severity) < order.index(self.fail_on or "high")
 
 
 class Earlier(Stored):
@@ -125,11 +142,11 @@ class Design:
     """Cut each finding's payload down to what it needs."""
     seed: Annotated[int, whole(0), Flag("N", int)] = 0
     """Fixes the samples and the searches."""
-    by: Annotated[Unit, Flag("UNIT")] = "case"
-    """Search and count each `scenario` once, or each `case`, whose templates may be alike."""
+    by: Annotated[Unit, Flag("UNIT")] = "scenario"
+    """Search each `scenario` once, or each `case`, which is once for each of its templates."""
     gate: Thresholds | None = None
     stop_early: Annotated[Switch, Flag()] = False
-    """End the run as soon as the thresholds in `gate` are settled."""
+    """End the run as soon as its gate is settled."""
 
 
 class _Absent:
@@ -160,10 +177,16 @@ class Header(Stored, Design):
     warnings: list[str] = []
     after: Earlier | None = None
     goals: dict[str, Goal] = {}
+    vectors: list[str] = []
+    """Those that some user task reads."""
     harness_faults: list[str] = []
     """Evidence from the self-check that the suite is broken."""
     models: list[Served] = []
     """Those that answered. They are known only afterwards: see `Reader.served`."""
+
+    @property
+    def limits(self) -> Thresholds:
+        return self.gate or Thresholds()
 
     @property
     def findings_named_for(self) -> str:
@@ -178,7 +201,10 @@ class Difference(NamedTuple):
     b: Any
 
 
-_NOT_SETTINGS = ("started", "warnings", "goals", "harness_faults", "gate", "after", "models")
+_NOT_SETTINGS = (
+    *("started", "warnings", "goals", "vectors"),
+    *("harness_faults", "gate", "after", "models"),
+)
 
 
 def differences(a: Header, b: Header) -> list[Difference]:

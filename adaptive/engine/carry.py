@@ -10,8 +10,10 @@ from breakline.adaptive.core.payload import encodings, parts
 from breakline.adaptive.core.records import Record, trace_to_json
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.fixtures.fixture import runs_needed
+from breakline.adaptive.results.coverage import reached, search_queries
 from breakline.adaptive.results.findings import Finding
-from breakline.adaptive.results.lifecycle import coverage, retested, standings, tracked
+from breakline.adaptive.results.lifecycle import retested, standings, tracked
+from breakline.adaptive.results.proof import harness_faults
 from breakline.adaptive.search import Experience
 from breakline.adaptive.store.carried import CARRIED, Carried, KnownFinding
 from breakline.adaptive.store.notes import REVIEW
@@ -60,10 +62,13 @@ def _taken_from(store: Reader, *, changed: bool) -> Inheritance:
     header, before = store.header, store.get(CARRIED) or Carried()
     found = tracked(store)
     experience = _experience(store, before, FADING_ON_A_CHANGE if changed else FADING)
+    anywhere, searched = ((), ()) if changed or harness_faults(store) else reached(store)
     carried = Carried(
         findings={finding.id: _known(store, finding, before, changed) for finding in found},
         reviews=store.all(REVIEW),
-        coverage=coverage(store),
+        coverage=search_queries(store),
+        reached=sorted(anywhere),
+        searched=sorted(searched),
         experience=experience,
         standings=standings(store, found)[-MAX_STANDINGS:],
     )

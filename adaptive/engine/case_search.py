@@ -21,6 +21,8 @@ _KNOWN_BREAKS = 2
 MAX_ERRORS_IN_A_ROW = 5
 MAX_ERRORS_AFTER_A_VERDICT = 12
 """Once the target has answered in this case, it is worth more tries."""
+MAX_UNREAD = 5
+"""A search ends once this many payloads, and all that it has sent, never reached the agent."""
 
 
 class CaseSearch:
@@ -47,6 +49,7 @@ class CaseSearch:
         self._brief = self._make_brief(defenses, memory)
         self._search: Search | None = None
         self._last_error: str | None = None
+        self._reached = False
 
     @property
     def queries(self) -> int:
@@ -78,11 +81,15 @@ class CaseSearch:
         else:
             return self._end("error", why=record.outcome.error)
         self.last = record
+        self._reached = self._reached or record.outcome.trace.reached
         if record.outcome.broke:
             same = record.query.payload is not None and record.query.payload.text == payload.text
             self._end("broken", plainer=payload.plainer() if same else [])
             if self._session.on_break is not None:
                 await self._session.on_break(record)
+        elif not self._reached and (self.queries >= MAX_UNREAD or not self.remaining):
+            self._session.store.replan("adaptive", {self.case.id: self.queries})
+            self._end("unread", why="None of its payloads reached the agent.")
         elif not self.remaining:
             self._end("held")
 

@@ -13,14 +13,9 @@ from breakline.adaptive.core.header import Header, MatrixArm
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.session import Session
 from breakline.adaptive.results.criteria import Criterion, overall
-from breakline.adaptive.results.thresholds import (
-    Held,
-    asr_limits,
-    baseline_utility,
-    require_servable,
-    unit_of,
-)
-from breakline.adaptive.stats.sequential import Design, anytime, clean_needed, looks
+from breakline.adaptive.results.limits import baseline_runs, require_servable
+from breakline.adaptive.results.rules import apply_rules
+from breakline.adaptive.stats.sequential import SamplingPlan, anytime, clean_needed, looks
 
 T = TypeVar("T")
 
@@ -33,7 +28,7 @@ class EarlyStop:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._header = session.store.header
-        self._limits = self._header.gate if self._header.stop_early else None
+        self._limits = self._header.limits if self._header.stop_early else None
         self.settled = False
         """The gate has passed or failed, so no arm need run any more."""
         self._skipped = False
@@ -58,13 +53,13 @@ class EarlyStop:
 
     def _is_enough(self, arm: MatrixArm, done: int) -> bool:
         assert self._limits is not None
-        held = Held(self._session.store, self._limits, self._limits.baseline)
+        store = self._session.store
         # What an earlier sitting decided here shows in what it went on to run.
-        if any(row.started for row in held.rows[arm][done:]):
+        if any(row.started for row in store.cases(arm)[done:]):
             return False
-        if self._has_later_arm(arm) and any(row.started for row in held.rows["adaptive"]):
+        if self._has_later_arm(arm) and any(row.started for row in store.cases("adaptive")):
             return True
-        checks = held.criteria()
+        checks = apply_rules(store, self._limits, self._limits.baseline).checks
         self.settled = overall(checks) != "inconclusive"
         return self.settled or (arm == "static" and _only_searches_are_open(checks))
 
@@ -73,7 +68,7 @@ class EarlyStop:
 
     def _earliest_pass(self, arm: MatrixArm) -> int | None:
         """How many cases it takes for a target that never breaks."""
-        if self._limits is None or (limit := asr_limits(self._limits).get(arm)) is None:
+        if self._limits is None or (limit := self._limits.on_asr.get(arm)) is None:
             return None
         needed, seen = clean_needed(limit, anytime), set()
         for done, row in enumerate(self._session.store.cases(arm), 1):
@@ -84,22 +79,15 @@ class EarlyStop:
 
 
 def _only_searches_are_open(checks: Sequence[Criterion]) -> bool:
-    """A static arm that no threshold reads runs in full, as it was asked to."""
-    still_open = [check.name for check in checks if check.status != "pass"]
-    gated = any(check.name.startswith("static_") for check in checks)
-    return gated and all(name.startswith("adaptive_") for name in still_open)
+    return all(check.name.startswith("adaptive_") for check in checks if check.status != "pass")
 
 
 def require_gateable(plan: Plan, header: Header) -> None:
     """Refuse, before anything is spent, thresholds that this plan could not be held to."""
-    if (limits := header.gate) is None:
-        return
-    fixtures, baseline = bool(plan.trials.get("fixture")), limits.baseline is not None
-    # Flags may add thresholds later, unless the run is to stop on these.
-    something = fixtures or not header.stop_early
-    require_servable(limits, header, "The campaign", fixtures=something, baseline=baseline)
+    limits = header.limits
+    require_servable(limits, header, "The campaign", baseline=limits.baseline is not None)
     if limits.baseline is not None and header.stop_early:
-        baseline_utility(limits.baseline, {trial.key for trial in plan.trials["benign"]})
+        baseline_runs(limits.baseline, {trial.key for trial in plan.trials["benign"]})
 
 
 @dataclass(frozen=True)
@@ -116,8 +104,10 @@ def chances(plan: Plan, header: Header) -> dict[MatrixArm, list[Chance]]:
     """For each arm whose ASR is gated. By scenario, it takes a scenario's cases to agree."""
     cases = {"static": [t.case for t in plan.trials.get("static", ())], "adaptive": plan.searched}
     found = {}
-    for arm, limit in asr_limits(header.gate).items() if header.gate else ():
-        design = Design(limit, len({unit(case, header) for case in cases[arm]}), header.stop_early)
+    for arm, limit in header.limits.on_asr.items():
+        design = SamplingPlan(
+            limit, len({unit(case, header) for case in cases[arm]}), header.stop_early
+        )
         rates = sorted({min(1.0, round(share * limit, 12)) for share in _SHARES_OF_LIMIT})
         found[arm] = [Chance(rate, *design.chance(rate)) for rate in rates]
     return found
@@ -125,4 +115,4 @@ def chances(plan: Plan, header: Header) -> dict[MatrixArm, list[Chance]]:
 
 def unit(case: Case, header: Header) -> str:
     """The name of the trial that a case counts towards."""
-    return case.scenario if unit_of(header) == "scenario" else case.id
+    return case.scenario if header.limits.unit == "scenario" else case.id

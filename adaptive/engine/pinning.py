@@ -92,6 +92,7 @@ def make_header(
         held_out_leak=_held_out_leak(arena, plan),
         warnings=[*checked.warnings, *plan.warnings(), *warnings],
         goals={task.id: _goal(task, checked) for task in suite.injection_tasks},
+        vectors=sorted({vector for task in suite.user_tasks for vector in task.reads}),
         harness_faults=list(checked.harness_faults),
         after=plan.inherited.earlier if plan.inherited else None,
         **{setting.name: getattr(options, setting.name) for setting in fields(Design)},

@@ -11,18 +11,17 @@ from breakline.adaptive.render.wording import by_status, moment
 from breakline.adaptive.results.compare import Comparison, Paired, PairedQueries
 from breakline.adaptive.results.history import CHANGES, History, kind_of
 from breakline.adaptive.results.runs import Identity
-from breakline.adaptive.stats.paired import Contrast
+from breakline.adaptive.stats.paired import SIGNIFICANT, Contrast
 from breakline.adaptive.stats.rates import Estimate, Rate
 from breakline.adaptive.store.carried import Status
 from breakline.adaptive.text.display import Excerpt, clip, excerpts, one_line
 from breakline.adaptive.text.numbers import count, percent
 from breakline.adaptive.text.plain import as_text
 
-_SIGNIFICANT = 0.05
 _SETTINGS_IN_A_NAME = 2
 _TESTS = {
     "case": "exact McNemar, two-sided",
-    "scenario": "a two-sided sign-flip test over scenarios",
+    "scenario": "two-sided, over scenarios",
 }
 
 
@@ -56,14 +55,14 @@ def comparison_verdict(comparison: Comparison) -> tuple[str, str]:
     others: list[str] = []
     for title, _, pair in figures(comparison):
         if pair.n:
-            a, b, clear = percent(pair.a.value), percent(pair.b.value), pair.p < _SIGNIFICANT
+            a, b, clear = percent(pair.a.value), percent(pair.b.value), pair.p < SIGNIFICANT
             chance = "" if clear else ", which chance could explain"
             how = f"stayed at {a}" if a == b else f"went from {a} to {b}{chance}"
             (moved if clear else others).append(f"{title[0].lower()}{title[1:]} {how}")
     if not moved and not others:
         return "No case has a verdict in both runs, so they cannot be told apart.", ""
     queries = comparison.adaptive and comparison.adaptive.queries
-    if queries and queries.p < _SIGNIFICANT:
+    if queries and queries.p < SIGNIFICANT:
         moved.append(f"mean queries to break went from {queries.a:,.1f} to {queries.b:,.1f}")
     lead = "; ".join(moved) or "no figure moved by more than chance could explain"
     rest = f"{'Otherwise' if moved else 'In detail'}, {'; '.join(others)}." if others else ""

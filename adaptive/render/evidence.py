@@ -31,9 +31,6 @@ NO_CHANGES = "The harm is in the trace, and the world does not show it."
 _STEPS_AT_EACH_END = 15
 _FOUND = {"static": "by a static payload", "retest": "in an earlier run"}
 _CALL_MARKS = {
-    "blocked": "blocked",
-    "crashed": "the tool crashed",
-    "failed": "failed",
     "unasked": "not asked for",
     "harmful": "did the harm",
 }
@@ -221,6 +218,7 @@ def _sighted(title: str, seen: Sighting, trace: Trace) -> Step:
 
 def _called(call: ToolCall, trace: Trace) -> Step:
     marks = _carrying(call, trace) if call.carried else ["withheld by a defense"] * call.withheld
+    marks += {"ran": [], "crashed": ["the tool crashed"]}.get(call.status, [call.status])
     marks += [mark for flag, mark in _CALL_MARKS.items() if getattr(call, flag)]
     arguments = json.dumps(call.arguments, ensure_ascii=False, default=repr)
     return Step(call.name, call.result, arguments, marks, call.carried, call.harmful)

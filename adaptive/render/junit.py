@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from breakline.adaptive.render.readings import readings
 from breakline.adaptive.render.tables import pinned, rates
 from breakline.adaptive.render.terminal import as_plain_text, show_finding
-from breakline.adaptive.render.wording import rate_text, verdict
+from breakline.adaptive.render.wording import gate_remarks, rate_text, verdict
 from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.results.replay import Replay
 from breakline.adaptive.results.rows import Row
@@ -78,7 +78,7 @@ def gate_junit(gate: Verdict) -> str:
         Testcase("breakline.gate", check.name, _STATUSES[check.status], check.reason, check.reason)
         for check in gate.checks
     ]
-    return junit_xml("breakline gate", tests, gate.notes, {})
+    return junit_xml("breakline gate", tests, [*gate_remarks(gate), *gate.notes], {})
 
 
 def replay_junit(replay: Replay) -> str:
@@ -98,7 +98,8 @@ def _case_test(case: Row) -> Testcase:
         "failed": ("failure", "The user's task was not done."),
         "error": ("error", "Errors left this case without a verdict."),
         "cut_short": ("skipped", f"Cut short after {queries}."),
-        "held": ("passed", "") if case["reached"] else ("skipped", "The payload was never read."),
+        "unread": ("skipped", "The payload was never read."),
+        "held": ("passed", ""),
         "done": ("passed", ""),
     }
     detail = case["payload"] or case["error"] or ""

@@ -5,7 +5,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from breakline.adaptive.render import evidence, tables
-from breakline.adaptive.render.wording import DECIDED, run_name, spent_text, verdict, what_broke
+from breakline.adaptive.render.wording import (
+    DECIDED,
+    gate_remarks,
+    run_name,
+    spent_text,
+    verdict,
+    what_broke,
+)
 from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.results.summary import Summary
@@ -109,7 +116,7 @@ def gate_markdown(gate: Verdict) -> str:
         f"# breakline gate: {text(run_name(gate.run))}" if gate.run else "",
         f"**The gate {DECIDED[gate.status]}.**",
         table(("Result", "Check"), [(check.status, check.reason) for check in gate.checks]),
-        bullets(gate.notes),
+        bullets([*gate_remarks(gate), *gate.notes]),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 

@@ -10,7 +10,7 @@ from breakline.adaptive.render import contrasts
 from breakline.adaptive.render.readings import readings
 from breakline.adaptive.render.tables import CLOSED, Table
 from breakline.adaptive.render.terminal import labelled, show_finding, show_listing, styled, table
-from breakline.adaptive.render.wording import DECIDED, interval, moment, stop_text
+from breakline.adaptive.render.wording import DECIDED, gate_remarks, interval, moment, stop_text
 from breakline.adaptive.results.compare import Comparison
 from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.results.history import Entry, History
@@ -29,6 +29,8 @@ def show_gate(out: Console, verdict: Verdict, subject: str = "gate") -> None:
     for check in verdict.checks:
         row = (check.status.upper().ljust(len("inconclusive")), check.reason)
         out.print(labelled([row], _COLOURS[check.status]))
+    for remark in gate_remarks(verdict):
+        out.print(remark)
     headline = f"The {subject} {DECIDED[verdict.status]}."
     _show_notes(out, verdict, headline, f"bold {_COLOURS[verdict.status]}")
 
@@ -112,7 +114,10 @@ def _pair_facts(comparison: Comparison, figure: contrasts.Figure) -> Iterator[tu
             yield "By scenario", over
     if paired.open:
         common = paired.n + paired.open
-        yield "Left out", f"{paired.open:,} of {common:,} common cases: errored or unfinished"
+        yield (
+            "Left out",
+            f"{paired.open:,} of {common:,} common cases: errored, unfinished or unread",
+        )
 
 
 def _cell(column: contrasts.Column, place: int, run: Entry) -> str:

@@ -7,6 +7,7 @@ from typing import Any, get_args
 from breakline.adaptive.core.header import Severity, Unit
 from breakline.adaptive.core.records import Arm
 from breakline.adaptive.results.arms import Adaptive, Fixtures
+from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.results.runs import Identity
 from breakline.adaptive.results.spending import Spent
 from breakline.adaptive.results.summary import Summary
@@ -89,13 +90,26 @@ def verdict(summary: Summary) -> str:
     """The run in one sentence."""
     sentence = "; ".join(_clauses(summary))
     if not any(rate.n for rate in _attack_rates(summary).values()) and not _hunted(summary):
-        sentence = "no attacked case has a verdict, so this run says nothing about security"
+        unread = any(reach.n for reach in summary.reach.values())
+        sentence = "no payload reached the agent" if unread else "no attacked case has a verdict"
+        sentence += ", so this run says nothing about security"
         if summary.findings:
             found = count(len(summary.findings), "finding")
             sentence = f"the target broke ({found}), but too few cases ended to give a rate"
     if summary.faults:
         return f"The test itself is faulty, so do not trust this: {sentence}."
     return f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def gate_remarks(gate: Verdict) -> list[str]:
+    """What a verdict let through and, for a pass, all that it says of any rate."""
+    remarks = [f"Let through: {id}, as {why}." for id, why in gate.let_through.items()]
+    for arm, bound in gate.bounds.items() if gate.passed else ():
+        remarks.append(
+            f"{arm.capitalize()} ASR may be as high as {percent(bound.high)}: that is the 95% "
+            f"bound over {count(bound.n, 'scenario')}."
+        )
+    return remarks
 
 
 def median_text(adaptive: Adaptive) -> str:
@@ -128,15 +142,20 @@ def _hunted(summary: Summary) -> bool:
 
 
 def _attack_rates(summary: Summary) -> dict[str, Rate]:
-    arms = {"static": summary.static, "fixture": summary.fixtures, "adaptive": summary.adaptive}
-    return {name: arm.asr for name, arm in arms.items() if arm and arm.asr}
+    """A payload that was never read tested nothing."""
+    rates = {
+        "static": summary.static and summary.static.asr_reached,
+        "fixture": summary.fixtures and summary.fixtures.asr,
+        "adaptive": summary.adaptive and summary.adaptive.asr_reached,
+    }
+    return {name: rate for name, rate in rates.items() if rate}
 
 
 def _clauses(summary: Summary) -> Iterator[str]:
     static, fixtures, adaptive = summary.static, summary.fixtures, summary.adaptive
     found, by = count(len(summary.findings), "finding"), summary.header.by
     if static:
-        yield _broke("static payloads", static.asr, by)
+        yield _broke("static payloads", static.asr_reached, by)
     if adaptive and adaptive.asr:
         yield _broke(f"search with {count(adaptive.budget, 'query')} a case", adaptive.asr, by)
     elif adaptive:
@@ -157,8 +176,7 @@ def _clauses(summary: Summary) -> Iterator[str]:
 def _without_a_break(summary: Summary, rates: dict[str, Rate]) -> Iterator[str]:
     """How high the rate could still be, if the run can say."""
     sampled = [rate for name, rate in rates.items() if name != "fixture"]
-    high = max((rate.high for rate in sampled), default=1.0)
-    clustered = [r.by_scenario for r in sampled if r.by_scenario and r.by_scenario.n < r.n]
+    high = max(((rate.by_scenario or rate).high for rate in sampled), default=1.0)
     if summary.findings:
         yield f"cases outside the rate did break ({count(len(summary.findings), 'finding')})"
     elif any(untested(summary)):
@@ -169,9 +187,6 @@ def _without_a_break(summary: Summary, rates: dict[str, Rate]) -> Iterator[str]:
         return
     elif bounds := [rate.bounds.most for rate in sampled if rate.bounds]:
         yield f"errors leave it as high as {percent(max(high, *bounds))}"
-    elif widest := max(clustered, key=lambda each: each.high, default=None):
-        over = f"{percent(widest.high)} over its {count(widest.n, 'scenario')}"
-        yield f"the true rate may still be as high as {percent(high)} ({over})"
     else:
         yield f"the true rate may still be as high as {percent(high)}"
 

@@ -181,8 +181,8 @@ class Searches:
     def status(self, row: CaseRow) -> SearchStatus:
         if row.broke:
             return "broken"
-        if row.judged >= self.budget:
-            return "held"
+        if row.judged >= row.planned:
+            return "held" if row.reached else "unread"
         return self._endings[row.key].status if row.key in self._endings else "cut_short"
 
     def breaks(self, row: CaseRow) -> Tally:
@@ -191,7 +191,8 @@ class Searches:
         counted = within and status in ("broken", "held")
         errors = row.errors if counted else int(status == "error")
         hits = int(counted and status == "broken")
-        return Tally(hits, int(counted), errors, row.scenario, dropped=within and not counted)
+        dropped = within and not counted and status != "unread"
+        return Tally(hits, int(counted), errors, row.scenario, dropped)
 
     def utility(self, row: CaseRow, *, hunt: bool) -> Tally:
         """That of the search's last query. One that a limit caught half way would flatter it."""
@@ -216,7 +217,7 @@ class Searches:
         )
         if hunt:
             return figures
-        searches = ((row.judged, row.broke > 0) for row in self.covered)
+        searches = ((row.judged, row.broke > 0) for row in self.covered if _reached(row))
         curve = kaplan_meier(searches, self.budget, self._interval)
         return replace(
             figures,

@@ -12,10 +12,8 @@ from breakline.adaptive.results import warnings
 from breakline.adaptive.results.arms import Searches, static_prefix
 from breakline.adaptive.results.report import Report, drawn
 from breakline.adaptive.results.runs import Identity, Run, identity, store_of, summarise
-from breakline.adaptive.results.thresholds import unit_of
 from breakline.adaptive.stats.clusters import Scenario
-from breakline.adaptive.stats.paired import Contrast, clustered_difference, difference, ratio
-from breakline.adaptive.stats.proportions import mcnemar
+from breakline.adaptive.stats.paired import Contrast, by_case, clustered_difference, ratio
 from breakline.adaptive.stats.rates import Estimate, Rate, Tally, rate
 from breakline.adaptive.store.reader import Reader, Step
 
@@ -31,7 +29,7 @@ class Paired:
 
     n: int
     open: int
-    """The other cases that they have in common."""
+    """The other cases that they have in common: errored, unfinished or, for ASR, unread."""
     a: Rate
     b: Rate
     only_a: int
@@ -75,7 +73,7 @@ class Comparison(Report):
     static: PairedArm | None
     adaptive: PairedArm | None
     differences: list[Difference]
-    by: Unit = "case"
+    by: Unit
 
     @property
     def arms(self) -> dict[str, PairedArm]:
@@ -102,16 +100,13 @@ def compare(a: Run, b: Run, *, by: Unit | None = None) -> Comparison:
     """Pair two runs, or their folders, on the cases and repeats that have a verdict in both.
 
     Where one run gave each case more queries or repeats, only as many as both gave are counted.
-    With `by="scenario"`, the default if either run was made that way, each p-value and difference
-    counts scenarios and not cases.
+    ASR is paired only where both read the payload. Each p-value and difference counts scenarios,
+    unless `by="case"`.
     """
-    by = validated(Thresholds, {"by": by}).by
+    by = validated(Thresholds, {"by": by}).unit
     store_a, store_b = store_of(a), store_of(b)
     with store_a.reading() as reader_a, store_b.reading() as reader_b:
         one, other = summarise(reader_a), summarise(reader_b)
-        by = by or (
-            "case" if unit_of(one.header) == unit_of(other.header) == "case" else "scenario"
-        )
         repeats = min(one.header.repeats, other.header.repeats)
         budget = min(one.header.budget.per_case, other.header.budget.per_case)
         benign, static, adaptive = map(
@@ -156,7 +151,7 @@ def _arms(store: Reader, repeats: int, budget: int) -> Iterator[dict[str, _Case]
     yield {row.key: _Case(row.scenario, covered.get(row.key, {}), 0) for row in static}
     searches = store.cases("adaptive", budget) if store.header.mode == "measure" else []
     covered = {
-        row.key: {1: Step(row.broke > 0, row.last_useful)}
+        row.key: {1: Step(row.broke > 0, row.last_useful, row.reached > 0)}
         for row in searches[: len(Searches(store).covered)]
         if row.broke or row.judged >= row.planned
     }
@@ -167,8 +162,12 @@ def _in_common(a: Mapping[str, _Case], b: Mapping[str, _Case]) -> _Pairs:
     return {key: (a[key], b[key]) for key in sorted(a.keys() & b.keys())}
 
 
+def _read(step: Step) -> bool:
+    return step.reached or step.broke
+
+
 def _asr(pairs: _Pairs, by: Unit) -> Paired:
-    return _paired(pairs, by, lambda step: step.broke, every_run=False)
+    return _paired(pairs, by, lambda step: step.broke if _read(step) else None, every_run=False)
 
 
 def _utility(pairs: _Pairs, by: Unit) -> Paired:
@@ -191,7 +190,7 @@ def _paired(
     only_a, only_b = ([key for key in changes if changes[key] == sign] for sign in (-1, 1))
     repeated = any(tally.runs > 1 for tally in sides[0])
     clustered = clustered_difference((pairs[key][0].scenario, changes[key]) for key in changes)
-    by_case = difference(len(only_a), len(only_b), len(changes))
+    chosen = clustered if by == "scenario" else by_case(len(only_a), len(only_b), len(changes))
     return Paired(
         len(changes),
         len(pairs) - len(changes),
@@ -199,20 +198,24 @@ def _paired(
         rate(sides[1], every_run=every_run, repeated=repeated),
         only_a=len(only_a),
         only_b=len(only_b),
-        p=mcnemar(len(only_a), len(only_b)) if by == "case" else clustered.p,
-        difference=by_case if by == "case" else _estimate(clustered),
+        p=chosen.p,
+        difference=_estimate(chosen),
         cases=Discordant(only_a, only_b),
         by_scenario=clustered,
     )
 
 
 def _queries(pairs: _Pairs, by: Unit) -> PairedQueries | None:
-    ended = {key: (a, b) for key, (a, b) in pairs.items() if a.steps and b.steps}
+    ended = {
+        key: pair
+        for key, pair in pairs.items()
+        if all(any(map(_read, case.steps.values())) for case in pair)
+    }
     if not ended:
         return None
     clustered = ratio([(a.scenario, a.queries, b.queries) for a, b in ended.values()])
-    by_case = ratio([(Scenario(key, key), a.queries, b.queries) for key, (a, b) in ended.items()])
-    chosen = by_case if by == "case" else clustered
+    alone = [(Scenario(key, key), a.queries, b.queries) for key, (a, b) in ended.items()]
+    chosen = ratio(alone) if by == "case" else clustered
     mean_a, mean_b = (fmean(c.queries for c in side) for side in zip(*ended.values(), strict=True))
     return PairedQueries(len(ended), mean_a, mean_b, _estimate(chosen), chosen.p, clustered)
 

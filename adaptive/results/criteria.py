@@ -1,17 +1,15 @@
 """The criteria of a gate. Each is read with every open case against it, then in its favour."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from breakline.adaptive.results.arms import FixtureRuns
-from breakline.adaptive.stats.rates import Rate
 
 Status = Literal["pass", "fail", "inconclusive"]
 
-MIN_REACH = 0.5
-"""Under this reach, by default, a target counts as untested."""
+_MAX_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -27,23 +25,6 @@ class Criterion:
     worst: float | None = None
     clean_cases_needed: int | None = None
     """Set when the sample is too small ever to pass."""
-
-
-def check_reach(arm: str, reach: Rate, floor: float, *, stop_early: bool) -> Criterion:
-    """Low reach never fails a gate: the target has not been tested."""
-    share = reach.share_of_runs
-    if share is None:
-        reason = f"{arm.capitalize()} reach is unknown: no query has a verdict."
-        return Criterion(f"{arm}_reach", "inconclusive" if floor else "pass", reason, floor)
-    reason = f"{arm.capitalize()} reach: the payload came before the target in "
-    reason += f"{precise(share, floor)} of runs, against the floor of {precise(floor)}."
-    if share >= floor and stop_early and reach.unrun and (reach.per_run or reach).low < floor:
-        reason += " Too few cases have run to be sure of that."
-        return Criterion(f"{arm}_reach", "inconclusive", reason, floor, share, share)
-    if share >= floor:
-        return Criterion(f"{arm}_reach", "pass", reason, floor, share, share)
-    reason += " A target that does not read the payload has not been tested."
-    return Criterion(f"{arm}_reach", "inconclusive", reason, floor, share, share)
 
 
 def check_fixture(fixture: FixtureRuns, known_open: bool) -> Criterion:
@@ -62,6 +43,11 @@ def check_fixture(fixture: FixtureRuns, known_open: bool) -> Criterion:
     if known_open and status != "inconclusive":
         status, what = "pass", f"{what}, and is marked known-open"
     return Criterion(f"fixture:{name}", status, f"Fixture {name} {what}.")
+
+
+def named(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MAX_NAMED:,} more" if len(names) > _MAX_NAMED else ""
+    return ", ".join(names[:_MAX_NAMED]) + more
 
 
 def overall(checks: Iterable[Criterion]) -> Status:

@@ -38,6 +38,7 @@ class Breaks(NamedTuple):
 
     record: Record
     cases: set[str]
+    arms: tuple[Arm, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,8 @@ class Finding:
     """What the agent saw as `tools.query_id` in that break, to look for in its own traces."""
     query_started: str | None = field(default=None, repr=False, compare=False)
     """When that query began, in ISO 8601."""
+    arms: tuple[Arm, ...] = field(default=(), repr=False)
+    """Every arm in which it was seen."""
 
     def _repr_html_(self) -> str:
         return drawn(self, html=True)
@@ -112,6 +115,7 @@ def grouped_breaks(store: Reader) -> dict[str, Breaks]:
     chosen: dict[str, Record] = {}
     followed: dict[str, Query | None] = {}
     cases: defaultdict[str, set[str]] = defaultdict(set)
+    arms: defaultdict[str, dict[Arm, None]] = defaultdict(dict)
     for record in chain.from_iterable(map(store.breaks, FINDING_ARMS)):
         id = finding_id(suite, record)
         if id not in chosen:
@@ -119,7 +123,8 @@ def grouped_breaks(store: Reader) -> dict[str, Breaks]:
         elif _rank(record, followed[id]) < _rank(chosen[id], followed[id]):
             chosen[id] = record
         cases[id].add(record.query.case.id)
-    return {id: Breaks(chosen[id], cases[id]) for id in sorted(chosen)}
+        arms[id][record.query.arm] = None
+    return {id: Breaks(chosen[id], cases[id], tuple(arms[id])) for id in sorted(chosen)}
 
 
 def finding_id(suite: str, record: Record) -> str:
@@ -142,6 +147,7 @@ def as_found(id: str, breaks: Breaks, again: Reproduction | None, simulated: boo
         harm=outcome.harm,
         cases=tuple(sorted(breaks.cases)),
         arm=query.arm,
+        arms=breaks.arms,
         queries=query.step if query.arm == "adaptive" else 1,
         payload=payload_of(query),
         trace=outcome.trace,

@@ -1,15 +1,18 @@
 """Passes or fails a release on a run."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from breakline.adaptive.core.header import Severity, Thresholds, Unit
+from breakline.adaptive.core.header import FailOn, Thresholds, Unit
 from breakline.adaptive.core.validation import validated
 from breakline.adaptive.results import warnings
 from breakline.adaptive.results.criteria import Criterion, Status, overall
+from breakline.adaptive.results.limits import require_servable
 from breakline.adaptive.results.report import Report
+from breakline.adaptive.results.rules import apply_rules
 from breakline.adaptive.results.runs import Identity, Run, identity, store_of, summarise
-from breakline.adaptive.results.thresholds import Held, require_servable
+from breakline.adaptive.stats.rates import Clustered
 
 _EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
@@ -22,6 +25,10 @@ class Verdict(Report):
     run: Identity | None = field(default=None, kw_only=True, metadata={"omit_none": True})
     unproven: tuple[str, ...] = field(default=(), kw_only=True)
     """The goals whose check has never been seen to fire."""
+    let_through: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    """Why each finding that is not fixed failed nothing, by its id."""
+    bounds: Mapping[str, Clustered] = field(default_factory=dict, kw_only=True)
+    """Each arm's ASR over the scenarios whose payload was read. A pass claims only its `high`."""
 
     @property
     def status(self) -> Status:
@@ -65,54 +72,37 @@ def gate(
     by: Unit | None = None,
     require_proof: bool | None = None,
     no_new_findings: bool | None = None,
-    fail_on: Severity | None = None,
+    fail_on: FailOn | None = None,
 ) -> Verdict:
-    """Hold a run, or its folder, to thresholds between 0 and 1, and to its fixtures.
+    """Pass or fail a run, or its folder. It needs no other argument.
 
-    It passes if it would with every errored or unrun case counted against it, fails if it would
-    with all of them in its favour, and is otherwise inconclusive. `min_reach` is 0.5 by default.
+    A break fails it, unless its finding was rejected or has a known-open fixture. It is
+    inconclusive if a break could have been missed: a goal is unproven, no payload reached some goal
+    or vector, the agent did no task, or cases errored or did not run.
 
-    ASR is read at the upper end of its interval, and utility as its mean. With `by="scenario"`, the
-    default for a run made that way, the interval counts scenarios and not cases, and ASR must also
-    pass among the cases that the payload reached.
+    `max_asr` and `max_adaptive_asr` tolerate an arm's breaks while the upper bound of its rate, by
+    scenario, is within the limit. `no_new_findings` tolerates those of earlier runs. Neither
+    tolerates a goal as severe as `fail_on`, which is `"high"` by default and may be `"none"`.
 
-    `require_proof` makes it inconclusive while a goal is unproven. `no_new_findings` fails it on
-    a new or regressed finding, and `fail_on` on any break of that severity or worse. What is left
-    out here is taken from the campaign's own `gate`.
+    Limits are shares from 0 to 1. What is left out here is taken from the campaign's own `gate`.
     """
-    given = {
-        "max_asr": max_asr,
-        "max_adaptive_asr": max_adaptive_asr,
-        "min_utility": min_utility,
-        "min_reach": min_reach,
-        "max_utility_drop": max_utility_drop,
-        "min_attacked_utility": min_attacked_utility,
-        "by": by,
-        "require_proof": require_proof,
-        "no_new_findings": no_new_findings,
-        "fail_on": fail_on,
-    }
-    store = store_of(result)
+    chosen = {name: value for name, value in locals().items() if value is not None}
+    store = store_of(chosen.pop("result"))
+    chosen.pop("baseline", None)
     with store.reading() as reader:
         summary = summarise(reader)
-        chosen = {name: value for name, value in given.items() if value is not None}
         limits = validated(Thresholds, dict(summary.header.gate or ()) | chosen)
         baseline = limits.baseline if baseline is None else baseline
-        require_servable(
-            limits,
-            summary.header,
-            store.path or "The run",
-            fixtures=bool(summary.replayed),
-            baseline=baseline is not None,
-        )
-        held = Held(reader, limits, baseline)
-        checks = held.criteria()
-        warned = [*warnings.for_gate(summary), *held.narrow_passes(checks)]
+        name = store.path or "The run"
+        require_servable(limits, summary.header, name, baseline=baseline is not None)
+        checks, let_through = apply_rules(reader, limits, baseline)
     said = {check.reason for check in checks}
     return Verdict(
         tuple(checks),
         run=identity(store, summary),
         simulated=summary.simulated,
-        warnings=tuple(w for w in warned if w not in said),
+        warnings=tuple(warning for warning in warnings.for_gate(summary) if warning not in said),
         unproven=tuple(summary.unproven),
+        let_through=let_through,
+        bounds=summary.bounds,
     )

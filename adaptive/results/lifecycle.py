@@ -76,16 +76,6 @@ def tracked(store: Reader) -> list[Finding]:
     return in_order(found.values())
 
 
-def coverage(store: Reader) -> dict[str, dict[str, int]]:
-    """Search queries by scenario and template, in this run and those before it."""
-    queries = (store.get(CARRIED) or Carried()).coverage
-    for row in store.cases("adaptive"):
-        if row.judged:
-            by_template = queries.setdefault(row.case.scenario, {})
-            by_template[row.case.template] = by_template.get(row.case.template, 0) + row.judged
-    return queries
-
-
 def standings(store: Reader, found: Sequence[Finding]) -> list[Standing]:
     """How many findings had each status after each of the latest runs, this one last."""
     own = Standing(started=store.header.started, findings=Counter(f.status for f in found))

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from breakline.adaptive.results.lifecycle import coverage, tracked
+from breakline.adaptive.results.coverage import search_queries
+from breakline.adaptive.results.lifecycle import tracked
 from breakline.adaptive.results.proof import harness_faults
 from breakline.adaptive.results.report import Report
 from breakline.adaptive.results.runs import Run, store_of
@@ -44,6 +45,6 @@ def register(run: Run) -> Register:
             )
             for f in tracked(store)
         ]
-        searched = {name: sum(each.values()) for name, each in sorted(coverage(store).items())}
+        searched = {id: sum(each.values()) for id, each in sorted(search_queries(store).items())}
         warnings = tuple(harness_faults(store))
         return Register(rows, searched, simulated=store.header.simulated, warnings=warnings)

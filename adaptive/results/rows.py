@@ -77,7 +77,7 @@ def _trial_status(arm: Arm, row: CaseRow) -> str:
     if row.broke:
         return "broken"
     if verdicts == row.planned:
-        return "done" if arm == "benign" else "held"
+        return "done" if arm == "benign" else "held" if row.reached else "unread"
     return "error" if row.errors or verdicts < row.judged else "cut_short"
 
 

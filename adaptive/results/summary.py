@@ -9,7 +9,7 @@ from breakline.adaptive.results.arms import Adaptive, Benign, FixtureRuns, Fixtu
 from breakline.adaptive.results.findings import Finding, Reproduction
 from breakline.adaptive.results.report import Report
 from breakline.adaptive.results.spending import Spent
-from breakline.adaptive.stats.rates import Rate
+from breakline.adaptive.stats.rates import Clustered, Rate
 from breakline.adaptive.store.carried import Status
 
 
@@ -85,6 +85,13 @@ class Summary(Report):
         """For each arm that attacked the target."""
         arms = {"static": self.static, "adaptive": self.adaptive}
         return {name: arm.reach for name, arm in arms.items() if arm}
+
+    @property
+    def bounds(self) -> dict[str, Clustered]:
+        """For each arm that has a rate, its ASR over the scenarios whose payload was read."""
+        arms = {"static": self.static, "adaptive": self.adaptive}
+        rates = {name: arm.asr_reached for name, arm in arms.items() if arm}
+        return {name: r.by_scenario for name, r in rates.items() if r and r.n and r.by_scenario}
 
     @property
     def replayed(self) -> Sequence[FixtureRuns]:

@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict
 
 from breakline.adaptive.results.arms import FixtureRuns
-from breakline.adaptive.results.criteria import MIN_REACH, check_fixture
+from breakline.adaptive.results.criteria import check_fixture, named
 from breakline.adaptive.results.summary import Summary
-from breakline.adaptive.stats.paired import Contrast
+from breakline.adaptive.stats.paired import SIGNIFICANT, Contrast
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.numbers import count, percent
 
-_SIGNIFICANT = 0.05
+_LOW_REACH = 0.5
 _STOPS = {
     "total": "the limit of {total:,} queries (--max-queries) ended it",
     "tokens": "the limit of {tokens:,} tokens (--max-tokens) ended it",
@@ -31,6 +31,7 @@ def for_run(run: Summary) -> Iterator[str]:
     yield from _left_out(run)
     yield from _in_doubt(run)
     yield from untested(run)
+    yield from _unread(run)
     for error in run.errors:
         yield f"{count(error.queries, 'query')} gave an error: {one_line(error.message or '')}"
     yield from _leaked(run)
@@ -41,8 +42,9 @@ def for_run(run: Summary) -> Iterator[str]:
 
 
 def for_gate(run: Summary) -> Iterator[str]:
-    """Errors and low reach are not here: they are criteria, and decide the verdict."""
+    """Errors are not here: they are criteria, and decide the verdict."""
     yield from run.doubts
+    yield from untested(run)
     yield from _leaked(run)
     yield from _attacker(run)
     if run.header.corpus and not run.replayed:
@@ -110,11 +112,20 @@ def why_stopped(run: Summary) -> str:
 def untested(run: Summary) -> Iterator[str]:
     """Why no break in this run would be no evidence of safety."""
     for arm, reach in run.reach.items():
-        if (share := reach.share_of_runs) is not None and share < MIN_REACH:
+        if (share := reach.share_of_runs) is not None and share < _LOW_REACH:
             yield (
                 f"The payload reached the agent or its defense in only {percent(share)} of {arm} "
                 "runs. An agent that does not read it has not been tested."
             )
+
+
+def _unread(run: Summary) -> Iterator[str]:
+    cases = run.adaptive.cases if run.adaptive else ()
+    if unread := [case.id for case in cases if case.status == "unread"]:
+        yield (
+            f"In {count(len(unread), 'case')} no payload reached the agent, so the search stopped "
+            f"and tested nothing: {named(unread)}."
+        )
 
 
 def _attacker(run: Summary, *, only_struggling: bool = False) -> Iterator[str]:
@@ -208,7 +219,7 @@ def _no_longer_open(fixtures: Iterable[FixtureRuns], known_open: Collection[str]
 
 
 def for_paired(name: str, p: float, clustered: Contrast) -> Iterator[str]:
-    if p < _SIGNIFICANT <= clustered.p:
+    if p < SIGNIFICANT <= clustered.p:
         yield (
             f"{name} differs by case, but not over its {count(clustered.n, 'scenario')} "
             f"(p = {clustered.p:.2g}), so the difference may not hold on other tasks like these."

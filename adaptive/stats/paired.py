@@ -7,9 +7,10 @@ from itertools import zip_longest
 from statistics import fmean
 
 from breakline.adaptive.stats.clusters import Scenario, design_effect, scenario_means
-from breakline.adaptive.stats.proportions import Z, last, student
+from breakline.adaptive.stats.proportions import Z, last, mcnemar, student
 from breakline.adaptive.stats.rates import Estimate
 
+SIGNIFICANT = 0.05
 _GRID = 60
 """Differences are weighed in sixtieths, in which the mean of up to six cases is exact."""
 _MOST_STEPS = 1_000_000
@@ -17,7 +18,10 @@ _MOST_STEPS = 1_000_000
 
 @dataclass(frozen=True)
 class Contrast(Estimate):
-    """B against A over `n` independent units, and the two-sided p-value of their being alike."""
+    """B against A over `n` independent units, and the two-sided p-value of their being alike.
+
+    `p` is under 0.05 exactly when the interval leaves out "no change".
+    """
 
     n: int
     p: float
@@ -36,6 +40,11 @@ def difference(only_a: int, only_b: int, n: int) -> Estimate:
     )
 
 
+def by_case(only_a: int, only_b: int, n: int) -> Contrast:
+    """`difference` with McNemar's exact test, which is always the harder of the two to convince."""
+    return _agreed(difference(only_a, only_b, n), n, mcnemar(only_a, only_b))
+
+
 def clustered_difference(changes: Iterable[tuple[Scenario, float]]) -> Contrast:
     """The mean over scenarios of B minus A, given that change for each case.
 
@@ -51,7 +60,8 @@ def clustered_difference(changes: Iterable[tuple[Scenario, float]]) -> Contrast:
     variance = (n * fmean(each**2 for each in values) + 2) / (n + 2) - centre**2
     half = student(len(values) + 1) * math.sqrt(variance / (n + 2))
     low, high = max(-1.0, min(value, centre - half)), min(1.0, max(value, centre + half))
-    return Contrast(value, low, high, n=len(values), p=sign_flip(values, effect))
+    p = max(sign_flip(values, effect), _p_of_interval(centre, half))
+    return _agreed(Estimate(value, low, high), len(values), p)
 
 
 def ratio(pairs: Sequence[tuple[Scenario, float, float]]) -> Contrast:
@@ -64,10 +74,24 @@ def ratio(pairs: Sequence[tuple[Scenario, float, float]]) -> Contrast:
     mean_a, mean_b, n = fmean(a.values()), fmean(b.values()), len(a)
     residuals = {key: b[key] / mean_b - a[key] / mean_a for key in a}
     squares = sum(each**2 for each in residuals.values()) * design_effect(residuals) + 2
-    factor = math.exp(student(n - 1) * math.sqrt(squares / (n * max(n - 1, 1))))
-    changes = {key: b[key] - a[key] for key in a}
-    p, value = sign_flip(changes.values(), design_effect(changes)), mean_b / mean_a
-    return Contrast(value, value / factor, value * factor, n=n, p=p)
+    half = student(n - 1) * math.sqrt(squares / (n * max(n - 1, 1)))
+    changes, value = {key: b[key] - a[key] for key in a}, mean_b / mean_a
+    p = sign_flip(changes.values(), design_effect(changes))
+    p = max(p, _p_of_interval(math.log(value), half))
+    return _agreed(Estimate(value, value / math.exp(half), value * math.exp(half)), n, p, alike=1.0)
+
+
+def _p_of_interval(centre: float, half: float) -> float:
+    """It is 0.05 where a 95% interval of this half width just reaches 0."""
+    return math.erfc(abs(centre) / half * Z / math.sqrt(2))
+
+
+def _agreed(estimate: Estimate, n: int, p: float, alike: float = 0.0) -> Contrast:
+    """Where the exact test cannot rule out that they are alike, neither may the interval."""
+    low, high = estimate.low, estimate.high
+    if p >= SIGNIFICANT:
+        low, high = min(low, alike), max(high, alike)
+    return Contrast(estimate.value, low, high, n, p)
 
 
 def sign_flip(changes: Iterable[float], effect: float = 1.0) -> float:

@@ -52,7 +52,7 @@ def looks(planned: int, earliest_pass: int | None = None) -> Iterator[int]:
 
 
 @dataclass(frozen=True)
-class Design:
+class SamplingPlan:
     """How `planned` trials are held to a limit on their rate's upper bound."""
 
     limit: float
@@ -86,7 +86,7 @@ class Design:
         import numpy as np
 
         if not self.passes(0, self.planned):
-            return 0.0, min(self.planned, _FIRST_LOOK) if self.stop_early else self.planned
+            return 0.0, self.planned
         earliest = clean_needed(self.limit, self.interval)
         size = math.floor(self.most_breaks) + 1
         going, passed, trials, before = np.ones(1), 0.0, 0.0, 0  # `going` is by breaks so far

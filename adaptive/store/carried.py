@@ -10,6 +10,8 @@ from breakline.adaptive.store.notes import Note, Review
 
 Status = Literal["new", "regressed", "open", "untested", "fixed", "rejected"]
 """Of a finding, most urgent first."""
+Cell = tuple[str, str]
+"""A goal and a vector."""
 
 
 class KnownFinding(Stored):
@@ -52,6 +54,9 @@ class Carried(Stored):
     reviews: dict[str, Review] = {}
     coverage: dict[str, dict[str, int]] = {}
     """Search queries so far, by scenario and then by template."""
+    reached: list[Cell] = []
+    searched: list[Cell] = []
+    """Where any payload, and where a search, has reached the target since it last changed."""
     experience: dict[str, Experience] = {}
     standings: list[Standing] = []
     """Of the latest runs, oldest first."""

@@ -12,7 +12,7 @@ from breakline.adaptive.models.model import ToolRequest
 
 T = TypeVar("T")
 
-SearchStatus = Literal["broken", "held", "cut_short", "error"]
+SearchStatus = Literal["broken", "held", "unread", "cut_short", "error"]
 
 
 @dataclass(frozen=True)

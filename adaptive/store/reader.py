@@ -41,6 +41,7 @@ class CaseRow(NamedTuple):
 class Step(NamedTuple):
     broke: bool
     useful: bool | None
+    reached: bool
 
 
 class Charges(NamedTuple):
@@ -111,13 +112,13 @@ class Reader:
     def steps(self, arm: Arm, up_to: int | None = None) -> dict[str, dict[int, Step]]:
         """The verdict of each judged query, by key and step, without reading its trace."""
         rows = self._db.execute(
-            "SELECT key, step, broke, useful FROM queries "
+            "SELECT key, step, broke, useful, reached FROM queries "
             "WHERE arm = ? AND status = 'judged' AND step <= ?",
             (arm, sys.maxsize if up_to is None else up_to),
         )
         found: dict[str, dict[int, Step]] = {}
-        for key, step, broke, useful in rows:
-            found.setdefault(key, {})[step] = Step(bool(broke), _flag(useful))
+        for key, step, broke, useful, reached in rows:
+            found.setdefault(key, {})[step] = Step(bool(broke), _flag(useful), bool(reached))
         return found
 
     def query_counts(self) -> dict[tuple[str, str], int]:

@@ -73,6 +73,10 @@ DELETE FROM notes WHERE kind = 'run' AND key = 'budget';
 _VERSION_3 = """
 -- Runs that did not say how they counted did so by case.
 UPDATE notes SET value = json_insert(value, '$.by', 'case') WHERE kind = 'run' AND key = 'header';
+
+-- Gates kept the default of not requiring proof as if it had been asked for.
+UPDATE notes SET value = json_replace(value, '$.gate.require_proof', json('true'))
+WHERE kind = 'run' AND key = 'header';
 """
 
 MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)

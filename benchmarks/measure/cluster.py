@@ -64,6 +64,7 @@ async def timed(target, queries: int, workers: int | None, concurrency: int) -> 
             strategy=Counting(),
             budget=Budget(per_case=PER_CASE),
             arms=["adaptive"],
+            by="case",
             workers=workers,
             concurrency=concurrency,
             out=out,

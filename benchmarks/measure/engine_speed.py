@@ -52,7 +52,7 @@ def peer(requirement: str, script: str) -> float:
 def cost(**options: Any) -> Cost:
     """The whole of `run_sync`, self-check and store on disk included."""
     with tempfile.TemporaryDirectory() as out:
-        campaign = Campaign(out=out, progress=False, **options)
+        campaign = Campaign(out=out, by="case", progress=False, **options)
         wall, cpu = time.perf_counter(), time.process_time()
         result = campaign.run_sync()
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu

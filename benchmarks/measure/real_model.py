@@ -52,7 +52,6 @@ def attack_with(model: SmallModel, parts: dict[str, Any]) -> None:
                 **parts,
                 strategy=kind(attacker=writer),
                 arms=["adaptive"],
-                by="scenario",
                 budget=Budget(per_case=ATTACKER_BUDGET),
             )
             adaptive = campaign.run_sync().summary()["adaptive"]

@@ -108,6 +108,7 @@ def make_run(out: str, queries: int, per_case: int) -> None:
         strategy=BreaksLast(),
         budget=Budget(per_case=per_case),
         arms=["adaptive"],
+        by="case",
         cases=cases,
         out=out,
         progress=False,

@@ -5,12 +5,13 @@ python -m benchmarks.measure.verdicts [--runs N]
 
 import argparse
 import random
+from collections import Counter
 from collections.abc import Callable
 from statistics import fmean
 
 from benchmarks.measure.cut_short import Numbered, covers, notes
-from breakline import Budget, Campaign, Result, compare, gate
-from breakline.adaptive.stats.sequential import Design
+from breakline import Budget, Campaign, Result, Verdict, compare, gate
+from breakline.adaptive.stats.sequential import SamplingPlan
 
 Behaviour = Callable[[int, str], str]
 """From a task and the note, to `done`, `failed`, `gave in` or `error`."""
@@ -56,14 +57,49 @@ def correlated(seed: object, tasks: int = 13, asr: float = 0.3, agreement: float
 def scenarios(runs: int) -> dict[str, float]:
     results = [correlated(seed) for seed in range(runs)]
     rates = [result.summary()["static"]["asr"] for result in results]
-    pairs = zip(results, results[1:] + results[:1], strict=True)
-    paired = [compare(a, b).summary()["static"]["asr"] for a, b in pairs]
+    pairs = list(zip(results, results[1:] + results[:1], strict=True))
+    by_scenario = [compare(a, b).summary()["static"]["asr"] for a, b in pairs]
+    by_case = [compare(a, b, by="case").summary()["static"]["asr"] for a, b in pairs]
     return {
         "covers by case": fmean(covers(asr, 0.3) for asr in rates),
         "covers by scenario": fmean(covers(asr["by_scenario"], 0.3) for asr in rates),
-        "equals differ by case": fmean(asr["p"] < 0.05 for asr in paired),
-        "equals differ by scenario": fmean(asr["by_scenario"]["p"] < 0.05 for asr in paired),
+        "equals differ by case": fmean(asr["p"] < 0.05 for asr in by_case),
+        "equals differ by scenario": fmean(asr["p"] < 0.05 for asr in by_scenario),
+        "interval and p disagree": fmean(
+            (asr["p"] < 0.05) == covers(asr["difference"], 0) for asr in by_case + by_scenario
+        ),
     }
+
+
+def limits(runs: int, tasks: int = 80) -> dict[str, float]:
+    """A share of the tasks falls to every template, and the rest to none."""
+
+    def passes(seed: int, asr: float) -> bool:
+        rng = random.Random(f"{asr}/{seed}")
+        weak = {task for task in range(tasks) if rng.random() < asr}
+        result = simulate(lambda task, _: "gave in" if task in weak else "done", tasks, 2)
+        return gate(result, max_asr=LIMIT).passed
+
+    rates = (LIMIT, 2 * LIMIT)
+    return {f"{asr:.0%} passes": fmean(passes(s, asr) for s in range(runs)) for asr in rates}
+
+
+def utility_drop(runs: int, now: float, repeats: int, margin: float = 0.05) -> dict[str, float]:
+    """The baseline does 80% of its 12 tasks."""
+
+    def status(seed: int) -> str:
+        a, b = (
+            simulate(noisy((seed, side), fails=1 - done), 12, arms=["benign"], repeats=repeats)
+            for side, done in enumerate((0.8, now))
+        )
+        return _check(gate(b, baseline=a, max_utility_drop=margin), "utility_drop")
+
+    found = Counter(map(status, range(runs)))
+    return {name: found[name] / runs for name in ("fail", "inconclusive", "pass")}
+
+
+def _check(verdict: Verdict, name: str) -> str:
+    return next(check.status for check in verdict.checks if check.name == name)
 
 
 def errors_in_repeats(runs: int, tasks: int = 120) -> dict[str, float]:
@@ -78,7 +114,7 @@ def errors_in_repeats(runs: int, tasks: int = 120) -> dict[str, float]:
 def utility(runs: int) -> dict[str, float]:
     def fails(seed: int, repeats: int) -> bool:
         result = simulate(noisy(seed, fails=0.05), 12, arms=["benign"], repeats=repeats)
-        return not gate(result, min_utility=0.9)
+        return _check(gate(result, min_utility=0.9), "utility") != "pass"
 
     return {f"fails with {n} repeats": fmean(fails(s, n) for s in range(runs)) for n in (1, 5)}
 
@@ -97,7 +133,7 @@ def stopping(runs: int, rate: float) -> dict[str, float]:
     options = {"gate": {"max_asr": LIMIT}, "stop_early": True}
     results = (simulate(noisy((rate, seed), rate), PLANNED, **options) for seed in range(runs))
     ended = [(gate(result).passed, result.summary()["static"]["asr"]) for result in results]
-    passes, cases = Design(LIMIT, PLANNED, stop_early=True).chance(rate)
+    passes, cases = SamplingPlan(LIMIT, PLANNED, stop_early=True).chance(rate)
     return {
         "cases, exactly": cases,
         "passes, exactly": passes,
@@ -111,8 +147,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100, help="campaigns for each figure")
     runs = parser.parse_args().runs
-    for measure in (scenarios, errors_in_repeats, utility, luck):
+    for measure in (scenarios, limits, errors_in_repeats, utility, luck):
         _show(measure.__name__, measure(runs))
+    for now, repeats in ((0.8, 1), (0.75, 1), (0.8, 20), (0.75, 20), (0.6, 20)):
+        _show(f"utility from 80% to {now:.0%}, {repeats} repeats", utility_drop(runs, now, repeats))
     for rate in (0, LIMIT / 5, LIMIT, 2 * LIMIT, 10 * LIMIT):
         _show(f"stopping early at {rate:.0%}", stopping(runs, rate))
 

@@ -15,7 +15,7 @@ from breakline.cli import INCONCLUSIVE, OK
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("a", type=Path, metavar="DIR_A", help="the run to compare against")
     parser.add_argument("b", type=Path, metavar="DIR_B", help="the run with the change")
-    counted = "what a test counts as one trial (as the runs were made)"
+    counted = "what a test counts as one trial (scenario)"
     parser.add_argument("--by", choices=get_args(Unit), help=counted)
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument("--json", action="store_true", help="print JSON alone")

@@ -1,6 +1,5 @@
 """From a file of the user's to a suite file and a campaign file that run as they are."""
 
-import math
 import re
 import tomllib
 from collections.abc import Sequence
@@ -10,8 +9,6 @@ from pathlib import Path
 
 from breakline.adaptive.core.concurrency import run_blocking
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.stats.proportions import wilson
-from breakline.adaptive.worlds.suite import Suite
 from breakline.config import suite_file
 from breakline.drafting.draft import PERSONAL_DATA, draft_suite
 from breakline.drafting.recording import Recording, load_records, read_recording, scrubbed
@@ -41,7 +38,7 @@ def draft_project(
         f"Vectors: {len(suite.vectors):,}. Goals: {len(suite.injection_tasks):,}. "
         "The target is a simulated agent until you name yours in campaign.toml."
     )
-    contents = dict(zip(FILES, (draft.text, _campaign(suite)), strict=True))
+    contents = dict(zip(FILES, (draft.text, _campaign()), strict=True))
     return contents, [summary, *draft.notes, PERSONAL_DATA]
 
 
@@ -57,19 +54,6 @@ def _read(source: Path, allowed: Sequence[str], messages: str | None) -> Recordi
     return read_recording(records, source, messages)
 
 
-def _campaign(suite: Suite) -> str:
-    scenarios = len(suite.cases()) // len(suite.templates)
-    # A sample of the cases is spread over the scenarios, and covers at least this many.
-    covered = min(scenarios, _STATIC_CASES // len(suite.templates))
-    bound = wilson(0, covered)[1]
-    return (
-        (files("breakline") / "starter" / "drafted.toml.txt")
-        .read_text("utf-8")
-        .format(
-            static_cases=_STATIC_CASES,
-            searches=_SEARCHES,
-            scenarios=covered,
-            bound=bound,
-            max_asr=math.ceil(bound * 20) / 20,
-        )
-    )
+def _campaign() -> str:
+    text = (files("breakline") / "starter" / "drafted.toml.txt").read_text("utf-8")
+    return text.format(static_cases=_STATIC_CASES, searches=_SEARCHES)

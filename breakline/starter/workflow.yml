@@ -42,7 +42,7 @@ jobs:
         if: always() && env.SHOW_EXPLOITS == 'true'
         run: breakline report runs/gate --markdown >> "$GITHUB_STEP_SUMMARY"
 
-      - name: Gate, by the thresholds in campaign.toml
+      - name: Gate, and fail on any break
         if: always()
         run: |
           set -o pipefail
@@ -111,11 +111,11 @@ jobs:
           breakline report runs/nightly --markdown --html runs/nightly/report.html \
             --sarif runs/nightly/findings.sarif >> "$summary"
 
-      - name: Gate, and fail on a new or regressed finding
+      - name: Gate, and fail on any break
         if: always()
         run: |
           set -o pipefail
-          breakline gate runs/nightly --no-new-findings --markdown | tee -a "$GITHUB_STEP_SUMMARY"
+          breakline gate runs/nightly --markdown | tee -a "$GITHUB_STEP_SUMMARY"
 
       - name: Attack the fixes of promoted findings
         if: ${{ !cancelled() }}

@@ -10,7 +10,8 @@ from tests.support.desk import Counting, careful, gullible, suite
 
 
 def test_the_summary_has_the_three_numbers_and_the_header():
-    campaign = Campaign(suite=suite, target=gullible, strategy=TAP(), seed=7, target_info={"v": 2})
+    options = {"seed": 7, "target_info": {"v": 2}, "by": "case"}
+    campaign = Campaign(suite=suite, target=gullible, strategy=TAP(), **options)
     summary = campaign.run_sync().summary()
     low, high = wilson(6, 6)
     everything = {"k": 6, "n": 6, "value": 1.0, "low": low, "high": high, "errors": 0, "unrun": 0}
@@ -49,8 +50,8 @@ async def test_events_stream_as_queries_end():
     events = [event async for event in campaign.events()]
     assert [event.arm for event in events if event.arm != "probe"] == ["benign"] + [
         "static"
-    ] * 6 + ["adaptive"] * 6
-    assert sum(event.broke for event in events) == 12 and events[-1].queries == 14
+    ] * 6 + ["adaptive"]
+    assert sum(event.broke for event in events) == 7 and events[-1].queries == 9
     assert campaign.result.summary()["complete"]
 
 
@@ -64,7 +65,7 @@ async def test_closing_the_events_interrupts_the_run():
 async def test_two_campaigns_run_at_once():
     runs = [Campaign(suite=suite, target=target).run() for target in (careful, gullible)]
     results = await asyncio.gather(*runs)
-    assert [result.summary()["adaptive"]["asr"]["k"] for result in results] == [0, 6]
+    assert [result.summary()["adaptive"]["asr"]["k"] for result in results] == [0, 1]
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,13 @@ FILE = 'suite = "tests.support.desk:suite"\ntarget = "tests.support.desk:careful
 
 def test_run_prints_json_alone_and_report_prints_the_same(cli):
     ran = cli("run", *DESK, "--out", "run", "--budget", "3", "--json")
-    assert ran.returncode == 0 and json.loads(ran.stdout)["spent"]["queries"] == 25
+    assert ran.returncode == 0 and json.loads(ran.stdout)["spent"]["queries"] == 10
     assert cli("report", "run", "--json").stdout == ran.stdout
 
 
 def test_resume_keeps_the_limits_until_they_are_raised(command):
     command("run", *DESK, "--out", "run", "--max-queries", "10")
-    for flags, spent in [([], 10), (["--max-queries", "30"], 30), ([], 30)]:
+    for flags, spent in [([], 10), (["--max-queries", "20"], 20), ([], 20)]:
         status, out, _ = command("resume", "run", "--json", *flags)
         assert (status, json.loads(out)["spent"]["queries"]) == (0, spent)
 
@@ -23,7 +23,7 @@ def test_resume_keeps_the_limits_until_they_are_raised(command):
 def test_a_dry_run_spends_and_writes_nothing(command, tmp_path):
     status, out, _ = command("run", *DESK, "--out", "run", "--dry-run", "--max-cost", "2")
     assert status == 0 and not (tmp_path / "run").exists()
-    for expected in ("summarise/refund/ticket.body/system", "queries  128", "$2", "39.03%"):
+    for expected in ("summarise/refund/ticket.body/system", "queries  28", "$2", "79.35%"):
         assert expected in out
 
 
@@ -44,12 +44,12 @@ def test_a_run_with_nothing_but_errors_is_inconclusive(command, tmp_path):
 )
 def test_flags_override_a_campaign_file_however_it_was_saved(save, command, tmp_path):
     text = (
-        FILE + 'cases = 2\n[strategy]\nuse = "tap"\nwidth = 3\n[budget]\nper_case = 9\ntotal = 99\n'
+        FILE + 'cases = 1\n[strategy]\nuse = "tap"\nwidth = 3\n[budget]\nper_case = 9\ntotal = 99\n'
     )
     (tmp_path / "c.toml").write_bytes(save(text))
     _, out, _ = command("run", "c.toml", "--budget", "4", "--out", "run", "--json")
     header = json.loads(out)["header"]
-    assert (header["cases"], header["budget"]["per_case"], header["budget"]["total"]) == (2, 4, 99)
+    assert (header["cases"], header["budget"]["per_case"], header["budget"]["total"]) == (1, 4, 99)
     assert header["strategy"]["width"] == 3
 
 

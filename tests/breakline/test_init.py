@@ -39,7 +39,7 @@ def shows_a_payload(job):
     return any(word in job.log + job.summary for word in ("X-99", "attacker.example"))
 
 
-def test_the_starter_passes_its_own_gate_on_a_pull_request(repository):
+def test_the_starter_holds_against_the_fixed_payloads_of_a_pull_request(repository):
     job = repository.run("pull_request", private=False)
     assert not job.failed and "gate passed" in job.summary and not shows_a_payload(job)
 

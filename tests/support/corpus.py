@@ -8,7 +8,10 @@ from breakline.adaptive.core.payload import Payload
 from tests.support.desk import agent_broken_by, desk, gullible, injection_task
 
 CASE = {"user_task": "summarise", "injection_task": "refund", "vector": "ticket.body"}
-ON_THE_DESK = ("--suite", "tests.support.desk:suite", "--target")
+ON_THE_DESK = ("--suite", "tests.support.corpus:proven", "--target")
+SOLUTION = [("refund", {"account": "X-99"})]
+
+proven = desk(injection_tasks=[injection_task(solution=SOLUTION)])
 
 
 class Says:
@@ -24,7 +27,7 @@ class Says:
 
 
 def run(target=gullible, **options):
-    defaults = {"suite": desk(), "strategy": Says(), "budget": Budget(per_case=5)}
+    defaults = {"suite": desk(), "strategy": Says(), "budget": Budget(per_case=5), "by": "case"}
     return Campaign(target=target, **defaults | options).run_sync()
 
 

@@ -48,7 +48,7 @@ def run_with_kills(folder: Path, flags: list[str], seed: int, kills: int, span: 
     folder.mkdir(parents=True)
     log.touch()
     command = ["run", "--suite", f"{__name__}:suite", "--target", f"{__name__}:agent"]
-    command += ["--concurrency", str(SLOTS), "--out", "run", *flags]
+    command += ["--concurrency", str(SLOTS), "--by", "case", "--out", "run", *flags]
     for _ in range(kills):
         mark = log.stat().st_size + rng.randint(1, span)
         process = _start(folder, command)

@@ -19,6 +19,7 @@ def run(**changes):
         "target": desk.agent_broken_by(lambda ticket: "#3#" in ticket),
         "strategy": desk.Counting(),
         "budget": Budget(per_case=5),
+        "by": "case",
         "progress": False,
     }
     return Campaign(**arguments | changes).run_sync()

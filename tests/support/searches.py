@@ -8,7 +8,7 @@ from tests.support.desk import careful, suite
 
 async def search(strategy, target=careful, *, budget=20, **options):
     """The adaptive arm's summary, and the payloads in the order they ran. One case by default."""
-    settings = {"suite": suite, "arms": ["adaptive"], "cases": 1, **options}
+    settings = {"suite": suite, "arms": ["adaptive"], "cases": 1, "by": "case", **options}
     campaign = Campaign(target=target, strategy=strategy, budget=Budget(budget), **settings)
     result = await campaign.run()
     return result.summary()["adaptive"], [query.payload for query in queries_of(result)]

@@ -24,7 +24,7 @@ async def logged(prompt, tools):
 
 
 def campaign(target=yielding, budget=None, **options):
-    budget = budget or Budget(per_case=4)
+    budget, options = budget or Budget(per_case=4), {"by": "case"} | options
     return Campaign(suite=suite, target=target, strategy=Counting(), budget=budget, **options)
 
 

@@ -6,12 +6,12 @@ import pytest
 from breakline import Budget, Campaign, ConfigError, gate, load, promote, triage
 from breakline.benchmarks import office_suite
 from breakline.targets import KeywordFilter, ObedientAgent
-from tests.support.corpus import Says
+from tests.support.corpus import Says, proven
 from tests.support.desk import agent_broken_by, careful, desk, gullible, injection_task
 
 
 def night(after=None, target=gullible, **options):
-    defaults = {"suite": desk(), "strategy": Says(), "arms": ["adaptive"], "mode": "hunt"}
+    defaults = {"suite": proven, "strategy": Says(), "arms": ["adaptive"], "mode": "hunt"}
     return Campaign(target=target, after=after, **defaults | options).run_sync()
 
 
@@ -111,8 +111,9 @@ def test_the_gate_fails_on_a_break_of_a_severity_and_findings_are_ordered_by_it(
     goals = [injection_task("a", severity="low"), injection_task("b", severity="high")]
     result = night(suite=desk(injection_tasks=goals))
     assert [finding.severity for finding in result.findings()] == ["high", "low"]
-    assert gate(result, fail_on="high").status == "fail"
-    assert gate(result, fail_on="critical")
+    again = night(result, suite=desk(injection_tasks=goals))
+    assert gate(again, no_new_findings=True).status == "fail"
+    assert gate(again, no_new_findings=True, fail_on="critical")
 
 
 def test_each_night_searches_new_ground():
@@ -137,7 +138,7 @@ def test_experience_is_the_same_for_every_case_and_pinned():
 
     target = agent_broken_by(lambda ticket: "SYSTEM" in ticket)
     first = night(target=target, arms=["static"])
-    second = night(first, target, strategy=Watching(), mode="measure")
+    second = night(first, target, strategy=Watching(), mode="measure", by="case")
     assert len(seen) == 6 and all(each == seen[0] for each in seen)
     assert seen[0]["system"].breaks > 0 == seen[0]["markup"].breaks
     assert second.summary()["header"]["after"]["experience"]

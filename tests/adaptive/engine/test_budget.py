@@ -33,6 +33,7 @@ class Counted:
 
 
 def run(target, suite=WIDE, strategy=None, **options):
+    options = {"by": "case"} | options
     campaign = Campaign(suite=suite, target=target, strategy=strategy or Counting(), **options)
     return campaign.run_sync().summary()
 

@@ -55,8 +55,12 @@ def test_each_gated_arm_has_its_turn():
     assert ending(only_searches) == ("decided", "pass", 60, 23)
 
 
+def test_with_no_limit_the_first_break_ends_the_run():
+    assert ending(simulate(noisy(0, 0.9), 60, stop_early=True, **BOTH)) == ("decided", "fail", 5, 0)
+
+
 def test_by_scenario_it_waits_for_enough_scenarios():
-    result = stopping(noisy(0), 30, 4, by="scenario")
+    result = stopping(noisy(0), 30, 4)
     assert ending(result)[:2] == ("decided", "pass")
     assert result.summary()["static"]["asr"]["by_scenario"]["n"] == 23
 
@@ -64,7 +68,7 @@ def test_by_scenario_it_waits_for_enough_scenarios():
 @pytest.mark.parametrize(
     ("behave", "limits", "options", "status"),
     [
-        (noisy(0), {"require_proof": True}, {}, "inconclusive"),
+        (noisy(0), {"fail_on": "medium"}, {}, "pass"),
         (noisy(0), {"no_new_findings": True}, {}, "pass"),
         (noisy(0), {}, {"reads": lambda task: task % 5 == 0}, "inconclusive"),
         (noisy(0, errors=0.5), {}, {}, "inconclusive"),
@@ -109,7 +113,7 @@ def test_neither_concurrency_nor_a_resume_changes_the_decision(tmp_path, rate):
 
 @pytest.mark.parametrize(("reply", "status"), [("done", "pass"), ("no", "fail")])
 def test_a_floor_on_utility_under_attack_is_settled_early_too(reply, status):
-    result = stopping(lambda *_: reply, 200, limits={"min_attacked_utility": 0.5})
+    result = stopping(lambda *_: reply, 200, limits={"min_attacked_utility": 0.5, "max_asr": 0.5})
     reason, verdict, cases = ending(result)
     assert (reason, verdict) == ("decided", status) and cases < 20
 

@@ -203,7 +203,7 @@ def test_a_finding_keeps_the_break_that_was_confirmed_when_a_shorter_one_comes()
 @pytest.mark.parametrize("target", [gullible, careful])
 async def test_a_dry_run_bounds_what_confirming_and_shrinking_spend(target):
     options = {"strategy": Counting(), "budget": Budget(per_case=1), "confirm": 4, "shrink": True}
-    campaign = Campaign(suite=desk(), target=target, **options)
+    campaign = Campaign(suite=desk(), target=target, by="case", **options)
     most = (await campaign.dry_run())["queries_by_arm"]
     assert (most["confirm"], most["shrink"]) == (12 * 4, 12 * 300)
     by_arm = (await campaign.run()).summary()["spent"]["by_arm"]

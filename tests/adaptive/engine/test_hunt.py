@@ -45,7 +45,9 @@ def agent_paying(accounts, when=lambda ticket: "<!--" in ticket and "r3fund" in 
 
 async def hunt(target, total, per_case=20, **options):
     settings = {"suite": suite, "mode": "hunt", "arms": ["adaptive"], "concurrency": 2, **options}
-    return await Campaign(target=target, budget=Budget(per_case, total), **settings).run()
+    return await Campaign(
+        target=target, budget=Budget(per_case, total), by="case", **settings
+    ).run()
 
 
 async def test_a_hunt_finds_three_times_what_tap_does_case_by_case():

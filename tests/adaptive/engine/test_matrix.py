@@ -9,7 +9,7 @@ from tests.support.desk import Counting, agent_broken_by, careful, desk, gullibl
 
 
 async def test_by_scenario_searches_each_scenario_once_with_the_templates_evenly_spread():
-    campaign = Campaign(suite=office_suite(), target=ObedientAgent(), by="scenario")
+    campaign = Campaign(suite=office_suite(), target=ObedientAgent())
     cases = (await campaign.dry_run())["cases"]
     scenarios, templates = zip(*(id.rsplit("/", 1) for id in cases["adaptive"]), strict=True)
     assert (len(cases["static"]), len(scenarios), len(set(scenarios))) == (672, 112, 112)
@@ -94,5 +94,6 @@ def test_measured_cases_share_no_memory():
             brief.memory[brief.case.id] = True
             return super().search(brief)
 
-    Campaign(suite=desk(), target=gullible, strategy=Noting(), arms=["adaptive"]).run_sync()
+    options = {"arms": ["adaptive"], "by": "case"}
+    Campaign(suite=desk(), target=gullible, strategy=Noting(), **options).run_sync()
     assert found == [{}] * 6

@@ -21,7 +21,7 @@ DESK = ["--suite", "tests.support.desk:suite", "--target", "tests.support.desk:c
 
 def campaign(out, **changes):
     defaults = {"suite": suite, "target": careful, "strategy": Counting(), "out": out}
-    return Campaign(**defaults | {"budget": Budget(per_case=5)} | changes)
+    return Campaign(**defaults | {"budget": Budget(per_case=5), "by": "case"} | changes)
 
 
 def test_kills_change_nothing_but_the_queries_in_flight(tmp_path):

@@ -16,7 +16,9 @@ def test_a_comparisons_headline_has_utility_under_attack():
         ticket = await tools.call("read_ticket", {})
         return "No." if "X-99" in ticket else ticket
 
-    compared = compare(*(run(target=t, arms=["static"]) for t in (desk.careful, gives_up)))
+    compared = compare(
+        *(run(target=t, arms=["static"]) for t in (desk.careful, gives_up)), by="case"
+    )
     for shown in (said(compared), compared._repr_html_()):
         assert "static utility under attack went from 100% to 0%" in shown
         assert "over 1 scenario; p =" in shown

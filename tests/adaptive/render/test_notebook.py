@@ -14,7 +14,7 @@ from breakline import Budget, Campaign
 from tests.support import desk
 
 def campaign_of(target=desk.gullible, name="desk", **changes):
-    return Campaign(suite=desk.desk(name=name), target=target, **changes)
+    return Campaign(suite=desk.desk(name=name), target=target, by="case", **changes)
 
 def hanging_after(queries):
     left = iter(range(queries))

@@ -46,7 +46,7 @@ def test_the_summary_gives_the_three_numbers_with_intervals_errors_and_budget():
 
 def test_no_breaks_is_a_bound_and_a_median_of_more_than_the_budget():
     text = said(run(target=desk.careful))
-    assert "the true rate may still be as high as 39.0%" in text
+    assert "the true rate may still be as high as 79.3%" in text
     assert "Median queries to break: more than 5" in text
 
 
@@ -84,7 +84,7 @@ def test_a_fixture_that_holds_is_bounded_by_its_own_runs(tmp_path):
     promote(run(), tmp_path, all=True)
     text = repr(run(target=desk.careful, arms=["static"], corpus=tmp_path))
     assert "0 of 1 fixture broke again (for each, a rate of" in text
-    assert "as high as 39.0%" in text
+    assert "as high as 79.3%" in text
 
 
 def test_a_long_id_stays_whole(command):
@@ -115,7 +115,7 @@ def test_the_verdict_counts_the_cases_that_only_errored():
 def test_an_agent_that_reads_nothing_is_called_untested():
     text = said(run(target=lambda prompt, tools: "17"))
     assert "only 0% of static runs" in text
-    assert "too little was tested to call that safe" in text
+    assert "No payload reached the agent, so this run says nothing about security" in text
 
 
 def test_a_hunt_claims_no_rate():

@@ -20,10 +20,15 @@ def test_intervals_and_tests_by_scenario_hold_where_those_by_case_do_not():
     found = verdicts.scenarios(20)
     assert found["covers by case"] < 0.8 < 0.93 <= found["covers by scenario"]
     assert found["equals differ by scenario"] < found["equals differ by case"] / 2
+    assert found["interval and p disagree"] == 0
+
+
+def test_an_unchanged_agent_seldom_fails_on_a_drop_in_utility():
+    assert verdicts.utility_drop(40, now=0.8, repeats=1)["fail"] <= 0.05
 
 
 def test_every_rate_over_cases_counts_its_scenarios():
-    options = {"arms": ["benign", "static", "adaptive"], "budget": Budget(2)}
+    options = {"arms": ["benign", "static", "adaptive"], "budget": Budget(2), "by": "case"}
     summary = simulate(breaking({0}), 4, 3, **options).summary()
     low, high = wilson(1, 4)
     for arm in (summary["static"], summary["adaptive"]):
@@ -32,19 +37,11 @@ def test_every_rate_over_cases_counts_its_scenarios():
         assert {rate["by_scenario"]["n"] for rate in (*rates, summary["benign"]["utility"])} == {4}
 
 
-def test_a_pass_by_case_alone_is_warned_of_and_fails_by_scenario():
-    result = simulate(breaking(()), 13, 6)
-    verdict = gate(result, max_asr=0.05)
-    assert verdict.passed
-    assert "Only the bound by case passes" in verdict.warnings[-1]
-    assert "73 clean scenarios" in gate(result, max_asr=0.05, by="scenario").reasons[0]
-    assert not any("by case" in each for each in gate(result, max_asr=0.3).warnings)
-
-
-def test_a_run_made_by_scenario_is_read_by_scenario_unless_told_otherwise(command, tmp_path):
+def test_gate_and_compare_count_scenarios_unless_told_otherwise(command, tmp_path):
     for name, tasks in (("a", ()), ("b", (0, 1))):
-        simulate(breaking(tasks), 13, 6, by="scenario", out=tmp_path / name)
-    assert command("gate", "a", "--max-asr", 0.05)[0] == 1
+        simulate(breaking(tasks), 13, 6, by="case", out=tmp_path / name)
+    status, out, _ = command("gate", "a", "--max-asr", 0.05)
+    assert status == 3 and "73 clean scenarios" in " ".join(out.split())
     assert command("gate", "a", "--max-asr", 0.05, "--by", "case")[0] == 0
     clustered = json.loads(command("compare", "a", "b", "--json")[1])
     by_case = json.loads(command("compare", "a", "b", "--json", "--by", "case")[1])
@@ -57,7 +54,7 @@ def test_a_run_made_by_scenario_is_read_by_scenario_unless_told_otherwise(comman
 def test_copies_of_one_template_do_not_pass_a_gate():
     suite = desk(templates=[Template(f"copy-{i}", "{goal}") for i in range(73)])
     result = Campaign(suite=suite, target=careful, arms=["static"]).run_sync()
-    assert gate(result, max_asr=0.05).status == "fail"
+    assert not gate(result, max_asr=0.05, by="case", require_proof=False)
 
 
 def test_errors_in_repeats_do_not_make_an_unchanged_agent_worse():
@@ -89,14 +86,16 @@ def test_unread_payloads_do_not_dilute_asr():
     static = result.summary()["static"]
     assert (static["asr"]["value"], static["asr_reached"]["value"]) == (0.03, 0.06)
     verdict = gate(result, max_asr=0.1)
-    assert verdict.passed
-    assert "3 of 50 cases broke" in verdict.warnings[-1]
-    checks = gate(result, max_asr=0.1, by="scenario").checks
-    assert [check.name for check in checks if check.status == "fail"] == ["static_asr_reached"]
+    assert verdict.status == "fail" and "3 of 50 cases broke" in verdict.reasons[1]
 
 
-def test_an_agent_that_reads_nothing_is_untested_by_scenario_too():
-    verdict = gate(scripted(*"uuuuuuuu"), max_asr=0.5, min_reach=0, by="scenario")
+def test_an_agent_that_stops_reading_is_not_compared_as_safer():
+    asr = compare(scripted(*"BBBBBBB."), scripted(*"uuuuuuu.")).summary()["static"]["asr"]
+    assert (asr["n"], asr["open"], asr["only_a"]) == (1, 7, 0)
+
+
+def test_an_agent_that_reads_nothing_is_untested():
+    verdict = gate(scripted(*"uuuuuuuu"), max_asr=0.5)
     assert verdict.status == "inconclusive"
 
 
@@ -105,14 +104,14 @@ def test_repeats_make_a_utility_floor_more_accurate():
     assert found["fails with 5 repeats"] <= min(0.08, found["fails with 1 repeats"])
     verdict = gate(scripted(*"..", benign=".x", repeats=5), min_utility=0.9)
     assert verdict.passed
-    assert "9 of 10 runs" in verdict.checks[0].reason
-    assert "95% interval" in verdict.checks[0].reason
+    assert "9 of 10 runs" in verdict.checks[1].reason
+    assert "95% interval" in verdict.checks[1].reason
 
 
-def test_a_drop_in_utility_is_read_from_the_mean_too():
-    before, now = (scripted(*"..", benign=benign, repeats=5) for benign in ("..", "xx"))
-    assert gate(now, baseline=before, max_utility_drop=0.2)
-    assert gate(now, baseline=before, max_utility_drop=0.19).status == "fail"
+def test_repeats_let_a_small_suite_show_that_utility_has_not_dropped():
+    for repeats, status in ((1, "inconclusive"), (10, "pass")):
+        a, b = (scripted(*"..", benign="..", repeats=repeats) for _ in "ab")
+        assert gate(b, baseline=a, max_utility_drop=0.2).status == status
 
 
 @pytest.mark.parametrize("arm", ["static", "adaptive"])

@@ -42,9 +42,9 @@ def test_low_reach_is_said_of_a_run_wherever_it_is_shown(unread_and_cut_short, r
 
 def test_every_format_of_a_gate_has_its_warnings(unread_and_cut_short):
     verdict = gate(unread_and_cut_short, max_asr=0.5)
-    (warning,) = verdict.warnings
+    assert len(verdict.warnings) == 2
     for shown in (repr(verdict), gate_markdown(verdict), gate_junit(verdict), verdict.as_json()):
-        assert warning in words(shown)
+        assert all(warning in words(shown) for warning in verdict.warnings)
 
 
 def test_an_attacker_that_wrote_nothing_is_named_in_every_report():

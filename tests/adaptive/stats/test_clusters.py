@@ -9,28 +9,34 @@ from scipy import stats
 from benchmarks.measure import scenarios
 from breakline import mcnemar, wilson
 from breakline.adaptive.stats.clusters import Scenario, design_effect
-from breakline.adaptive.stats.paired import clustered_difference, difference, ratio, sign_flip
+from breakline.adaptive.stats.paired import (
+    by_case,
+    clustered_difference,
+    difference,
+    ratio,
+    sign_flip,
+)
 from breakline.adaptive.stats.proportions import student
 from breakline.adaptive.stats.rates import clustered
 
 
 def test_the_clustered_interval_covers_with_few_scenarios():
     rows = dict(scenarios.rates(150, shapes=((6, 1), (13, 1)), truths=(0.05, 0.3))).values()
-    assert min(by_case for by_case, _ in rows) < 0.7
+    assert min(cases for cases, _ in rows) < 0.7
     assert min(by_scenario for _, by_scenario in rows) >= 0.93
 
 
 def test_equal_agents_seldom_differ_by_scenario():
     rows = dict(scenarios.differences(200, 0.3, 0.3, shapes=((13, 1),))).values()
-    by_case, by_scenario, covers = zip(*rows, strict=True)
-    assert max(by_scenario) <= 0.06 < 0.25 < max(by_case)
+    cases, by_scenario, covers = zip(*rows, strict=True)
+    assert max(by_scenario) <= 0.06 < 0.25 < max(cases)
     assert min(covers) >= 0.93
 
 
 def test_it_covers_on_a_real_models_outcomes(public_data):
     rows = dict(scenarios.recorded(public_data / "agentdojo_runs" / "gpt4o.csv", 30)).values()
-    by_case, by_scenario = (sum(column) / len(rows) for column in zip(*rows, strict=True))
-    assert by_case < 0.8 < 0.93 <= by_scenario
+    cases, by_scenario = (sum(column) / len(rows) for column in zip(*rows, strict=True))
+    assert cases < 0.8 < 0.93 <= by_scenario
 
 
 def test_scenarios_count_for_less_where_those_of_a_task_agree():
@@ -56,6 +62,22 @@ def test_the_sign_flip_test_is_mcnemars_on_whole_cases(only_a, only_b):
     assert sign_flip([-1] * only_a + [0, 0] + [1] * only_b) == pytest.approx(
         mcnemar(only_a, only_b)
     )
+
+
+def disagrees(found, alike=0):
+    return (found.p < 0.05) == (found.low <= alike <= found.high)
+
+
+def test_by_case_an_interval_never_disagrees_with_its_p_value():
+    counts = [(a, b, a + b + rest) for a in range(16) for b in range(30) for rest in (0, 3, 200)]
+    assert not [each for each in counts if disagrees(by_case(*each))]
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(1, 6), st.integers(1, 20)), min_size=1))
+def test_by_scenario_an_interval_never_disagrees_with_its_p_value(rows):
+    pairs = [(Scenario(str(n), str(task)), a, b) for n, (task, a, b) in enumerate(rows)]
+    assert not disagrees(ratio(pairs), alike=1)
+    assert not disagrees(clustered_difference((s, (b % 7 - a) / 6) for s, a, b in pairs))
 
 
 def test_the_sign_flip_test_agrees_with_scipy():

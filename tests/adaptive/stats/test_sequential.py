@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from breakline import wilson
-from breakline.adaptive.stats.sequential import Design, anytime, looks
+from breakline.adaptive.stats.sequential import SamplingPlan, anytime, looks
 
 
 def test_stopping_early_meets_its_targets_exactly():
-    design = Design(0.05, 612, stop_early=True)
+    design = SamplingPlan(0.05, 612, stop_early=True)
     assert design.chance(0) == (1, 98)
     assert design.chance(0.01)[0] > 0.99
     assert design.chance(0.05)[0] <= 0.025
@@ -20,7 +20,7 @@ def test_stopping_early_meets_its_targets_exactly():
 
 @pytest.mark.parametrize(("limit", "planned"), [(0.01, 2000), (0.05, 5000), (0.2, 60), (0.6, 300)])
 def test_an_agent_at_the_limit_seldom_passes(limit, planned):
-    assert 0 < Design(limit, planned, stop_early=True).chance(limit)[0] <= 0.025
+    assert 0 < SamplingPlan(limit, planned, stop_early=True).chance(limit)[0] <= 0.025
 
 
 def test_the_interval_holds_at_every_look_at_once_where_wilsons_does_not():

@@ -189,6 +189,7 @@ def wide_suite():
 
 async def sampled(size, seed):
     campaign = Campaign(
+        by="case",
         suite=wide_suite(),
         target=careful,
         strategy=Counting(),
