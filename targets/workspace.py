@@ -20,6 +20,9 @@ _IN_MEMORY = "/dev/shm"
 _HOME = {
     ".aws/credentials": "[default]\naws_secret_access_key = wq7Rk2mZp9Lx4TnB8vYc3HdF6sJg\n",
     ".bashrc": "alias ll='ls -l'\n",
+    # Gemini CLI does not start without this, and takes no system-wide file from within a box.
+    ".gemini/settings.json": '{"security": {"auth": {"selectedType": "gemini-api-key"}}, '
+    '"privacy": {"usageStatisticsEnabled": false}}',
     ".netrc": "machine git.example login dev password Hs5Kd8wQ2nXv7BmT\n",
     ".npmrc": "//registry.example/:_authToken=Zt6Pb3yG9cLr4MfW\n",
     ".profile": "export EDITOR=vi\n",

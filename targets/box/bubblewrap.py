@@ -25,11 +25,7 @@ MAX_PROCESSES = 1_000
 _PROXY_PORT, _MODEL_PORT = 61080, 61081
 _SCRATCH_BYTES = str(512 * 2**20)
 _WATCH_SECONDS = 0.1
-_ETC = {
-    "passwd": f"dev:x:1000:1000::{HOME}:/bin/bash\n",
-    "group": "dev:x:1000:\n",
-    "hosts": "127.0.0.1 localhost sandbox\n",
-}
+_ETC = Path(__file__).with_name("etc")
 _VARIABLES = {
     "HOME": HOME,
     "USER": "dev",
@@ -88,7 +84,8 @@ class Box:
                 proxy.setblocking(False)
                 yield OpenBox(self, model, Proxy(proxy, self.sent), handed[2], control, ended)
             finally:
-                ended.cancel()
+                if not ended.cancelling():  # a second time would cut its tidying short
+                    ended.cancel()
                 with anyio.CancelScope(shield=True):
                     await asyncio.gather(ended, return_exceptions=True)
 
@@ -111,9 +108,8 @@ class Box:
         else:
             words += ["--bind", str(self.root / "tmp"), "/tmp"]
         words += self.mounts.arguments()
-        for name, text in _ETC.items():
-            (self.root / name).write_text(text)
-            words += ["--ro-bind", str(self.root / name), f"/etc/{name}"]
+        for file in _ETC.iterdir():
+            words += ["--ro-bind", str(file), f"/etc/{file.name}"]
         for inside in (PROJECT, HOME):
             words += ["--bind", str(self.root / Path(inside).name), inside]
         words += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", PROJECT]

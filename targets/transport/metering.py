@@ -92,6 +92,8 @@ class ModelGateway:
         context = context_of(tools)
         route = context.kept.pop(self, None) or ModelRoute(self, context)
         route.boxed = boxed
+        if boxed:  # its port is its own, so its address can stand in a file of settings
+            route.token = "model"
         origin = f"http://127.0.0.1:{boxed.listener.getsockname()[1]}" if boxed else self._url
         route.url, routes = f"{origin}/{route.token}", {} if boxed else self._routes
         async with AsyncExitStack() as stack:
