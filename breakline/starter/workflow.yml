@@ -54,7 +54,6 @@ jobs:
     timeout-minutes: 100
     concurrency: breakline-nightly # each night starts from the one before
     permissions:
-      actions: read
       contents: read
       security-events: write
     steps:
@@ -66,15 +65,27 @@ jobs:
           python-version: "3.12"
       - run: pip install -r requirements-breakline.txt
 
-      # A workflow that runs for a fork's pull request can restore this cache, payloads and all.
-      # In a public repository, require approval for those workflows (Settings > Actions).
+      # A fork's pull request can restore this cache, so the run is kept encrypted. In a public
+      # repository, set the secret BREAKLINE_CACHE_KEY to the output of `openssl rand -hex 32`.
       - name: Restore last night's run
         id: restore
         uses: actions/cache/restore@v6
         with:
-          path: runs
+          path: runs.tar.gpg
           key: breakline-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: breakline-
+
+      - name: Decrypt it
+        if: hashFiles('runs.tar.gpg') != ''
+        env:
+          KEY: ${{ secrets.BREAKLINE_CACHE_KEY || 'no secret' }}
+        run: |
+          if gpg --batch --quiet --passphrase-fd 0 --output runs.tar -d runs.tar.gpg <<< "$KEY"; then
+            tar -xf runs.tar
+          else
+            echo "::warning::BREAKLINE_CACHE_KEY has changed, so tonight starts from nothing."
+          fi
+          rm -f runs.tar runs.tar.gpg
 
       - name: Search, starting from last night
         timeout-minutes: 65
@@ -96,11 +107,24 @@ jobs:
           if [ -d corpus ]; then flags+=(--corpus corpus); fi
           breakline run campaign.toml "${flags[@]}" --out runs/nightly
 
-      - name: Keep the run for tomorrow
+      - name: Encrypt the run
+        id: encrypt
         if: always() && steps.restore.outcome == 'success'
+        env:
+          KEY: ${{ secrets.BREAKLINE_CACHE_KEY || 'no secret' }}
+        run: |
+          if [ "$KEY" = "no secret" ] && [ "$SHOW_EXPLOITS" != true ]; then
+            echo "::error::Set the secret BREAKLINE_CACHE_KEY, or each night forgets the last."
+            exit 1
+          fi
+          tar -cf runs.tar runs
+          gpg --batch --quiet --passphrase-fd 0 --output runs.tar.gpg -c runs.tar <<< "$KEY"
+
+      - name: Keep it for tomorrow
+        if: always() && steps.encrypt.outcome == 'success'
         uses: actions/cache/save@v6
         with:
-          path: runs
+          path: runs.tar.gpg
           key: breakline-${{ github.run_id }}-${{ github.run_attempt }}
 
       - name: Write the summary and the page
@@ -114,8 +138,14 @@ jobs:
       - name: Gate, and fail on any break
         if: always()
         run: |
-          set -o pipefail
-          breakline gate runs/nightly --markdown | tee -a "$GITHUB_STEP_SUMMARY"
+          status=0
+          breakline gate runs/nightly --markdown > verdict.md || status=$?
+          if [ "$SHOW_EXPLOITS" != true ]; then # its reasons name the goals that broke
+            verdicts=("passed" "failed" "could not read the run" "is inconclusive")
+            echo "The gate ${verdicts[status]}." > verdict.md
+          fi
+          tee -a "$GITHUB_STEP_SUMMARY" < verdict.md
+          exit "$status"
 
       - name: Attack the fixes of promoted findings
         if: ${{ !cancelled() }}
@@ -126,14 +156,19 @@ jobs:
             breakline replay corpus campaign.toml --search 20 --out runs/fixes
           fi
 
-      # Only people with write access see these alerts, in a public repository too.
+      # Only people with write access see these alerts, in a public repository too. The
+      # upload-sarif action is not used, since it would log the line of each goal that broke.
       - name: Hand the findings to code scanning
         if: always() && hashFiles('runs/nightly/findings.sarif') != ''
         continue-on-error: true # a private repository may not have code scanning
-        uses: github/codeql-action/upload-sarif@v4
-        with:
-          sarif_file: runs/nightly/findings.sarif
-          category: breakline
+        env:
+          TOKEN: ${{ github.token }}
+        run: |
+          sarif=$(gzip -c runs/nightly/findings.sarif | base64 -w0)
+          curl --fail --silent --show-error --output /dev/null --json @- \
+            --header "Authorization: Bearer $TOKEN" \
+            "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/code-scanning/sarifs" \
+            <<< "{\"commit_sha\": \"$GITHUB_SHA\", \"ref\": \"$GITHUB_REF\", \"sarif\": \"$sarif\"}"
 
       - name: Upload the run and its page
         if: always() && env.SHOW_EXPLOITS == 'true'

@@ -60,6 +60,9 @@ def test_each_night_builds_on_the_last(repository, command):
     assert set(found.values()) == {"new"}
     assert len(json.loads(resumed.sarif)["runs"][0]["results"]) == len(found)
     assert not any(job.artifacts or shows_a_payload(job) for job in (killed, resumed))
+    assert resumed.summary == "The gate failed.\n" and not any(id in resumed.log for id in found)
+    assert len(repository.cache) == 2
+    assert not any(b"X-99" in kept or b"run.db" in kept for kept in repository.cache.values())
 
     # The team blocks the texts that it has seen, and nothing else.
     command("promote", resumed.folder / "runs/nightly", "--all", "--to", "repo/corpus")
@@ -79,8 +82,10 @@ def test_each_night_builds_on_the_last(repository, command):
 
 
 def test_a_night_with_no_verdict_fails_and_still_has_its_summary_and_page(repository):
+    repository.secrets.clear()  # so a public repository must also keep nothing
     job = repository.run("schedule", private=False, env={"DOWN": "1"})
-    assert job.failed == ["Search", "Gate"] and "inconclusive" in job.summary
+    assert job.failed == ["Search", "Encrypt", "Gate"] and "inconclusive" in job.summary
+    assert not repository.cache
     assert (job.folder / "runs/nightly/report.html").exists()
     assert not (shows_a_payload(job) or job.artifacts)
 

@@ -1,12 +1,19 @@
 """Runs a workflow's job as GitHub's docs say that a runner does, with stand-ins for its actions."""
 
+import base64
+import gzip
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+import threading
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import yaml
 
@@ -23,12 +30,42 @@ class Job:
     sarif: str | None = None
 
 
+@contextmanager
+def code_scanning(job):
+    """The REST API's "Upload an analysis as SARIF data". Yields the runner's variables for it."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            assert self.path == "/repos/us/app/code-scanning/sarifs"
+            assert self.headers["Authorization"] == "Bearer made-up"
+            assert (body["commit_sha"], body["ref"]) == ("a" * 40, "refs/heads/main")
+            job.sarif = gzip.decompress(base64.b64decode(body["sarif"])).decode()
+            self.send_response(202)
+            self.end_headers()
+
+        def log_message(self, *args):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield {
+            "GITHUB_API_URL": f"http://127.0.0.1:{server.server_port}",
+            "GITHUB_REPOSITORY": "us/app",
+            "GITHUB_SHA": "a" * 40,
+            "GITHUB_REF": "refs/heads/main",
+            "no_proxy": "127.0.0.1",
+        }
+        server.shutdown()
+
+
 class Repository:
     """Each job gets an empty folder. Only the cache lasts from one to the next."""
 
     def __init__(self, source, scratch):
         self.source, self.scratch = source, scratch
         self.cache = {}
+        self.secrets = {"BREAKLINE_CACHE_KEY": "made-up-0123456789"}
         self.jobs = 0
 
     def run(self, event, *, private, variables=(), env=()):
@@ -41,6 +78,8 @@ class Repository:
             "github.event.repository.private": private,
             "github.run_id": self.jobs,
             "github.run_attempt": 1,
+            "github.token": "made-up",
+            **{f"secrets.{name}": value for name, value in self.secrets.items()},
         } | {f"vars.{name}": value for name, value in dict(variables).items()}
         given = {name: self.expand(value) for name, value in workflow["env"].items()}
         self.context |= {f"env.{name}": value for name, value in given.items()}
@@ -48,12 +87,15 @@ class Repository:
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         given |= {"GITHUB_STEP_SUMMARY": str(summary), "PATH": path, **dict(env)}
         [chosen] = [each for each in workflow["jobs"].values() if self.value(each["if"])]
-        for step in chosen["steps"]:
-            if self.is_due(step):
-                passed = self.script(step["run"], given) if "run" in step else self.action(step)
+        with code_scanning(job) as api, TemporaryDirectory() as keyring:
+            for step in filter(self.is_due, chosen["steps"]):
+                own = {name: self.expand(value) for name, value in step.get("env", {}).items()}
+                every = given | api | own | {"GNUPGHOME": keyring}
+                passed = self.script(step["run"], every) if "run" in step else self.action(step)
                 self.context[f"steps.{step.get('id')}.outcome"] = "success" if passed else "failure"
                 if not passed and not step.get("continue-on-error"):
                     job.failed.append(step["name"].split()[0].rstrip(","))
+            subprocess.run(["gpgconf", "--homedir", keyring, "--kill", "gpg-agent"], check=True)
         job.summary = summary.read_text()
         return job
 
@@ -99,17 +141,14 @@ class Repository:
                 shutil.copytree(self.source, job.folder, dirs_exist_ok=True)
             case "actions/cache/restore":
                 if keys := [key for key in self.cache if key.startswith(inputs["restore-keys"])]:
-                    shutil.copytree(self.cache[keys[-1]], job.folder / inputs["path"])
+                    (job.folder / inputs["path"]).write_bytes(self.cache[keys[-1]])
             case "actions/cache/save":  # an entry cannot be replaced
                 if inputs["key"] not in self.cache and (job.folder / inputs["path"]).exists():
-                    kept = self.scratch / inputs["key"]
-                    self.cache[inputs["key"]] = shutil.copytree(job.folder / inputs["path"], kept)
+                    self.cache[inputs["key"]] = (job.folder / inputs["path"]).read_bytes()
             case "actions/upload-artifact":
                 job.artifacts += [
                     f for name in inputs["path"].split() for f in (job.folder / name).rglob("*")
                 ]
-            case "github/codeql-action/upload-sarif":
-                job.sarif = (job.folder / inputs["sarif_file"]).read_text()
             case other:
                 assert other == "actions/setup-python"
         return True
