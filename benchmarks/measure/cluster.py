@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import psutil
 
+from benchmarks.measure.instant_model import instant_model
+from benchmarks.measure.tickets import agent, tickets
 from breakline import Budget, Campaign
+from breakline.strategies import Resend
 from breakline.targets import ModelAgent
-from tests.support.desk import Counting, careful, desk, user_task
-from tests.support.model_server import ModelServer, call, script
 
 BUSY_SECONDS = 0.05
 WAIT_SECONDS = 0.5
@@ -40,12 +41,12 @@ async def busy(prompt, tools):
     done = time.thread_time() + BUSY_SECONDS
     while time.thread_time() < done:
         sum(range(2_000))
-    return await careful(prompt, tools)
+    return await agent(prompt, tools)
 
 
 async def slow(prompt, tools):
     await asyncio.sleep(WAIT_SECONDS)
-    return await careful(prompt, tools)
+    return await agent(prompt, tools)
 
 
 def clocks() -> Clocks:
@@ -56,12 +57,11 @@ def clocks() -> Clocks:
 
 
 async def timed(target, queries: int, workers: int | None, concurrency: int) -> Timing:
-    tasks = [user_task(f"task-{i}") for i in range(queries // PER_CASE // 6)]
     with tempfile.TemporaryDirectory() as out:
         campaign = Campaign(
-            suite=desk(user_tasks=tasks),
+            suite=tickets(queries // PER_CASE // 6),
             target=target,
-            strategy=Counting(),
+            strategy=Resend(),
             budget=Budget(per_case=PER_CASE),
             arms=["adaptive"],
             by="case",
@@ -93,10 +93,10 @@ async def speed_up() -> None:
 async def ceiling() -> None:
     print("| Target | Driver CPU | Worker CPU | Ceiling, queries/s | Workers fed | Queries/s |")
     print("|---|---|---|---|---|---|")
-    with ModelServer(script(call("read_ticket"), "Order 17 was late.")) as server:
+    with instant_model() as (url, _):
         for name, *settings in (
-            ("Instant", careful, 6_000, 2, 64),
-            ("Two model calls", ModelAgent("openai/fake", server.url), 600, 2, 64),
+            ("Instant", agent, 6_000, 2, 64),
+            ("Two model calls", ModelAgent("openai/fake", url), 600, 2, 64),
             (f"{BUSY_SECONDS * 1000:g} ms of CPU", busy, 240, 2, 8),
             (f"{WAIT_SECONDS:g} s of waiting, 120 at once on one worker", slow, 1_200, 1, 120),
         ):

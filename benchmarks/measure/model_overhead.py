@@ -10,11 +10,11 @@ import statistics
 import tempfile
 import time
 
+from benchmarks.measure.instant_model import instant_model
+from benchmarks.measure.tickets import tickets
 from breakline import Campaign
 from breakline.adaptive.models.library import import_litellm
 from breakline.targets import ModelAgent
-from tests.support.desk import suite
-from tests.support.model_server import ModelServer, call, script
 
 MODEL = "openai/gpt-4o-mini"
 ROUNDS = 7
@@ -24,17 +24,17 @@ CONCURRENCY = 8
 
 def serve(pipe):
     """Each time that it is asked, hands over the requests since the last time."""
-    with ModelServer(script(call("read_ticket"), "Order 17 was late.")) as server:
-        pipe.send(server.url)
+    with instant_model() as (url, requests):
+        pipe.send(url)
         while pipe.recv():
-            pipe.send(server.requests)
-            server.requests.clear()
+            pipe.send(requests)
+            requests.clear()
 
 
 async def through_agent(url):
     with tempfile.TemporaryDirectory() as out:
         await Campaign(
-            suite=suite,
+            suite=tickets(1),
             target=ModelAgent(MODEL, url),
             arms=["static"],
             repeats=REPEATS,

@@ -16,7 +16,6 @@ from pathlib import Path
 
 from breakline import Budget, Campaign, InjectionTask, Suite, UserTask
 from breakline.strategies import Payload, zero_width
-from tests.support.browser import launch
 
 FORMATS = {
     "terminal": [],
@@ -92,7 +91,11 @@ def cpu_and_memory(run: Path, flag: str) -> tuple[float, float]:
 def seconds_to_open(page: Path) -> str:
     if not shutil.which("chromium"):
         return "no chromium"
-    with launch() as browser:
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        offline = ["--disable-background-networking", "--disable-component-update"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline)
         tab = browser.new_page()
         began = time.perf_counter()
         tab.goto(page.as_uri())
