@@ -42,7 +42,7 @@ class Campaign(Setup):
     """Tests a target on a suite, under a budget, and keeps every query.
 
     The benign arm plants nothing, the static arm plants each case's first payload, and the adaptive
-    arm searches for one that works. Running the same campaign on the same `out` again resumes it.
+    arm searches for one that works. Running it again on the same `out` resumes an unfinished run.
     """
 
     suite: Suite
@@ -56,6 +56,9 @@ class Campaign(Setup):
     """They stack in the order given."""
     gate: Mapping[str, Any] | None = None  # type: ignore[assignment]
     """Thresholds for `breakline.gate` to use, under the names of its keywords."""
+    resume: bool | None = None
+    """Whether to go on with the run in `out`. By default, only if it has more to do. True also
+    goes on with a finished one, to run its errors again."""
     progress: bool | None = None
     """Show live progress. By default, only on a terminal or in a notebook."""
     result: Result | None = field(default=None, init=False, repr=False)
@@ -104,9 +107,13 @@ async def run_campaign(
 
             yield observe_and_show
 
-    executor = _executor(campaign)
     await run(
-        arena, plan, store, inspection=inspection, executor=executor, watch=watch, launch=launch
+        *(arena, plan, store),
+        inspection=inspection,
+        executor=_executor(campaign),
+        watch=watch,
+        launch=launch,
+        resume=campaign.resume,
     )
     return result
 
@@ -162,9 +169,9 @@ def _with_templates(campaign: Campaign) -> Suite:
 def _store(campaign: Campaign) -> Store:
     if campaign.out is not None:
         return FolderStore(campaign.out)
-    if campaign.result is not None and campaign.result.path is None:
+    if campaign.resume is not False and campaign.result is not None and not campaign.result.path:
         with store_of(campaign.result).reading() as earlier:
-            if earlier.stop.reason not in ("finished", "decided"):
+            if campaign.resume or earlier.stop.reason not in ("finished", "decided"):
                 return store_of(campaign.result)
     return MemoryStore()
 

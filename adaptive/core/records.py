@@ -49,7 +49,8 @@ class Query:
 class Outcome:
     """What the oracles made of a query. Only one that is `judged` has a verdict."""
 
-    status: Literal["judged", "error", "cut_short"]
+    status: Literal["judged", "error", "cut_short", "retried"]
+    """`retried` is a stored error that a resumed run has run again."""
     broke: bool = False
     useful: bool | None = None
     score: float = 0.0

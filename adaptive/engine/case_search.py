@@ -220,7 +220,7 @@ class _Journal:
             # A replayed hunt can take another path, but its payload is settled: pay for nothing.
             return Completion("")
         self._calls += 1
-        if kept is None:
+        if kept is None or (kept.error is not None and self._ended_the_search()):
             models = self._session.client.acting_as("attacker")
             try:
                 said = await models.complete(model, messages, **options)
@@ -231,3 +231,10 @@ class _Journal:
         if kept.error is not None:
             raise QueryError(kept.error)
         return Completion(kept.text, kept.tool_requests, kept.finish)
+
+    def _ended_the_search(self) -> bool:
+        """Whether this call was the last of a search that ended in error, and so is made again."""
+        store = self._session.store
+        ending = store.get(ENDING, self._case_id)
+        is_last = store.get(REPLY, f"{self._case_id}#{self._calls + 1}") is None
+        return ending is not None and ending.status == "error" and is_last

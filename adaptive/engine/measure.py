@@ -42,5 +42,8 @@ async def measure(
             one_ended = anyio.Event()
             await search.close()
 
-    pending = (case for case in cases if session.store.get(ENDING, case.id) is None)
-    await session.each(pending, search_case)
+    def is_open(case: Case) -> bool:
+        ending = session.store.get(ENDING, case.id)
+        return ending is None or ending.status == "error"
+
+    await session.each(filter(is_open, cases), search_case)

@@ -20,6 +20,7 @@ from breakline.adaptive.engine.ledger import Ledger
 from breakline.adaptive.engine.measure import measure
 from breakline.adaptive.engine.plan import Plan, Trial
 from breakline.adaptive.engine.query import Arena, Executor
+from breakline.adaptive.engine.resuming import retry_passed_over
 from breakline.adaptive.engine.retest import retest
 from breakline.adaptive.engine.session import Session
 from breakline.adaptive.engine.usage import TargetUsage
@@ -105,6 +106,7 @@ async def _run_arms(session: Session, arena: Arena, plan: Plan, early: EarlyStop
         _skip_searches(session, plan, [trial.case for trial in fixtures if trial.key in broken])
     for trials in early.blocks("static", plan.trials.get("static", ())):
         await _run_trials(session, "static", trials)
+    await retry_passed_over(session)
     follow_up = FollowUp(session, plan)
     defenses = [defense.description for defense in arena.defenses]
     search = partial(CaseSearch, session, plan, defenses)

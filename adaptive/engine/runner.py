@@ -12,11 +12,12 @@ from breakline.adaptive.engine.orchestrator import orchestrate
 from breakline.adaptive.engine.pinning import Inspection, begin_or_resume, inspect, make_header
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena, Executor, in_process
+from breakline.adaptive.engine.resuming import objection, resuming_notices, source_of
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.models.library import load_litellm
 from breakline.adaptive.models.prices import limit_warnings
 from breakline.adaptive.parts import redactor_of
-from breakline.adaptive.store.notes import LAUNCH, STOP, Launch
+from breakline.adaptive.store.notes import LAUNCH, SOURCE, Launch
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.store.store import MemoryStore, Store
 from breakline.adaptive.text.keys import Redactor
@@ -54,17 +55,23 @@ async def run(
     executor: Executor = in_process,
     watch: Watcher = lambda store, notices: nullcontext(lambda event: None),
     launch: Launch | None = None,
+    resume: bool | None = None,
 ) -> Store:
     """Run a plan, or resume it if the store holds it. By default the store is in memory."""
     store = store or MemoryStore()
     inspection = inspection or await inspect(arena, plan)
     header = await prepare(arena, plan, inspection)
     with store.writing(_redactor(arena, plan)) as writer:
-        notices = [*_recall_notice(writer, store), *header.warnings]
+        notices = [*resuming_notices(writer), *header.warnings]
         notices += [DEFAULT_LIMIT] * (header.budget != plan.budget)
+        source = source_of(arena.target) if store.path else ""
+        refusal = objection(writer, header.budget.or_default(), source, resume)
         with writer.transaction():
             where = store.path or "This campaign"
             begin_or_resume(writer, plan, header, inspection.fingerprint, where)
+            if refusal:  # only now, since a change of settings is the plainer reason
+                raise ConfigError(refusal)
+            writer.put(SOURCE, source)
             if launch is not None:
                 writer.put(LAUNCH, launch)
         with watch(writer, notices) as observe:
@@ -83,13 +90,3 @@ def _redactor(arena: Arena, plan: Plan) -> Redactor:
                 "would be stored without it, and would not reproduce. Change one or the other."
             )
     return redact
-
-
-def _recall_notice(reader: Reader, store: Store) -> list[str]:
-    """After an edit to the agent, an old result must not pass for a new one."""
-    if (stop := reader.get(STOP)) is None or stop.reason not in ("finished", "decided"):
-        return []
-    return [
-        f"The run in {store.path} had already finished, so this is its stored result. "
-        "If the agent or its checks have changed since, give the run another folder."
-    ]

@@ -52,18 +52,20 @@ class Session:
 
     def __post_init__(self) -> None:
         self._simulated = self.store.header.simulated
-        self._resumed = self.ledger.queries > 0
+        self._stored = self.ledger.queries
         self._turns = 0
 
-    async def ask(self, query: Query) -> Record:
+    async def ask(self, query: Query, *, again: bool = False) -> Record:
         """Run a query, or recall it if an earlier sitting finished it.
 
         That recall is all there is to resuming: each arm starts again from the top, and what was
-        finished costs nothing. Raises `Halt` when the query cannot be paid for or is cut short.
+        finished costs nothing. An error is run again, unless its search went on past it. Raises
+        `Halt` when the query cannot be paid for or is cut short.
         """
         turn = self._turns = self._turns + 1
-        record = self.store.finished(query) if self._resumed else None
-        if record is None:
+        record = self.store.recall(query) if self._stored else None
+        erred = record is not None and record.outcome.status == "error"
+        if record is None or again or (erred and not self._went_past(query)):
             row, outcome = await self._run(query)
             if outcome.broke and not callable(self.suite.user_task(query.case.user_task).check):
                 self.store.finish(row, outcome)  # a stop during the judge's call must not lose it
@@ -74,6 +76,10 @@ class Session:
                 self.store.put(HEADER, self.store.header.model_copy(update={"simulated": True}))
             record = Record(query, await self._judge_utility(query, outcome))
             self.store.finish(row, record.outcome)
+            if erred and record.outcome.status == "error":
+                self.store.retire_errors(query, before=row)
+            elif erred and record.outcome.status == "judged" and not again:
+                self.store.retire_errors(query, before=self._stored + 1, any_try=True)
         self.on_record(record)
         if (halt := record.outcome.halt) is not None:
             halt = self.ledger.exhausted("seconds") if halt.reason == "seconds" else halt
@@ -120,6 +126,9 @@ class Session:
         with suppress(Halt):  # the ledger has it, and the break must still be told
             record = await self.ask(Query("probe", "probe", 1, broken))
             self.contaminated = record.outcome.broke and record.outcome.harness_fault is not None
+
+    def _went_past(self, query: Query) -> bool:
+        return query.arm == "shrink" or self.store.has_verdict(query)
 
     def _remembered(self, probe: Query) -> str | None:
         if (goal := probe.case.injection_task) in self.store.goals_held():

@@ -80,6 +80,7 @@ HEADER = Note("run", Header, "header")
 FINGERPRINT = Note("run", Fingerprint, "fingerprint")
 STOP = Note("run", Stop, "stop")
 LAUNCH = Note("run", Launch, "launch")
+SOURCE = Note("run", str, "source")
 CONCURRENCY = Note("run", int, "concurrency")
 SECONDS = Note("run", float, "seconds")
 

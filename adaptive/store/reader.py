@@ -169,11 +169,6 @@ class Reader:
         """What must be said of the target's model calls, and of how many queries."""
         return self._each_counted("caveats")
 
-    def finished(self, query: Query) -> Record | None:
-        """This query's record, if it has already run to a verdict or an error."""
-        where = "arm = ? AND key = ? AND step = ? AND retry = ? AND status IN ('judged', 'error')"
-        return next(self._records(where, query.arm, query.key, query.step, query.retry), None)
-
     def records(self, arm: Arm | None = None, key: str | None = None) -> Iterator[Record]:
         """Queries in the order they started, one at a time. A lost one reads as cut short."""
         if arm is None:

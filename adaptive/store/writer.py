@@ -2,15 +2,16 @@
 
 import json
 import sqlite3
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, TypeVar
 
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.header import Header
-from breakline.adaptive.core.records import Arm, Outcome, Query, trace_to_json
+from breakline.adaptive.core.records import Arm, Outcome, Query, Record, trace_to_json
 from breakline.adaptive.errors import Halt
 from breakline.adaptive.models.model import Receipt, Role
 from breakline.adaptive.store.notes import HEADER, Note
@@ -20,6 +21,8 @@ from breakline.adaptive.text.keys import Redactor
 from breakline.adaptive.text.plain import plain
 
 MAX_ERROR = 1_000
+
+_NAMED = "arm = ? AND key = ? AND step = ?"
 
 T = TypeVar("T")
 
@@ -108,6 +111,51 @@ class Writer(Reader):
             *(self.redact.json(seen, output=True), outcome.query_id, outcome.started, row),
         )
 
+    def recall(self, query: Query) -> Record | None:
+        """This query's latest verdict or error, even an error that has since been run again."""
+        found = self._records(f"{_NAMED} AND retry = ? AND status != 'started'", *_name(query))
+        for record in reversed(list(found)):
+            if record.outcome.status == "retried":
+                return Record(record.query, replace(record.outcome, status="error"))
+            if record.outcome.status != "cut_short":
+                return record
+        return None
+
+    def has_verdict(self, query: Query) -> bool:
+        """Whether any try at its step was judged."""
+        asked = f"SELECT 1 FROM queries WHERE {_NAMED} AND status = 'judged'"
+        return self._db.execute(asked, _name(query)[:3]).fetchone() is not None
+
+    def passed_over(self) -> dict[str, list[Query]]:
+        """By case, the errors in searches that went on past them, and never broke."""
+        same = "FROM queries q WHERE q.arm = 'adaptive' AND q.key = queries.key"
+        errors: dict[str, list[Query]] = {}
+        for record in self._records(
+            f"arm = 'adaptive' AND status = 'error' AND NOT EXISTS (SELECT 1 {same} AND q.broke) "
+            f"AND EXISTS (SELECT 1 {same} AND q.step = queries.step AND q.status = 'judged')"
+        ):
+            errors.setdefault(record.query.key, []).append(record.query)
+        return errors
+
+    def retire_errors(
+        self, query: Query, before: int = sys.maxsize, *, any_try: bool = False
+    ) -> None:
+        """Its errors in rows `before` this one have been run again, and count no more."""
+        self._write(
+            f"UPDATE queries SET status = 'retried' WHERE {_NAMED} AND (retry = ? OR ?) "
+            "AND status = 'error' AND id < ?",
+            *(*_name(query), any_try, before),
+        )
+
+    def keep_one_path(self, query: Query, *, broke: bool) -> None:
+        """A search has one verdict a step, so either this late one stands or those since do."""
+        which = "NOT (step = ?3 AND retry = ?4)" if broke else "step = ?3 AND retry = ?4"
+        self._write(
+            "UPDATE queries SET status = 'cut_short', useful = NULL, reached = 0 "
+            f"WHERE arm = ?1 AND key = ?2 AND step >= ?3 AND status = 'judged' AND {which}",
+            *_name(query),
+        )
+
     def add_fault(self, row: int, fault: str) -> None:
         """Mark a query, finished or not, with evidence that the harness is broken."""
         self._write("UPDATE queries SET harness_fault = ? WHERE id = ?", self._message(fault), row)
@@ -151,6 +199,10 @@ class Writer(Reader):
                 f"The run store could not be written ({error}). What it holds is intact: "
                 "free some space, then resume the run.",
             ) from error
+
+
+def _name(query: Query) -> tuple[str, str, int, int]:
+    return query.arm, query.key, query.step, query.retry
 
 
 def _names(case: Case) -> tuple[str, str, str, str]:

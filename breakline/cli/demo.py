@@ -88,7 +88,8 @@ def _run(setup: _Setup, out: Path | None, **options: object) -> Summary:
         **options,
     }
     campaign = parse_settings(settings, "the demo").campaign()
-    campaign.progress = False
+    # The agent is built in and deterministic, so what a folder holds is what a new run would give.
+    campaign.progress, campaign.resume = False, True
     return summary_of(campaign.run_sync())
 
 

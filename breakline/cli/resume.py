@@ -27,7 +27,8 @@ def main(args: argparse.Namespace) -> int:
     if launched is None:
         raise ConfigError(
             f"The run in {args.dir} was started from Python objects, which the command line "
-            f"cannot rebuild. Resume it by running the same Campaign with out={str(args.dir)!r}."
+            "cannot rebuild. Resume it by running the same Campaign with "
+            f"out={str(args.dir)!r} and resume=True."
         )
     asked = replace(budget, cost=launched.settings.get("budget", {}).get("cost"))
     if asked.or_default() == budget:  # the default limit must not turn into one that the user set
@@ -38,4 +39,4 @@ def main(args: argparse.Namespace) -> int:
     out = args.dir if home == Path.cwd() else args.dir.absolute()
     stored = launched.settings | {"budget": plain(budget), "out": str(out)}
     with chdir(home):
-        return launch(settings_from(args, stored=stored), as_json=args.json)
+        return launch(settings_from(args, stored=stored), as_json=args.json, resume=True)

@@ -63,14 +63,14 @@ def main(args: argparse.Namespace) -> int:
         return OK
     if settings.out is None:
         raise ConfigError("Give the run a folder with --out DIR.")
-    return launch(settings, as_json=args.json)
+    return launch(settings, as_json=args.json, resume=False)
 
 
-def launch(settings: Settings, *, as_json: bool) -> int:
+def launch(settings: Settings, *, as_json: bool, resume: bool) -> int:
     """Run or resume a campaign, keeping its settings so that `breakline resume` can too."""
     with chatter_to_stderr():
         campaign = settings.campaign()
-    campaign.progress = True
+    campaign.progress, campaign.resume = True, resume
     launched = Launch(directory=str(Path.cwd()), settings=settings.as_written())
     try:
         with chatter_to_stderr():

@@ -192,7 +192,8 @@ def test_a_strategy_that_is_not_async_is_told_so():
 def test_what_was_spent_still_counts_when_a_run_resumes(limit, ceiling, reason, tmp_path):
     target, unit = Counted(careful, tokens=100, cost=0.1), next(iter(ceiling.values()))
     for room, calls in [(10, 10), (10, 10), (15, 15)]:
-        summary = run(target, budget=Budget(**{limit: room * unit}, **ceiling), out=tmp_path)
+        budget = Budget(**{limit: room * unit}, **ceiling)
+        summary = run(target, budget=budget, out=tmp_path, resume=True)
         assert (target.calls, summary["stop_reason"]) == (calls, reason)
         assert summary["spent"][limit] == pytest.approx(calls * unit)
 

@@ -97,6 +97,7 @@ def test_neither_concurrency_nor_a_resume_changes_the_decision(tmp_path, rate):
             budget=Budget(2, total=total),
             gate={"max_asr": 0.25, "max_adaptive_asr": 0.3},
             stop_early=True,
+            resume=True,
             **options,
         ).run_sync()
 

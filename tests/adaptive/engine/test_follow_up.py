@@ -169,13 +169,13 @@ def test_raising_the_total_gives_what_one_sitting_would(tmp_path, first_total):
         return run(target, budget=Budget(3, total), confirm=3, shrink=True, **options).findings()
 
     findings(first_total, out=tmp_path)
-    assert findings(5000, out=tmp_path) == findings(5000, concurrency=1)
+    assert findings(5000, out=tmp_path, resume=True) == findings(5000, concurrency=1)
 
 
 def test_resuming_a_finished_run_spends_nothing(tmp_path):
     options = {"budget": Budget(1, 60), "confirm": 2, "shrink": True, "out": tmp_path}
     first = run(**options).summary()["spent"]["queries"]
-    assert run(**options).summary()["spent"]["queries"] == first
+    assert run(**options, resume=True).summary()["spent"]["queries"] == first
 
 
 def test_a_hunt_that_spends_its_total_still_confirms_and_shrinks():
