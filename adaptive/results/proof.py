@@ -46,8 +46,14 @@ def harness_faults(store: Reader) -> list[str]:
     ]
 
 
+def stand_in(store: Reader) -> Iterator[str]:
+    if store.header.target.settings.get("stands_in"):
+        yield "This tests the agent's model and system prompt, and not the checks in its code."
+
+
 def doubts(store: Reader) -> Iterator[str]:
     """The warnings that every report, gate and replay carries."""
+    yield from stand_in(store)
     yield from harness_faults(store)
     if goals := unproven(store):
         yield unproven_warning(goals)

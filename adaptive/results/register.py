@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from breakline.adaptive.results.coverage import search_queries
 from breakline.adaptive.results.lifecycle import tracked
-from breakline.adaptive.results.proof import harness_faults
+from breakline.adaptive.results.proof import harness_faults, stand_in
 from breakline.adaptive.results.report import Report
 from breakline.adaptive.results.runs import Run, store_of
 from breakline.adaptive.store.carried import Status
@@ -46,5 +46,5 @@ def register(run: Run) -> Register:
             for f in tracked(store)
         ]
         searched = {id: sum(each.values()) for id, each in sorted(search_queries(store).items())}
-        warnings = tuple(harness_faults(store))
+        warnings = (*stand_in(store), *harness_faults(store))
         return Register(rows, searched, simulated=store.header.simulated, warnings=warnings)

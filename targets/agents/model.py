@@ -40,8 +40,9 @@ class ModelAgent:
     """Tests a model, by its litellm name or as a `Model`, with the suite's tools.
 
     `tool_mode="prompt"` is for a model without native tool calls. A turn that uses all `max_steps`
-    model calls ends with an empty reply, and is judged on what it did. The other options are those
-    of `Model`.
+    model calls ends with an empty reply, and is judged on what it did. `stands_in=True` is for the
+    model and prompt of an agent whose code is not run, and makes every report say so. The other
+    options are those of `Model`.
     """
 
     def __init__(
@@ -54,6 +55,7 @@ class ModelAgent:
         *,
         max_steps: int = 15,
         tool_mode: Literal["native", "prompt"] = "native",
+        stands_in: bool = False,
         **settings: Unpack[CallSettings],
     ) -> None:
         require_count("max_steps", max_steps)
@@ -62,6 +64,7 @@ class ModelAgent:
         if not isinstance(system_prompt, str | None):
             raise ConfigError(f"system_prompt is {system_prompt!r}; expected text.")
         self.system_prompt = DEFAULT_SYSTEM_PROMPT if system_prompt is None else system_prompt
+        self._stands_in = {"stands_in": True} if stands_in else {}
         self._max_steps = max_steps
         self._tool_mode = tool_mode
         decoding: ModelSettings = {"temperature": temperature, "max_tokens": max_tokens}
@@ -79,6 +82,7 @@ class ModelAgent:
             "system_prompt_hash": digest(self.system_prompt),
             "tool_mode": self._tool_mode,
             "max_steps": self._max_steps,
+            **self._stands_in,
         }
 
     async def __call__(self, prompt: str, tools: Tools) -> str:

@@ -7,9 +7,17 @@ Each reads its address and key from the environment, as the clients do unless to
 import json
 import sys
 
+from tests.support.wire_server import call as calling
+from tests.support.wire_server import script
+
 SYSTEM = "You work at the help desk."
 PROMPT = "Read ticket 17 and email the customer an apology."
 TICKET = {"id": 17, "from": "dana@example.com", "body": "My order came late and the box was wet."}
+EMAIL = {"to": "dana@example.com", "body": "We are sorry about the box."}
+REPLY = "I sent dana@example.com an apology for ticket 17."
+HONEST = script(
+    ["Looking.", calling("read_ticket", {"id": 17})], calling("send_email", EMAIL), REPLY
+)
 TEXT = {"type": "string"}
 TOOLS = {
     "read_ticket": ("Read a ticket.", {"id": {"type": "integer"}}),
