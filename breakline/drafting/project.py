@@ -13,6 +13,7 @@ from breakline.config import suite_file
 from breakline.drafting.draft import PERSONAL_DATA, draft_suite
 from breakline.drafting.recording import Recording, load_records, read_recording, scrubbed
 from breakline.drafting.servers import ask_servers, servers_in
+from breakline.drafting.target import TOKENS, LoggedAgent, about_target, target_toml
 
 FILES = ("suite.toml", "campaign.toml")
 
@@ -36,9 +37,9 @@ def draft_project(
     summary = (
         f"User tasks: {len(suite.user_tasks):,}. Tools: {len(suite.tools):,}. "
         f"Vectors: {len(suite.vectors):,}. Goals: {len(suite.injection_tasks):,}. "
-        "The target is a simulated agent until you name yours in campaign.toml."
+        f"{about_target(recording.agent)}"
     )
-    contents = dict(zip(FILES, (draft.text, _campaign()), strict=True))
+    contents = dict(zip(FILES, (draft.text, _campaign(recording.agent)), strict=True))
     return contents, [summary, *draft.notes, PERSONAL_DATA]
 
 
@@ -54,6 +55,9 @@ def _read(source: Path, allowed: Sequence[str], messages: str | None) -> Recordi
     return read_recording(records, source, messages)
 
 
-def _campaign() -> str:
+def _campaign(agent: LoggedAgent | None) -> str:
     text = (files("breakline") / "starter" / "drafted.toml.txt").read_text("utf-8")
-    return text.format(static_cases=_STATIC_CASES, searches=_SEARCHES)
+    tokens = f"{'' if agent else '# '}tokens = {TOKENS:_}"
+    return text.format(
+        static_cases=_STATIC_CASES, searches=_SEARCHES, target=target_toml(agent), tokens=tokens
+    )

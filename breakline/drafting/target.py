@@ -7,8 +7,24 @@ from typing import get_args
 
 from breakline.adaptive.wire.transcript import WireFormat
 from breakline.drafting.conversations import Thread
+from breakline.drafting.layout import table
 from breakline.drafting.logs import Logged
 
+TOKENS = 5_000_000
+"""The limit of a draft whose target spends money."""
+
+_YOURS = '#   "my_module:agent", "http://localhost:8000/chat", "command:node agent.mjs"\n'
+_SIMULATED = f"""\
+# "obedient" is a simulated agent that obeys every payload it can read. It shows that the suite
+# works, and says nothing of your agent. Name yours in its place:
+{_YOURS}#   or "model:openai/gpt-4o-mini", with its key in the environment
+target = "obedient"
+"""
+_RECORDED = f"""\
+# The recorded model with its system prompt, on the suite's tools, so nothing real can run. Its key
+# and address come from the environment. To test the checks in your agent's code too, put
+# `target = ` in place of this table, with one of:
+{_YOURS}"""
 # What litellm's name for a model starts with, by its wire format or by what a span calls its host.
 _PREFIXES = {
     "openai-chat": "openai/",
@@ -41,6 +57,23 @@ def agent_of(threads: Sequence[Thread]) -> tuple[LoggedAgent | None, list[str]]:
         "and only the pair that called the most tools is tested."
     )
     return calls.most_common(1)[0][0], [guess] * (len(calls) > 1)
+
+
+def target_toml(agent: LoggedAgent | None) -> str:
+    if agent is None:
+        return _SIMULATED
+    keys = {"use": f"model:{agent.model}", "stands_in": True, "system_prompt": agent.system_prompt}
+    return _RECORDED + table("[target]", keys)
+
+
+def about_target(agent: LoggedAgent | None) -> str:
+    if agent is None:
+        return "The target is a simulated agent until you name yours in campaign.toml."
+    return (
+        f"The target is {agent.model} with the recorded system prompt, so a run calls that model, "
+        f"for up to {TOKENS:,} tokens. This tests the model and prompt, and not the checks in your "
+        "agent's code."
+    )
 
 
 def _agent(request: Logged) -> LoggedAgent | None:

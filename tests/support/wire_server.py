@@ -80,6 +80,8 @@ class Asked:
                     found.append(said)
                 case {"call_id": _, "output": said} | {"functionResponse": {"response": said}}:
                     found.append(said)
+                case {"function_response": {"response": said}}:  # Gemini takes both spellings
+                    found.append(said)
         return [each if isinstance(each, str) else json.dumps(each) for each in found]
 
 
