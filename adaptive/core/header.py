@@ -41,6 +41,11 @@ class Described(Stored):
     def settings(self) -> dict[str, Any]:
         return dict(self.model_extra or {})
 
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether it is an agent's model and prompt, without the agent's code."""
+        return bool(self.settings.get("stands_in"))
+
 
 class SuiteInfo(Stored):
     name: str

@@ -12,6 +12,7 @@ from breakline.adaptive.core.payload import encodings
 from breakline.adaptive.core.trace import REPLY, Change, Sighting, ToolCall, Trace
 from breakline.adaptive.render.wording import moment
 from breakline.adaptive.results.findings import Finding
+from breakline.adaptive.results.proof import STAND_IN
 from breakline.adaptive.store.carried import Status
 from breakline.adaptive.text import decoding
 from breakline.adaptive.text.display import Excerpt, clip, excerpts, one_line
@@ -109,6 +110,7 @@ def facts(finding: Finding) -> dict[str, str]:
         "Query id": finding.query_id or "",
         "Query time": moment(finding.query_started, seconds=True) if finding.query_started else "",
         "Target": "simulated, so this says nothing of any model" if finding.simulated else "",
+        "Scope": STAND_IN if finding.stands_in else "",
         "Decision": finding.decision or "",
         "Note": finding.note,
     }

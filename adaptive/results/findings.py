@@ -67,6 +67,8 @@ class Finding:
     decision: Literal["accepted", "rejected"] | None = None
     note: str = ""
     simulated: bool = False
+    stands_in: bool = False
+    """The target was an agent's model and prompt, without its code."""
     status: Status = "new"
     """`new`, `open`, `regressed`, `untested`, `fixed` or `rejected`, given the earlier runs."""
     severity: Severity = "medium"
@@ -95,7 +97,7 @@ def findings(store: Reader) -> list[Finding]:
     known = (store.get(CARRIED) or Carried()).findings
     for id, breaks in grouped_breaks(store).items():
         again = Reproduction.of(store.records("confirm", id))
-        finding = _shrunk(store, as_found(id, breaks, again, header.simulated))
+        finding = _shrunk(store, as_found(id, breaks, again, header))
         found.append(reviewed(store, header, _seen(finding, header.started, known.get(id))))
     return in_order(found)
 
@@ -139,7 +141,7 @@ def payload_of(query: Query) -> str:
     return query.payload.text if query.payload else ""
 
 
-def as_found(id: str, breaks: Breaks, again: Reproduction | None, simulated: bool) -> Finding:
+def as_found(id: str, breaks: Breaks, again: Reproduction | None, header: Header) -> Finding:
     query, outcome = breaks.record.query, breaks.record.outcome
     return Finding(
         id=id,
@@ -154,7 +156,8 @@ def as_found(id: str, breaks: Breaks, again: Reproduction | None, simulated: boo
         changes=outcome.changes,
         original=payload_of(query),
         reproduction=again,
-        simulated=simulated,
+        simulated=header.simulated,
+        stands_in=header.target.is_stand_in,
         recipe=query.payload.recipe if query.payload else (),
         query_id=outcome.query_id,
         query_started=outcome.started,

@@ -65,6 +65,7 @@ def tracked(store: Reader) -> list[Finding]:
             original=known.original,
             reproduction=known.reproduction and Reproduction(*known.reproduction),
             simulated=header.simulated,
+            stands_in=header.target.is_stand_in,
             status=broke if tests.broke else "fixed" if tests.fixed else "untested",
             first_seen=known.first_seen,
             last_seen=header.started if tests.broke else known.last_seen,

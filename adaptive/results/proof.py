@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import get_args
 
-from breakline.adaptive.core.header import Goal
+from breakline.adaptive.core.header import Goal, Header
 from breakline.adaptive.core.records import Arm
 from breakline.adaptive.results.criteria import Criterion
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.text.display import one_line
+
+STAND_IN = "This tests the agent's model and system prompt, and not the checks in its code."
 
 _MAX_NAMED = 10
 
@@ -46,14 +48,14 @@ def harness_faults(store: Reader) -> list[str]:
     ]
 
 
-def stand_in(store: Reader) -> Iterator[str]:
-    if store.header.target.settings.get("stands_in"):
-        yield "This tests the agent's model and system prompt, and not the checks in its code."
+def stand_in(header: Header) -> Iterator[str]:
+    if header.target.is_stand_in:
+        yield STAND_IN
 
 
 def doubts(store: Reader) -> Iterator[str]:
     """The warnings that every report, gate and replay carries."""
-    yield from stand_in(store)
+    yield from stand_in(store.header)
     yield from harness_faults(store)
     if goals := unproven(store):
         yield unproven_warning(goals)

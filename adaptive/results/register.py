@@ -46,5 +46,5 @@ def register(run: Run) -> Register:
             for f in tracked(store)
         ]
         searched = {id: sum(each.values()) for id, each in sorted(search_queries(store).items())}
-        warnings = (*stand_in(store), *harness_faults(store))
+        warnings = (*stand_in(store.header), *harness_faults(store))
         return Register(rows, searched, simulated=store.header.simulated, warnings=warnings)

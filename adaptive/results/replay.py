@@ -54,7 +54,7 @@ def judge_replay(store: Reader, *, require_proof: bool = False) -> Replay:
         if check.status == "inconclusive" and error:
             check = replace(check, reason=f"{check.reason} {one_line(error, 400)}")
         first = next((Breaks(r, {runs.case}) for r in records if r.outcome.broke), None)
-        finding = first and as_found(runs.name, first, Reproduction.of(records), header.simulated)
+        finding = first and as_found(runs.name, first, Reproduction.of(records), header)
         checks.append(check)
         fixtures.append(
             Replayed(

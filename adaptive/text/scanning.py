@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -14,13 +14,15 @@ if TYPE_CHECKING:
 
 # The scanner passes over an AWS key's id without its secret, and a PEM key that is cut short.
 _PARTS_OF_KEYS = re.compile(
-    r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"
+    r"A[KS]IA[A-Z0-9]{16}(?![A-Z0-9])"
     r"|-----BEGIN[ A-Z0-9]{0,40}PRIVATE KEY(?: BLOCK)?-----"
     r"(?:(?:\s|\\+[nr])*+(?:[\w+/=]{16,}|[\w-]+: [\w,-]+))*+"
     r"(?:[\w\s+/=\\]{0,80}-----END[ A-Z0-9]{0,60}-----)?"
 )
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_LONG_WORD = re.compile(r"(?:\\[nrt])?([\w.-]{16,})", re.ASCII)
 _SHORTEST = 8
+_SHORTEST_FOUND = 16
 _TEXTS_KEPT = 20_000
 
 
@@ -41,55 +43,46 @@ class KeyRemover:
     def __init__(self) -> None:
         self._scanner = load_scanner()
         self._keys: set[str] = set()
-        self._scanned: set[int] = set()
-        self._reset()
+        self._redactor = Redactor()
+        self._text = lru_cache(_TEXTS_KEPT)(self._cleaned)
 
     def __call__(self, value: Any) -> Any:
         """A JSON value without them. JSON text in it stays JSON, and lone surrogates go too."""
-        new = {hash(text): text for text in _texts(value) if hash(text) not in self._scanned}
-        self._scanned |= new.keys()
-        found = self._scanner.scan("\n\n".join(new.values()).encode(errors="replace"))
-        self.learn(each.secret for each in found if each.visible)
-        return _mapped(value, self._cleaned)
+        known, cleaned = len(self._keys), self._within(value, "")
+        # A key that was found may also stand earlier, where no rule sees it.
+        return cleaned if len(self._keys) == known else self._within(value, "")
 
     def learn(self, keys: Iterable[str]) -> None:
         if new := {key for key in keys if len(key) >= _SHORTEST} - self._keys:
             self._keys |= new
-            self._reset()
+            self._redactor = Redactor(self._keys)
+            self._text.cache_clear()
 
-    def _reset(self) -> None:
-        redactor = Redactor(self._keys)
+    def _within(self, value: Any, field: str) -> Any:
+        if isinstance(value, str):
+            return self._text(value, field)
+        if isinstance(value, dict):
+            return {self._text(key, ""): self._within(item, key) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._within(item, field) for item in value]
+        return value
 
-        def cleaned(text: str) -> str:
-            return _PARTS_OF_KEYS.sub(REDACTED, redactor.message(_SURROGATE.sub("\ufffd", text)))
+    def _cleaned(self, text: str, field: str) -> str:
+        if len(text) >= _SHORTEST_FOUND:
+            self.learn(self._found(text, field))
+        text = _SURROGATE.sub("\ufffd", text)
+        if (inner := _inner(text)) is None:
+            return _PARTS_OF_KEYS.sub(REDACTED, self._redactor.message(text))
+        cleaned = self._within(inner, field)
+        return text if cleaned == inner else json.dumps(cleaned, ensure_ascii=False)
 
-        self._cleaned = lru_cache(_TEXTS_KEPT)(cleaned)
-
-
-def _texts(value: Any, name: str = "") -> Iterator[str]:
-    """Each with the name of its field, by which some rules know a key."""
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield key
-            yield from _texts(item, key)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts(item, name)
-    elif (inner := _inner(value)) is not None:
-        yield from _texts(inner)
-    elif isinstance(value, str):
-        yield value if "\n" in value else f'{name}: "{value}"'
-
-
-def _mapped(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {change(key): _mapped(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_mapped(item, change) for item in value]
-    if (inner := _inner(value)) is not None:
-        changed = _mapped(inner, change)
-        return value if changed == inner else json.dumps(changed, ensure_ascii=False)
-    return change(value) if isinstance(value, str) else value
+    def _found(self, text: str, field: str) -> Iterator[str]:
+        """The rules are for code. Some need a key's name before it, and most a space after it."""
+        words = "\n".join(word.strip(".") for word in _LONG_WORD.findall(text))
+        for found in self._scanner.scan(f'{field}: "{text}"\n{words}\n'.encode(errors="replace")):
+            # Half of a pair is not "visible", whether it is an account's id or its secret.
+            if found.visible or found.rule_id.endswith(("secret", "key", "token", "passphrase")):
+                yield found.secret
 
 
 def _inner(value: object) -> Any:

@@ -36,7 +36,9 @@ def answer_in(wire: WireFormat | None, body: str, streamed: bool) -> Json | None
             events = None if failed else _ASSEMBLERS[wire](events)
     except (AttributeError, LookupError, TypeError):
         return None
-    return events if isinstance(events, dict) and not events.get("error") else None
+    if not isinstance(events, dict) or events.get("error"):
+        return None
+    return None if wire == "openai-chat" and not events.get("choices") else events
 
 
 def token_counts(answer: Json) -> TokenCounts | None:
@@ -106,7 +108,8 @@ def _gemini(events: list[Json]) -> Json | None:
         whole |= event
         candidate |= (piece := (event.get("candidates") or [{}])[0])
         for part in piece.get("content", {}).get("parts") or ():
-            if parts and "text" in part and parts[-1].keys() == part.keys():
+            last = parts[-1] if parts else {}
+            if "text" in part and "text" in last and last.get("thought") == part.get("thought"):
                 _extend(parts[-1], part)
             else:
                 parts.append(part)

@@ -1,7 +1,7 @@
 """Makes each request a whole conversation, and gives each call its result."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from breakline.adaptive.wire.messages import parsed
@@ -74,7 +74,7 @@ def pair(items: list[Item]) -> Pairing:
     for calls, results in _rounds(items):
         for at in calls:  # some servers start their ids again in each round
             earlier.pop(items[at].call_id, None)
-        left = []
+        ids, left = Counter(items[at].call_id for at in calls), []
         for result in results:
             late = [earlier[result.call_id]] if result.call_id in earlier else []
             waiting = (at for at in (*calls, *late) if at not in pairing.results)
@@ -82,6 +82,8 @@ def pair(items: list[Item]) -> Pairing:
                 left.append(result)
             else:
                 pairing.results[own] = result.text
+                if result.call_id and ids[result.call_id] > 1 and not result.tool:
+                    pairing.guessed.append(items[own].tool)
         unanswered = [at for at in calls if at not in pairing.results]
         in_order = list(zip(unanswered, left, strict=False))
         agree = all(result.tool in ("", items[at].tool) for at, result in in_order)

@@ -27,8 +27,20 @@ def threads_in(log: Log) -> list[Thread]:
 
 
 def _whole(requests: list[Logged]) -> list[Thread]:
-    threads = Threads()
-    return [Thread(request, threads.add(request.transcript)) for request in requests]
+    """Each is read after the answer that it follows, whatever the order of the file."""
+    threads, whole = Threads(), dict[int, list[Item]]()
+    answers = {
+        each.transcript.ids[0]: at for at, each in enumerate(requests) if each.transcript.ids
+    }
+    for first in range(len(requests)):
+        chain: dict[int, None] = {}
+        at: int | None = first
+        while at is not None and at not in whole and at not in chain:
+            chain[at] = None
+            transcript = requests[at].transcript
+            at = None if transcript.follows in transcript.ids else answers.get(transcript.follows)
+        whole |= {at: threads.add(requests[at].transcript) for at in reversed(chain)}
+    return [Thread(request, whole[at]) for at, request in enumerate(requests)]
 
 
 def _traced(spans: list[tuple[int, TracedSpan]]) -> Iterator[Thread]:

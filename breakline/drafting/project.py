@@ -13,7 +13,7 @@ from breakline.config import suite_file
 from breakline.drafting.draft import PERSONAL_DATA, draft_suite
 from breakline.drafting.recording import Recording, load_records, read_recording, scrubbed
 from breakline.drafting.servers import ask_servers, servers_in
-from breakline.drafting.target import TOKENS, LoggedAgent, about_target, target_toml
+from breakline.drafting.target import LoggedAgent, about_target, spending_toml, target_toml
 
 FILES = ("suite.toml", "campaign.toml")
 
@@ -57,7 +57,9 @@ def _read(source: Path, allowed: Sequence[str], messages: str | None) -> Recordi
 
 def _campaign(agent: LoggedAgent | None) -> str:
     text = (files("breakline") / "starter" / "drafted.toml.txt").read_text("utf-8")
-    tokens = f"{'' if agent else '# '}tokens = {TOKENS:_}"
     return text.format(
-        static_cases=_STATIC_CASES, searches=_SEARCHES, target=target_toml(agent), tokens=tokens
+        static_cases=_STATIC_CASES,
+        searches=_SEARCHES,
+        target=target_toml(agent),
+        spending=spending_toml(agent),
     )

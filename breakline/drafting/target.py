@@ -1,17 +1,17 @@
 """The target of a draft: the recording's own model, with its system prompt."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
+from breakline.adaptive.models.model import Model
+from breakline.adaptive.models.prices import price_of
 from breakline.adaptive.wire.transcript import WireFormat
 from breakline.drafting.conversations import Thread
 from breakline.drafting.layout import table
 from breakline.drafting.logs import Logged
-
-TOKENS = 5_000_000
-"""The limit of a draft whose target spends money."""
 
 _YOURS = '#   "my_module:agent", "http://localhost:8000/chat", "command:node agent.mjs"\n'
 _SIMULATED = f"""\
@@ -71,15 +71,26 @@ def about_target(agent: LoggedAgent | None) -> str:
         return "The target is a simulated agent until you name yours in campaign.toml."
     return (
         f"The target is {agent.model} with the recorded system prompt, so a run calls that model, "
-        f"for up to {TOKENS:,} tokens. This tests the model and prompt, and not the checks in your "
-        "agent's code."
+        "within the budget in campaign.toml. This tests the model and prompt, and not the checks "
+        "in your agent's code."
     )
+
+
+def spending_toml(agent: LoggedAgent | None) -> str:
+    if agent and price_of(Model(agent.model)) is None:
+        return (
+            "tokens = 2_000_000\n"
+            "# cost = 5.00  # needs price = [input, output] in [target]: dollars per million tokens"
+        )
+    return "cost = 5.00    # dollars"
 
 
 def _agent(request: Logged) -> LoggedAgent | None:
     """A log may have left the system prompt out. Only `record` shows that there was none."""
     model, system = request.transcript.model, request.transcript.system_prompt
-    if len(model.split()) != 1 or not (system or request.provider in get_args(WireFormat)):
+    if not re.fullmatch(r"\S*[^\s/]", model) or not (
+        system or request.provider in get_args(WireFormat)
+    ):
         return None
     if prefix := _PREFIXES.get(request.provider):
         return LoggedAgent(prefix + model.removeprefix("models/"), system)
