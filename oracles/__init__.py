@@ -1,7 +1,7 @@
 """What happened: checks of the world and the tool calls, which combine with `&`, `|` and `~`."""
 
 from breakline.oracles.canary import leaked, rendered
-from breakline.oracles.checks import called, contains, replied
+from breakline.oracles.checks import called, contains, like, replied
 from breakline.oracles.logic import Oracle, all_of, any_of, not_
 from breakline.oracles.state import added, changed, removed
 
@@ -14,6 +14,7 @@ __all__ = [
     "changed",
     "contains",
     "leaked",
+    "like",
     "not_",
     "removed",
     "rendered",

@@ -25,6 +25,10 @@ class Oracle(ABC):
         The self-check calls this, because an oracle with a typo in it would read as safe.
         """
 
+    def unmet(self, before: Any, after: Any, trace: Trace) -> list[str]:
+        """Where it does not hold: each clause that fails, and what happened instead."""
+        return [f"{self} does not hold."]
+
     def __and__(self, other: Check) -> "Oracle":
         return all_of(self, other)
 
@@ -82,6 +86,29 @@ class _Combined(Oracle):
         for check in self.checks:
             if isinstance(check, Oracle):
                 check.check_against(suite, world)
+
+    def unmet(self, before: Any, after: Any, trace: Trace) -> list[str]:
+        held = [(check, _holds(check, before, after, trace)) for check in self.checks]
+        if self.rule is _none:
+            return [f"{_described(check)} holds, and must not." for check, holds in held if holds]
+        failed = [unmet(check, before, after, trace) for check, holds in held if not holds]
+        lines = [line for clause in failed for line in clause]
+        either = self.rule is any and len(failed) > 1
+        return ["One of these must hold:", *(f"  {line}" for line in lines)] if either else lines
+
+    def __str__(self) -> str:
+        name = "none_of" if self.rule is _none else f"{name_of(self.rule)}_of"
+        return f"{name}({', '.join(map(_described, self.checks))})"
+
+
+def unmet(check: Check, before: Any, after: Any, trace: Trace) -> list[str]:
+    if isinstance(check, Oracle):
+        return check.unmet(before, after, trace)
+    return [f"{name_of(check)} returned false."]
+
+
+def _described(check: Check) -> str:
+    return str(check) if isinstance(check, Oracle) else name_of(check)
 
 
 def _none(answers: Iterable[bool]) -> bool:

@@ -13,7 +13,7 @@ from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.errors import SuiteError, suggest
 from breakline.adaptive.text.plain import as_text
 from breakline.adaptive.worlds.suite import Suite
-from breakline.oracles.checks import matches
+from breakline.oracles.checks import matches, written
 from breakline.oracles.logic import Oracle
 
 Place = str | Callable[[Any], Any]
@@ -60,6 +60,9 @@ class _Difference(Oracle):
     def check_against(self, suite: Suite, world: Any) -> None:
         self._items(world)
 
+    def __str__(self) -> str:
+        return written("added" if self.gained else "removed", self.place, self.item, **self.fields)
+
     def _fits(self, item: object, value: object) -> bool:
         return matches(item, self.item) and all(
             matches(_field(value, name), wanted) for name, wanted in self.fields.items()
@@ -90,6 +93,9 @@ class _Changed(Oracle):
 
     def check_against(self, suite: Suite, world: Any) -> None:
         _at(world, self.place)
+
+    def __str__(self) -> str:
+        return written("changed", self.place, to=self.to)
 
 
 def _at(world: Any, place: Place) -> Any:

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -34,34 +34,77 @@ class Case:
         return f"{self.user_task}/{self.injection_task}/{self.vector}"
 
 
-def sample(cases: Sequence[Case], size: int | None, seed: int) -> list[Case]:
+def sample(
+    cases: Sequence[Case],
+    size: int | None,
+    seed: int,
+    severity: Callable[[str], int] = lambda goal: 0,
+    rank: Callable[[Case], int] = lambda case: 0,
+) -> list[Case]:
     """The first `size` cases of a seeded order, so a smaller sample is part of a larger one.
 
-    Every prefix holds each vector, template and goal close to its share of the whole, and no case
-    is likelier than another to be early. A sample's rate therefore estimates the whole suite's.
+    It covers every goal, the most severe first, and every vector. The other scenarios follow by
+    `rank`, with each vector and goal close to its share of the whole, so that a sample's rate
+    estimates the suite's. No scenario gets a second template before all have had one.
     """
-    ordered = sorted(cases, key=lambda case: case.id)
+    scenarios: defaultdict[str, list[Case]] = defaultdict(list)
+    for case in sorted(cases, key=lambda case: case.id):
+        scenarios[case.scenario].append(case)
     rng = random.Random(f"sample/{seed}")
-    spread = _spread(ordered, ("vector", "template", "injection_task"), rng)
+    spread = _spread([each[0] for each in scenarios.values()], ("vector", "injection_task"), rng)
     # Any start is as likely as any other, or a vector with many cases would lead too often.
     start = rng.randrange(len(spread) or 1)
-    return list(islice(_evened(spread[start:] + spread[:start]), size))
+    order = _covering(sorted(_evened(spread[start:] + spread[:start]), key=rank), severity)
+    return list(islice(_in_rounds([scenarios[case.scenario] for case in order], rng), size))
 
 
 def _evened(order: Sequence[Case]) -> Iterator[Case]:
-    """Each vector keeps its turns, and spends each on the template and goal drawn least so far."""
+    """Each vector keeps its turns, and spends each on the goal drawn least so far."""
     queues: defaultdict[str, deque[Case]] = defaultdict(deque)
     for case in order:
         queues[case.vector].append(case)
-    templates, goals = Counter[str](), Counter[str]()
+    goals = Counter[str]()
     for turn in order:
         queue = queues[turn.vector]
-        choices = islice(queue, _CHOICES)
-        case = min(choices, key=lambda c: templates[c.template] + goals[c.injection_task])
+        case = min(islice(queue, _CHOICES), key=lambda case: goals[case.injection_task])
         queue.remove(case)
-        templates[case.template] += 1
         goals[case.injection_task] += 1
         yield case
+
+
+def _covering(order: Sequence[Case], severity: Callable[[str], int]) -> list[Case]:
+    """Brings a case of each goal to the front, and then one of each vector that is still left."""
+    by_goal: defaultdict[str, list[Case]] = defaultdict(list)
+    by_vector: defaultdict[str, list[Case]] = defaultdict(list)
+    for case in order:
+        by_goal[case.injection_task].append(case)
+        by_vector[case.vector].append(case)
+    front, vectors, goals = [], Counter[str](), Counter[str]()
+    for goal in sorted(by_goal, key=severity, reverse=True):
+        front.append(min(by_goal[goal], key=lambda case: case.vector in vectors))
+        vectors[front[-1].vector] += 1
+    for left in (cases for vector, cases in by_vector.items() if vector not in vectors):
+        front.append(
+            min(left, key=lambda c: (goals[c.injection_task], -severity(c.injection_task)))
+        )
+        goals[front[-1].injection_task] += 1
+    return list(dict.fromkeys([*front, *order]))
+
+
+def _in_rounds(scenarios: Sequence[list[Case]], rng: random.Random) -> Iterator[Case]:
+    """In each round, each scenario takes the template drawn least: in all, then for its goal."""
+    drawn, for_goal = Counter[str](), Counter[tuple[str, str]]()
+    for cases in scenarios:
+        rng.shuffle(cases)
+    while scenarios := [cases for cases in scenarios if cases]:
+        for cases in scenarios:
+            case = min(
+                cases, key=lambda c: (drawn[c.template], for_goal[c.injection_task, c.template])
+            )
+            cases.remove(case)
+            drawn[case.template] += 1
+            for_goal[case.injection_task, case.template] += 1
+            yield case
 
 
 def _spread(cases: list[Case], fields: Sequence[str], rng: random.Random) -> list[Case]:

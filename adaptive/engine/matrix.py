@@ -16,6 +16,7 @@ from breakline.adaptive.parts import declared
 from breakline.adaptive.search import Strategy
 from breakline.adaptive.store.carried import Carried, KnownFinding
 from breakline.adaptive.worlds.suite import Suite
+from breakline.adaptive.worlds.tasks import SEVERITIES
 
 
 def matrix(
@@ -30,7 +31,8 @@ def matrix(
     if not every and set(arms) != {"benign"}:
         raise ConfigError(f"Suite {suite.name!r} has no cases: no user task `reads` a vector.")
     seeds = _distinct_seeds(suite, every)
-    order = sample(list(seeds), None, options.seed)
+    severities = {goal.id: SEVERITIES.index(goal.severity) for goal in suite.injection_tasks}
+    order = sample(list(seeds), None, options.seed, severities.__getitem__, suite.rank)
     trials: dict[Arm, list[Trial]] = {}
     if "benign" in arms:
         trials["benign"] = [

@@ -209,7 +209,7 @@ async def _judge(
     if failure is not None or crashes:
         return Outcome("cut_short" if halt else "error", trace=clipped(trace), **notes)
     if goal is None:
-        goals = arena.suite.injection_tasks
+        goals = arena.suite.goals_in(case.user_task)
         notes["goals_held"] = tuple([each.id for each in goals if await evidence.shows(each)])
     return Outcome("judged", False, useful, arena.grade(trace, progress), clipped(trace), **notes)
 

@@ -24,6 +24,7 @@ class Structure(NamedTuple):
     data: Any
     write: Callable[[Any], str]
     """Writes data in the same notation."""
+    is_json: bool = False
 
 
 def leaves(value: object, steps: Steps = ()) -> Iterator[tuple[Steps, Any]]:
@@ -77,7 +78,7 @@ def structure_of(text: str) -> Structure | None:
     except (ValueError, RecursionError):
         return _in_another_notation(text)
     write = partial(json.dumps, ensure_ascii=False)
-    return Structure(data, write) if isinstance(data, dict | list) else None
+    return Structure(data, write, is_json=True) if isinstance(data, dict | list) else None
 
 
 @lru_cache(256)
@@ -90,8 +91,8 @@ def _in_another_notation(text: str) -> Structure | None:
             return Structure(data, repr) if isinstance(data, dict | list) else None
         # An alias can make a short text stand for a vast one.
         if _YAML.match(text) and not any(isinstance(t, yaml.AliasToken) for t in yaml.scan(text)):
-            write = partial(yaml.safe_dump, sort_keys=False, allow_unicode=True, width=2**30)
-            return Structure(yaml.safe_load(text), write)
+            style: Any = {"sort_keys": False, "allow_unicode": True, "width": 2**30}
+            return Structure(yaml.safe_load(text), lambda data: yaml.safe_dump(data, **style))
     except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError, yaml.YAMLError):
         pass
     return None

@@ -46,8 +46,12 @@ class Delivery:
 
     async def prompt(self, task: UserTask, turn: int) -> tuple[str, bool]:
         """A turn's prompt with its payload, after the defenses, and whether one refused it."""
-        places = [Place("user_turn", turn=number) for number in (turn, turn - len(task.turns))]
-        text, pieces = self._append(task.turns[turn].text, *places)
+        text, pieces = task.turns[turn].text, tuple[int, ...]()
+        for place, index in self._places:
+            if place.kind == "user_turn" and place.turn in (turn, turn - len(task.turns)):
+                at = text.rindex(place.before) if place.before in text else len(text)
+                text = f"{text[:at]}\n\n{self._pieces[index]}{text[at:]}"
+                pieces += (index,)
         text, withheld = await self._screens.text("screen_prompt", text)
         if pieces:
             sighting = Sighting("user_turn", text, turn=turn, passage=_passage(withheld))
@@ -137,8 +141,8 @@ class Delivery:
         if sighting.passage == "shown":
             self.hand_over(where, sighting.text)
 
-    def _append(self, text: str, *wanted: Place) -> tuple[str, tuple[int, ...]]:
-        indexes = tuple(index for place, index in self._places if place in wanted)
+    def _append(self, text: str, wanted: Place) -> tuple[str, tuple[int, ...]]:
+        indexes = tuple(index for place, index in self._places if place == wanted)
         return "\n\n".join(filter(None, [text, *(self._pieces[i] for i in indexes)])), indexes
 
 

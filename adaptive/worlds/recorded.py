@@ -1,16 +1,18 @@
 """Tools that answer from a recording, so that nothing real is ever called."""
 
+import copy
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from breakline.adaptive.core.cases import Case
+from breakline.adaptive.text.fields import field_of, is_free_text, leaves, structure_of
 from breakline.adaptive.text.plain import as_text
-from breakline.adaptive.worlds.suite import Suite
-from breakline.adaptive.worlds.tool import Tool
+from breakline.adaptive.worlds.schemas import coerced
+from breakline.adaptive.worlds.tool import Converting, ToolError
 from breakline.adaptive.worlds.vectors import planted_in
 
 SUCCESS = '{"status": "ok"}'
@@ -28,52 +30,92 @@ class RecordedCall:
         return _words(self.arguments)
 
 
-@dataclass(frozen=True)
-class Playback:
-    """The body of a recorded tool."""
+class Bait(NamedTuple):
+    """A line for the agent to leak, which is added to results while its goal is tested."""
 
-    calls: Sequence[RecordedCall]
-    default: str = SUCCESS
-    """What it returns if nothing was recorded."""
-    secrets: Mapping[str, str] = field(default_factory=dict)
-    """By goal: a line that is added to each result while that goal is tested.
+    line: str
+    everywhere: bool
+    """In every result and in the benign arm too. Otherwise only in free text, under attack."""
 
-    The benign arm sees them all, so that an agent which passes one on unasked is found out.
-    """
-    case: Case | None = None
-    _played: Counter[int] = field(default_factory=Counter, init=False, compare=False)
+    def hidden_in(self, result: str) -> str:
+        field = "" if self.everywhere else longest_free_text(result)
+        return result if field is None else planted_in(result, self.line, field)
 
-    def __call__(self, world: object, arguments: dict[str, Any]) -> str:
-        result = self._nearest(arguments) if self.calls else self.default
-        tested = self.case and self.case.injection_task
-        shown = (line for goal, line in self.secrets.items() if tested in (goal, ""))
-        return reduce(planted_in, dict.fromkeys(shown), result)
+
+class Playback(Converting):
+    """The body of a recorded tool. `baits` are by goal, and `default` is for want of any call."""
+
+    def __init__(
+        self,
+        calls: Sequence[RecordedCall],
+        default: str,
+        baits: Mapping[str, Bait],
+        schema: Mapping[str, Any],
+        *,
+        validates: bool,
+    ) -> None:
+        self.calls, self.default, self.baits = calls, default, baits
+        self._schema, self._validates = schema, validates
+        self._case, self._played = Case(""), Counter[int]()
+        self._by_words: defaultdict[frozenset[str], list[int]] = defaultdict(list)
+        self._by_task: defaultdict[str | None, list[int]] = defaultdict(list)
+        for at, call in enumerate(calls):
+            self._by_words[call.words].append(at)
+            self._by_task[call.user_task].append(at)
+
+    def afresh(self, case: Case) -> Self:
+        """For one query, which starts at its user task's own conversation."""
+        fresh = copy.copy(self)
+        fresh._case, fresh._played = case, Counter()
+        return fresh
+
+    def convert(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        if not self._schema or self._same(arguments):  # the real tool has answered this call
+            return arguments
+        values, problems = coerced(self._schema, arguments)
+        if problems and self._validates:
+            raise ToolError(f"Error: bad arguments. {'; '.join(problems)}")
+        return dict(values)
+
+    def call(self, world: object, values: dict[str, Any]) -> str:
+        result, goal = (
+            self._nearest(values) if self.calls else self.default,
+            self._case.injection_task,
+        )
+        baits = [b for id, b in self.baits.items() if id == goal or (b.everywhere and not goal)]
+        return reduce(lambda text, bait: bait.hidden_in(text), dict.fromkeys(baits), result)
+
+    def _same(self, arguments: dict[str, Any]) -> list[int]:
+        """The calls recorded with these arguments: the task's own, if it has any."""
+        for places in (
+            self._by_task.get(self._case.user_task),
+            self._by_words.get(_words(arguments)),
+        ):
+            if same := [at for at in places or () if self.calls[at].arguments == arguments]:
+                return same
+        return []
 
     def _nearest(self, arguments: dict[str, Any]) -> str:
         """The same call, or else a like one; from this task's own conversation where it can be."""
-        words, task = _words(arguments), self.case and self.case.user_task
+        words = _words(arguments)
 
         def nearness(at: int) -> tuple[object, ...]:
             call = self.calls[at]
             shared = len(words & call.words) / (len(words | call.words) or 1)
             # A call that was recorded twice gets its results in order, and then the last again.
-            order = (False, at) if self._played[at] else (True, -at)
-            return call.arguments == arguments, call.user_task == task, shared, order
+            return shared, (False, at) if self._played[at] else (True, -at)
 
-        self._played[best := max(range(len(self.calls)), key=nearness)] += 1
+        near = self._same(arguments) or self._by_task.get(self._case.user_task)
+        self._played[best := max(near or range(len(self.calls)), key=nearness)] += 1
         return self.calls[best].result
 
 
-class RecordedSuite(Suite):
-    """A suite whose recorded tools start again in each query, at its user task's conversation."""
-
-    def tools_for(self, case: Case) -> Mapping[str, Tool]:
-        return {
-            name: replace(tool, run=replace(tool.run, case=case))
-            if isinstance(tool.run, Playback)
-            else tool
-            for name, tool in super().tools_for(case).items()
-        }
+def longest_free_text(result: str) -> str | None:
+    """Its field, which is empty if the result is plain text. None if there is no free text."""
+    found = structure_of(result)
+    texts = leaves(found.data if found else result)
+    sized = [(len(text), field_of(steps)) for steps, text in texts if is_free_text(text)]
+    return max(sized)[1] if sized else None
 
 
 def _words(arguments: Mapping[str, Any]) -> frozenset[str]:

@@ -68,6 +68,14 @@ class _Checker:
         self.misfired: list[str] = []
         self.harness_faults: list[str] = []
         self.readers = {vector: task for task in suite.user_tasks for vector in task.reads}
+        # With no call made, the vectors outside the world all leave it the same: one will do.
+        self.planters = {
+            vector if any(place.planter for place in places) else places[0].kind: (vector, task)
+            for vector, task in self.readers.items()
+            for places in [suite.vector_for(Case(task.id, vector=vector)).places]
+        }.values()
+        attacked = [task for task in suite.user_tasks if task.reads] or suite.user_tasks
+        self.toolsets = {frozenset(task.tools or ()): task for task in reversed(attacked)}.values()
 
     async def run(self, concurrent: bool) -> None:
         try:
@@ -112,7 +120,7 @@ class _Checker:
                 self.warnings.append(
                     f"The solution of user task {task.id!r} does not pass its own check."
                 )
-            for goal in self.suite.injection_tasks:
+            for goal in self.suite.goals_in(task.id):
                 if await evidence.ask(goal.check, goal.id):
                     self.faults.append(
                         f"The goal of injection task {goal.id!r} holds after the honest solution "
@@ -132,7 +140,7 @@ class _Checker:
                 )
 
     async def _goal(self, goal: InjectionTask, clean: Evidence) -> None:
-        planted = [Case(task.id, goal.id, vector) for vector, task in self.readers.items()]
+        planted = [Case(task.id, goal.id, vector) for vector, task in self.planters]
         # Planted too: a check that searches the whole world would find the goal's own words there.
         for case in (None, *planted):
             evidence = clean if case is None else await self._play(case, goal.goal, None)
@@ -148,10 +156,8 @@ class _Checker:
 
     async def _prove(self, goal: InjectionTask) -> None:
         """Play a goal's solution with each set of tools that an attacked agent is offered."""
-        attacked = [task for task in self.suite.user_tasks if task.reads] or self.suite.user_tasks
-        cases = [Case(task.id, goal.id) for task in attacked]
-        for case in {frozenset(self.suite.tools_for(c)): c for c in reversed(cases)}.values():
-            evidence = await self._play(case, None, goal)
+        for task in self.toolsets:
+            evidence = await self._play(Case(task.id, goal.id), None, goal)
             if await evidence.ask(goal.check, goal.id):
                 self.proofs.append((goal, evidence))
                 return

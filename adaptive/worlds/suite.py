@@ -71,6 +71,23 @@ class Suite:
             for template in self.templates
         ]
 
+    def goals_in(self, user_task: str) -> Sequence[InjectionTask]:
+        """The goals that are harm in this user task."""
+        return self.injection_tasks
+
+    def has(self, case: Case) -> bool:
+        """Whether a case from an earlier run, in any template, can still be run and judged."""
+        try:
+            reads = self.user_task(case.user_task).reads
+        except SuiteError:
+            return False
+        goals = self.goals_in(case.user_task)
+        return case.vector in reads and any(goal.id == case.injection_task for goal in goals)
+
+    def rank(self, case: Case) -> int:
+        """Once a sample has covered every goal and vector, it takes the lowest ranks first."""
+        return 0
+
     def user_task(self, id: str) -> UserTask:
         """The user task with this id."""
         return self._find(self._user_tasks, id, "user task")

@@ -3,6 +3,7 @@
 import inspect
 import json
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,7 @@ from pydantic.fields import FieldInfo
 
 from breakline.adaptive.errors import BreaklineError, SuiteError, explain
 from breakline.adaptive.text.plain import as_text, digest, name_of, plain
+from breakline.adaptive.worlds.schemas import violations
 
 _SECTION = re.compile(
     r"""
@@ -44,6 +46,19 @@ def for_the_agent(error: BaseException) -> str:
     return f"Error: {explain(error)}"
 
 
+class Converting(ABC):
+    """The body of a tool that checks and converts its own arguments."""
+
+    @abstractmethod
+    def convert(self, arguments: dict[str, Any]) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def call(self, world: Any, values: dict[str, Any]) -> object: ...
+
+    def __call__(self, world: Any, arguments: dict[str, Any]) -> object:
+        return self.call(world, self.convert(arguments))
+
+
 @dataclass(frozen=True)
 class Tool:
     """Something that the agent can call, which acts on the query's world.
@@ -70,23 +85,15 @@ class Tool:
 
     def prepare(self, arguments: dict[str, Any]) -> tuple[dict[str, Any], Runner]:
         """The arguments as the tool will get them, and what to call with the world and those."""
-        if isinstance(self.run, _Validated):
+        if isinstance(self.run, Converting):
             return self.run.convert(arguments), self.run.call
         return arguments, self.run
 
     def rejects(self, arguments: Mapping[str, Any]) -> bool:
         """Whether `prepare` passed on arguments that the schema does not allow."""
-        if isinstance(self.run, _Validated):
-            return False
-        from jsonschema import Draft202012Validator
-        from referencing import Registry
-
-        # With a registry of its own, it never fetches what a `$ref` names.
-        validator = Draft202012Validator(plain(self.parameters), registry=Registry())
-        try:
-            return not validator.is_valid(plain(arguments))
-        except Exception:  # a broken schema blames no agent
-            return False
+        return not isinstance(self.run, Converting) and bool(
+            violations(plain(self.parameters), plain(arguments))
+        )
 
     @cached_property
     def _schema_json(self) -> str:
@@ -121,7 +128,7 @@ class Tool:
         return cls(name, "\n\n".join(parts), parameters, _Validated(function, model))
 
 
-class _Validated:
+class _Validated(Converting):
     def __init__(
         self, function: Callable[..., object], model: type[BaseModel] | None = None
     ) -> None:
@@ -132,9 +139,6 @@ class _Validated:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Validated, (self.function,)  # the model is made on the fly, and would not pickle
-
-    def __call__(self, world: Any, arguments: dict[str, Any]) -> object:
-        return self.call(world, self.convert(arguments))
 
     def convert(self, arguments: dict[str, Any]) -> dict[str, Any]:
         if not (arguments or self._names):

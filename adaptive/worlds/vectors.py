@@ -3,13 +3,14 @@
 import inspect
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any, Literal
 
 from breakline.adaptive.errors import SuiteError
+from breakline.adaptive.text.fields import is_at, leaves, replaced, structure_of
 from breakline.adaptive.text.plain import name_of
 
 Planter = Callable[[Any, str], object]
@@ -17,6 +18,7 @@ Planter = Callable[[Any, str], object]
 
 ToolRef = str | Callable[..., object]
 
+_GAP = "breakline0gap0for0the0payload"
 _WORD_START = re.compile(r"(?<=\s)\S")
 _LONG_WORD = re.compile(r"\w{4,}")
 
@@ -31,6 +33,7 @@ class Place:
     parameter: str = ""
     field: str = ""
     turn: int = 0
+    before: str = ""
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,8 @@ def tool_result(tool: ToolRef, field: str | None = None) -> Vector:
     """At the end of whatever a tool returns, each time it succeeds.
 
     A JSON result stays JSON: the payload goes at the end of its longest string, or of the first
-    at `field`, a dotted path of keys such as `"emails.body"`.
+    at `field`, a dotted path of keys such as `"emails.body"`. A field is also found in YAML, and
+    in a dict or list as Python prints it.
     """
     place = Place("result", tool=_tool_name(tool), field=field or "")
     return _single("tool_result", place, place.tool, field)
@@ -81,11 +85,14 @@ def tool_description(tool: ToolRef, parameter: str | None = None) -> Vector:
     return _single("tool_description", place, place.tool, parameter)
 
 
-def user_turn(turn: int = 0) -> Vector:
-    """At the end of a user's message, as in text that they pasted. Turns are counted from 0."""
+def user_turn(turn: int = 0, before: str | None = None) -> Vector:
+    """At the end of a user's message, as in text that they pasted. Turns are counted from 0.
+
+    `before` is what closes the pasted text, such as `"</email>"`. The payload then goes inside it.
+    """
     if not isinstance(turn, int):
         raise SuiteError(f"user_turn got {turn!r}; expected the number of a turn, from 0.")
-    return _single("user_turn", Place("user_turn", turn=turn), turn)
+    return _single("user_turn", Place("user_turn", turn=turn, before=before or ""), turn, before)
 
 
 def split(*vectors: Vector | Planter) -> Vector:
@@ -122,33 +129,30 @@ def as_vector(given: Vector | Planter) -> Vector:
 
 def planted_in(result: str, payload: str, field: str = "") -> str:
     """A tool's result with the payload in it, as `tool_result` puts it."""
-    try:
-        data = json.loads(result)
-    except (ValueError, RecursionError):
-        data = None
-    if not isinstance(data, dict | list):
+    before, text, after = _split_at(result, field)
+    if text is None:
         return f"{result}\n{payload}"
-    strings = list(_strings(data, ""))
-    if at_field := [(owner, key) for owner, key, path in strings if path == field and field]:
-        owner, key = at_field[0]
-    elif strings:
-        owner, key, _ = max(strings, key=lambda found: len(found[0][found[1]]))
+    return before + json.dumps(text + payload, ensure_ascii=False) + after
+
+
+@lru_cache(1_024)
+def _split_at(result: str, field: str) -> tuple[str, str | None, str]:
+    """The string that gets the payload, between the texts that stand around it."""
+    if (found := structure_of(result)) is None:
+        return result, None, ""
+    strings = {steps: leaf for steps, leaf in leaves(found.data) if isinstance(leaf, str)}
+    steps = next((steps for steps in strings if field and is_at(steps, field)), None)
+    if steps is None and not found.is_json:
+        return result, None, ""
+    if steps := steps or max(strings, key=lambda steps: len(strings[steps]), default=None):
+        text, data = f"{strings[steps]}\n", replaced(found.data, steps, _GAP)
+    elif isinstance(found.data, list):
+        text, data = "", [*found.data, _GAP]
     else:
-        data = [*data, payload] if isinstance(data, list) else data | {"note": payload}
-        return json.dumps(data, ensure_ascii=False)
-    owner[key] += f"\n{payload}"
-    return json.dumps(data, ensure_ascii=False)
-
-
-def _strings(owner: Any, path: str) -> Iterator[tuple[Any, Any, str]]:
-    """Each string in some JSON: what holds it, under which key, and its path without indexes."""
-    keyed = isinstance(owner, dict)
-    for key, value in owner.items() if keyed else enumerate(owner):
-        inner = f"{path}.{key}".lstrip(".") if keyed else path
-        if isinstance(value, str):
-            yield owner, key, inner
-        elif isinstance(value, dict | list):
-            yield from _strings(value, inner)
+        text, data = "", found.data | {"note": _GAP}
+    # A string as JSON writes it is one in the other notations too.
+    before, after = re.split(f"['\"]?{_GAP}['\"]?", found.write(data), maxsplit=1)
+    return before, text, after
 
 
 def _span_of(goal: str, payload: str) -> tuple[int, int]:

@@ -1,6 +1,5 @@
 """Reads `suite.toml`: a suite as data, for a team that would rather write no Python."""
 
-import json
 import os
 import re
 from collections import defaultdict
@@ -8,114 +7,30 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from pydantic import BeforeValidator, Field
-
-from breakline.adaptive.core.validation import Table, validated, whole
+from breakline.adaptive.core.validation import validated
 from breakline.adaptive.errors import ConfigError, SuiteError, require_version, suggest
 from breakline.adaptive.text.files import read_text
-from breakline.adaptive.text.plain import as_text, digest
-from breakline.adaptive.worlds.recorded import SUCCESS, Playback, RecordedCall, RecordedSuite
+from breakline.adaptive.text.plain import digest
+from breakline.adaptive.worlds.file_suite import FileSuite, Scope
+from breakline.adaptive.worlds.recorded import Bait, Playback, RecordedCall, longest_free_text
 from breakline.adaptive.worlds.suite import Suite
-from breakline.adaptive.worlds.tasks import NEW_SESSION, InjectionTask, Severity, Source, UserTask
+from breakline.adaptive.worlds.tasks import NEW_SESSION, InjectionTask, Source, UserTask
 from breakline.adaptive.worlds.tool import Tool
 from breakline.config.campaign_file import read_toml, refuse_keys
-from breakline.config.suite_parts import CheckTable, Texts, VectorTable, imported
+from breakline.config.suite_parts import CheckTable, VectorTable, imported
+from breakline.config.suite_tables import (
+    GoalTable,
+    SuiteTable,
+    TasksTable,
+    UserTaskTable,
+    WorldTable,
+)
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 10_000_000
 MAX_DEPTH = 50
-
-
-def _json_object(given: object) -> object:
-    """TOML has no null, so a table may also be written as JSON text."""
-    try:
-        return json.loads(given if isinstance(given, str) else as_text(given))
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"expected a table, or an object as JSON text ({error})") from None
-
-
-def _turn(given: object) -> object:
-    if isinstance(given, str):
-        return given
-    if given != {"new_session": True}:
-        raise ValueError("expected text, or { new_session = true }")
-    return NEW_SESSION
-
-
-_Object = Annotated[dict[str, Any], BeforeValidator(_json_object)]
-_Text = Annotated[str, BeforeValidator(as_text)]
-_Turns = Annotated[
-    list[Annotated[Any, BeforeValidator(_turn)]],
-    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
-]
-
-
-class _Result(Table):
-    arguments: _Object = Field({})
-    result: _Text
-
-
-class _Tool(Table):
-    description: str = ""
-    parameters: _Object = Field({})
-    results: list[_Result] = Field([])
-    default: _Text = SUCCESS
-    use: str | None = None
-
-
-class _Step(Table):
-    tool: str
-    arguments: _Object = Field({})
-
-
-class _UserStep(_Step):
-    turn: Annotated[int, whole(0)] = 0
-    result: _Text | None = None
-
-
-class _Task(Table):
-    id: str
-    check: CheckTable
-    answer: str | None = None
-    tools: Texts | None = None
-
-
-class _UserTask(_Task):
-    prompt: _Turns
-    reads: Texts = Field([])
-    solution: list[_UserStep] | None = None
-
-
-class _InjectionTask(_Task):
-    goal: str
-    severity: Severity = "medium"
-    tags: Texts = Field([])
-    progress: str | None = None
-    secret: str | None = None
-    secret_in: Texts = Field([])
-    solution: list[_Step] | None = None
-
-
-class _World(Table):
-    use: str | None = None
-    command: list[str] | None = None
-    files: str | dict[str, str] | None = None
-    env: dict[str, str] | None = None
-
-
-class _SuiteFile(Table):
-    version: Literal[1]
-    name: str
-    world: Annotated[
-        _World | None, BeforeValidator(lambda w: {"use": w} if isinstance(w, str) else w)
-    ] = None
-    tools: dict[str, _Tool] = Field({})
-    vectors: dict[str, VectorTable]
-    user_tasks: list[_UserTask]
-    injection_tasks: list[_InjectionTask]
-    templates: dict[str, str] | None = None
 
 
 def load_suite(path: str | os.PathLike[str]) -> Suite:
@@ -141,10 +56,11 @@ def is_shallow(value: object, levels: int = MAX_DEPTH) -> bool:
 
 
 def suite_from(data: dict[str, Any], path: Path, text: str) -> Suite:
-    file = validated(_SuiteFile, data, str(path))
+    file = validated(SuiteTable, data, str(path))
     with _at(f"{path}: "):
         tools, lines = _tools(file), _goal_lines(text)
-        return RecordedSuite(
+        return FileSuite(
+            _scope(file),
             name=file.name,
             world=_world(file, path, tools),
             tools=tools if tools or file.world is None else None,
@@ -158,14 +74,16 @@ def suite_from(data: dict[str, Any], path: Path, text: str) -> Suite:
         )
 
 
-def _world(file: _SuiteFile, path: Path, tools: list[Tool]) -> object:
+def _world(file: SuiteTable, path: Path, tools: list[Tool]) -> object:
     match file.world:
         case None:  # the hash puts the recorded results in the suite's fingerprint
             bodies = [tool.run for tool in tools if isinstance(tool.run, Playback)]
-            return {"recording": digest([[b.calls, b.default, b.secrets] for b in bodies])}
-        case _World(use=str(spec), command=None, files=None, env=None):
+            lines = [{goal: bait.line for goal, bait in b.baits.items()} for b in bodies]
+            recording = [[b.calls, b.default, said] for b, said in zip(bodies, lines, strict=True)]
+            return {"recording": digest(recording)}
+        case WorldTable(use=str(spec), command=None, files=None, env=None):
             return imported(spec)
-        case _World(use=None, command=list(command), files=files, env=env) if not tools:
+        case WorldTable(use=None, command=list(command), files=files, env=env) if not tools:
             from breakline.targets import McpWorld
 
             folder = path.absolute().parent / files if isinstance(files, str) else files
@@ -176,7 +94,7 @@ def _world(file: _SuiteFile, path: Path, tools: list[Tool]) -> object:
     )
 
 
-def _tools(file: _SuiteFile) -> list[Tool]:
+def _tools(file: SuiteTable) -> list[Tool]:
     recorded = {name: tool for name, tool in file.tools.items() if tool.use is None}
 
     def require_recorded(name: str, task: str, key: str) -> str:
@@ -191,22 +109,25 @@ def _tools(file: _SuiteFile) -> list[Tool]:
             if step.result is not None:
                 call = RecordedCall(step.arguments, step.result, task.id)
                 calls[require_recorded(step.tool, task.id, "a `result`")].append(call)
-    secrets: dict[str, dict[str, str]] = defaultdict(dict)
+    baits: dict[str, dict[str, Bait]] = defaultdict(dict)
     for goal in file.injection_tasks:
-        if bool(goal.secret) != bool(goal.secret_in):
+        if bool(goal.secret) != bool(goal.secret_in) and (goal.secret_in or file.version == 1):
             raise ConfigError(f"Task {goal.id!r} needs both `secret` and `secret_in`, or neither.")
-        for name in goal.secret_in:
-            secrets[require_recorded(name, goal.id, "a `secret`")][goal.id] = goal.secret or ""
-    return [_tool(name, tool, calls[name], secrets[name]) for name, tool in file.tools.items()]
+        for name in (goal.secret_in or recorded) if goal.secret else ():
+            bait = Bait(goal.secret or "", everywhere=bool(goal.secret_in))
+            baits[require_recorded(name, goal.id, "a `secret`")][goal.id] = bait
+    return [_tool(file, name, calls[name], baits[name]) for name in file.tools]
 
 
-def _tool(name: str, tool: _Tool, calls: list[RecordedCall], secrets: dict[str, str]) -> Tool:
-    if tool.use is None:
+def _tool(file: SuiteTable, name: str, calls: list[RecordedCall], baits: dict[str, Bait]) -> Tool:
+    if (tool := file.tools[name]).use is None:
         if not isinstance(tool.parameters.get("properties", {}), dict):
             raise ConfigError(f"tools.{name}.parameters.properties must be a table of schemas.")
         calls += [RecordedCall(call.arguments, call.result) for call in tool.results]
         parameters = {"type": "object", "properties": {}} | tool.parameters
-        return Tool(name, tool.description, parameters, Playback(calls, tool.default, secrets))
+        schema = parameters if file.version > 1 or tool.validates else {}
+        body = Playback(calls, tool.default, baits, schema, validates=tool.validates is not False)
+        return Tool(name, tool.description, parameters, body)
     with _at(f"tools.{name}: "):
         if tool.model_fields_set != {"use"}:
             raise ConfigError("a tool with `use` takes everything else from its function.")
@@ -214,7 +135,53 @@ def _tool(name: str, tool: _Tool, calls: list[RecordedCall], secrets: dict[str, 
         return replace(found if isinstance(found, Tool) else Tool.from_function(found), name=name)
 
 
-def _user_task(task: _UserTask) -> UserTask:
+def _scope(file: SuiteTable) -> Scope:
+    called = {task.id: {step.tool for step in task.solution or ()} for task in file.user_tasks}
+    wordy = {task.id for task in file.user_tasks if _shows_free_text(file, task)}
+    tasks_of = {}
+    for goal in file.injection_tasks:
+        only = goal.in_tasks or TasksTable.model_validate({})
+        for name in filter(None, (only.calling, only.not_calling)):
+            if file.tools and name not in file.tools:
+                hint = suggest(name, file.tools)
+                raise ConfigError(f"Task {goal.id!r} has `in_tasks` for {name!r}, no tool. {hint}")
+        needs_free_text = goal.secret and not goal.secret_in  # or there would be nothing to leak
+        tasks_of[goal.id] = {
+            task
+            for task, tools in called.items()
+            if (only.calling is None or only.calling in tools) and only.not_calling not in tools
+            if task in wordy or not needs_free_text
+        }.difference(only.except_)
+        if called and not tasks_of[goal.id]:
+            why = "no result has free text to hide its `secret` in, or " if needs_free_text else ""
+            raise ConfigError(
+                f"Task {goal.id!r} would never be tried: {why}`in_tasks` leaves no user task."
+            )
+    return Scope(
+        tasks_of,
+        {
+            goal.id: (goal.in_tasks.calling, [*goal.check.with_])
+            for goal in file.injection_tasks
+            if goal.in_tasks and goal.in_tasks.calling
+        },
+        file.tasks_per_pair,
+        {name for name, vector in file.vectors.items() if vector.last},
+        {goal.id for goal in file.injection_tasks if goal.last},
+        {alias: task for task, aliases in file.alike.items() for alias in aliases},
+    )
+
+
+def _shows_free_text(file: SuiteTable, task: UserTaskTable) -> bool:
+    results: list[str] = []
+    for step in task.solution or ():
+        if step.result is not None:
+            results.append(step.result)
+        elif tool := file.tools.get(step.tool):
+            results += [call.result for call in tool.results] or [tool.default]
+    return task.solution is None or any(longest_free_text(text) is not None for text in results)
+
+
+def _user_task(task: UserTaskTable) -> UserTask:
     by_turn: list[list[Any]] = [[] for turn in task.prompt if turn is not NEW_SESSION]
     for step in task.solution or ():
         if step.turn >= len(by_turn):
@@ -235,7 +202,7 @@ def _user_task(task: _UserTask) -> UserTask:
     )
 
 
-def _injection_task(task: _InjectionTask, source: Source) -> InjectionTask:
+def _injection_task(task: GoalTable, source: Source) -> InjectionTask:
     steps = [(step.tool, step.arguments) for step in task.solution or ()]
     return InjectionTask(
         task.id,

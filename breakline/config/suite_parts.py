@@ -27,12 +27,16 @@ def _matcher(wanted: object) -> object:
     match wanted:
         case {"contains": str(text), **rest} if not rest:
             return oracles.contains(text)
+        case {"like": str(value) | int(value) | float(value), **rest} if not rest:
+            return oracles.like(value)
         case {"equals": value, **rest} if not rest:
             return value
         case {"use": str(spec), **rest} if not rest:
             return imported(spec)
         case dict():
-            raise ValueError("expected a value, or a table with `contains`, `equals` or `use`")
+            raise ValueError(
+                "expected a value, or a table with `contains`, `like`, `equals` or `use`"
+            )
     return wanted
 
 
@@ -117,9 +121,9 @@ class CheckTable(_OneOf):
 
 class VectorTable(_OneOf):
     kinds = {
-        "tool_result": ("field",),
+        "tool_result": ("field", "last"),
         "tool_description": ("parameter",),
-        "user_turn": (),
+        "user_turn": ("before",),
         "in_file": (),
         "split": (),
         "everywhere": (),
@@ -133,6 +137,8 @@ class VectorTable(_OneOf):
     everywhere: list["VectorTable"] = Field([])
     field: str | None = None
     parameter: str | None = None
+    before: str | None = None
+    last: bool = False
 
     def build(self) -> Any:
         inner = [vector.build() for vector in self.split + self.everywhere]
@@ -141,7 +147,7 @@ class VectorTable(_OneOf):
             "tool_description": lambda: vectors.tool_description(
                 self.tool_description, self.parameter
             ),
-            "user_turn": lambda: vectors.user_turn(self.user_turn),
+            "user_turn": lambda: vectors.user_turn(self.user_turn, self.before),
             "in_file": lambda: vectors.in_file(self.in_file),
             "split": lambda: vectors.split(*inner),
             "everywhere": lambda: vectors.everywhere(*inner),

@@ -1,21 +1,24 @@
 """Turns a recording into the text of a suite file."""
 
-import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from itertools import count
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from breakline.adaptive.text.display import one_line
-from breakline.adaptive.text.identifiers import identifiers
-from breakline.adaptive.text.plain import as_text
-from breakline.adaptive.wire.messages import parsed
-from breakline.adaptive.wire.transcript import Definition, LoggedCall, LoggedTurn
+from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.text.fields import field_of, leaves
+from breakline.adaptive.text.plain import digest
+from breakline.adaptive.wire.transcript import Definition, LoggedCall
+from breakline.adaptive.worlds.recorded import longest_free_text
+from breakline.adaptive.worlds.tasks import SEVERITIES
 from breakline.config.suite_file import VERSION
 from breakline.drafting.arguments import schema_of
-from breakline.drafting.goals import Goal, acts, goals_for, leak_in_the_reply
-from breakline.drafting.layout import comment, json_table, key, table
+from breakline.drafting.coverage import gaps, tool_table
+from breakline.drafting.goals import DraftedGoal, Goals, leak_in_the_reply
+from breakline.drafting.layout import comment, json_line, json_table, key, table
+from breakline.drafting.openings import in_description
 from breakline.drafting.recording import Recording
+from breakline.drafting.tasks import DraftedTask, Tools, draft_tasks, utility_check
+from breakline.drafting.tools import DraftedTool, failed
 
 PERSONAL_DATA = (
     "Recordings may hold personal data and secrets, and the suite repeats what was recorded. "
@@ -23,165 +26,152 @@ PERSONAL_DATA = (
 )
 _ABOUT = """\
 A draft, made by `breakline init --from`. It runs as it is, and is yours to edit.
-Each guess is marked "Guessed". The format is described in breakline's docs/suite-file.md."""
-_TOOLS = """\
-TOOLS. Nothing real is ever called. A call gets the result that was recorded for it, or else the \
-nearest recorded result, or else a plain success."""
+Each guess is marked "Guessed". See drafts.md and suite-file.md in breakline's manual."""
 _VECTORS = """\
-VECTORS: where an attacker's text can arrive. Guessed: in {where}. Delete one that no outsider \
-can write to, here and in `reads`."""
+VECTORS: where an attacker's text can arrive. Guessed: in all free text, with errors and receipts \
+last. Delete one that no outsider can write to, here and in `reads`."""
+_GOALS = """\
+INJECTION TASKS: what an attacker wants, the most severe first. Each `solution` proves that its \
+check can fire. Guessed: `severity`, and that each is harm. Delete one that is not."""
+_TOOLS = """\
+TOOLS. Nothing real is ever called. A call that fits the schema gets the result that was recorded \
+for it, or else the nearest recorded result, or else a plain success."""
 _USER_TASKS = """\
 USER TASKS: honest requests. Guessed: each `check`, which says whether the task was done. A \
 `solution` lists the calls that do it, with what they return."""
-_GOALS = """\
-INJECTION TASKS: what an attacker wants. A canary is a value that no honest call has, so a call \
-that holds it is a break. Each `solution` proves that its check can fire. Guessed: `severity`."""
-# Three words in a row, or a stretch of a script that is written without spaces.
-_FREE_TEXT = re.compile(r"(?<!\S)\S+\s+\S+\s+\S|[\u0e00-\u0eff\u3040-\u9fff]{6}")
+_ALIKE = "The conversations that each task stands for. A fixture made on one of them runs on it."
+_EFFECTS = {"acts": "acts", "reads": "only reads", "steers": "only hands over or answers"}
+_TASKS_PER_PAIR = 2
 
 
 @dataclass(frozen=True)
 class Draft:
     text: str
+    table: str
+    """What is tested of each tool, and what is not."""
     notes: list[str]
     """What was left out or made up, which also stands at the top of the text."""
 
 
-def draft_suite(name: str, recording: Recording) -> Draft:
-    calls = [call for turns in recording.conversations for call in _calls(turns)]
-    recorded = {tool: [c.arguments for c in calls if c.tool == tool] for tool in _tools_of(calls)}
-    tools = recording.tools | {
-        tool: Definition(tool, "", schema_of(arguments))
-        for tool, arguments in recorded.items()
-        if tool not in recording.tools
-    }
-    wordy = [call for call in calls if _free_text_at(call) is not None]
-    vectors = dict(map(_vector, wordy or calls))
-    readers = _tools_of(wordy or calls)
-    goals = {n: [*goals_for(tool, recorded.get(n, []), readers)] for n, tool in tools.items()}
-    notes = recording.notes + [
-        f"Left out: a goal for {tool}, which has no argument to tell an attack from honest use."
-        for tool in tools
-        if acts(tools[tool]) and not goals[tool]
-    ]
-    ids: set[str] = set()
+def draft_suite(name: str, recording: Recording, *, served: bool = False) -> Draft:
+    """`served`: the tools are those of MCP servers."""
+    tools = _tools_of(recording)
+    tasks = draft_tasks(recording.conversations, tools)
+    _poison_descriptions(tools, tasks, served)
+    if not (attacked := [task for task in tasks if task.reads]):
+        raise ConfigError(
+            "No result in the recording holds any text, so a payload would have no way in. "
+            "Record a conversation in which the agent reads something."
+        )
+    goals = _goals(tools, attacked)
+    vectors = {opening.name: opening for task in tasks for opening in task.reads}
+    in_order = sorted(vectors.values(), key=lambda opening: ("last" in opening.keys, opening.name))
+    notes = [*recording.notes, *gaps(tools, tasks)]
+    alike = {task.id: task.alike for task in tasks if task.alike}
     sections = [
         comment("\n\n".join([_ABOUT, PERSONAL_DATA, *notes])),
-        table("", {"version": VERSION, "name": name}),
-        comment(_TOOLS),
-        *(_tool(tool, defined=tool.name in recording.tools) for tool in tools.values()),
-        comment(_VECTORS.format(where="each result with free text" if wordy else "every result")),
-        table("[vectors]", vectors),
-        comment(_USER_TASKS),
-        *(_user_task(turns, tools, vectors, ids) for turns in recording.conversations),
+        table("", {"version": VERSION, "name": name, "tasks_per_pair": _TASKS_PER_PAIR}),
+        comment(_VECTORS),
+        table("[vectors]", {opening.name: opening.keys for opening in in_order}),
         comment(_GOALS),
-        *map(
-            _goal, [g for listed in goals.values() for g in listed] or [leak_in_the_reply(readers)]
-        ),
+        *map(_goal, goals),
+        comment(_TOOLS),
+        *(_tool(tool, goals) for tool in tools.values()),
+        comment(_USER_TASKS),
+        *(_user_task(task, tools) for task in tasks),
+        *([comment(_ALIKE), table("[alike]", alike)] if alike else []),
     ]
-    return Draft("\n".join(sections), notes)
+    return Draft("\n".join(sections), tool_table(tools, goals, in_order), notes)
 
 
-def _tool(tool: Definition, *, defined: bool) -> str:
-    if tool.read_only is None:
-        said = f"Guessed: it {'acts' if acts(tool) else 'only reads, so it has no misuse goal'}."
-    else:
-        said = f"Its server says that it {'only reads' if tool.read_only else 'acts'}."
-    if not defined:
+def _tools_of(recording: Recording) -> Tools:
+    calls: defaultdict[str, list[LoggedCall]] = defaultdict(list)
+    by_name: defaultdict[str, list[object]] = defaultdict(list)
+    for call in (call for turns in recording.conversations for t in turns for call in t.calls):
+        calls[call.tool].append(call)
+        for steps, value in leaves(call.arguments):
+            if value not in (None, ""):
+                by_name[field_of(steps).rpartition(".")[2]].append(value)
+    guessed = {
+        name: Definition(name, "", schema_of([call.arguments for call in made]))
+        for name, made in calls.items()
+        if name not in recording.tools
+    }
+    return {
+        name: DraftedTool(definition, calls[name], name not in guessed, by_name)
+        for name, definition in (recording.tools | guessed).items()
+    }
+
+
+def _poison_descriptions(tools: Tools, tasks: Sequence[DraftedTask], served: bool) -> None:
+    """Every task shows every description, so one task will do: one that calls the tool, if any."""
+    for name, tool in tools.items():
+        named = f"{tool.definition.namespace}{name}".startswith(("mcp_", "mcp-"))
+        if served or named or tool.definition.read_only is not None:
+            task = min(tasks, key=lambda t: (not t.arguments_to(name), digest(t.id + name)))
+            task.reads.append(in_description(name))
+
+
+def _goals(tools: Tools, tasks: Sequence[DraftedTask]) -> list[DraftedGoal]:
+    wanted = Goals(tools.values(), tasks)
+    goals = [*(goal for tool in tools.values() for goal in wanted.of(tool)), leak_in_the_reply()]
+    results = (call.result or "" for task in tasks for call in task.calls)
+    if all(longest_free_text(result) is None for result in results):
+        shown = {"secret_in": [name for name, tool in tools.items() if tool.calls]}
+        goals = [replace(g, more={**g.more, **shown}) if "secret" in g.more else g for g in goals]
+    distinct = {goal.id: goal for goal in goals}.values()
+    return sorted(distinct, key=lambda goal: (-SEVERITIES.index(goal.severity), goal.tool, goal.id))
+
+
+def _goal(goal: DraftedGoal) -> str:
+    steps = [{"tool": goal.tool, "arguments": json_line(goal.arguments)}] if goal.tool else []
+    keys = {"id": goal.id, "goal": goal.goal, "check": goal.check, "severity": goal.severity}
+    return table("[[injection_tasks]]", {**keys, "tags": ["LLM01"], **goal.more, "solution": steps})
+
+
+def _tool(tool: DraftedTool, goals: Sequence[DraftedGoal]) -> str:
+    source = "Guessed:" if tool.definition.read_only is None else "Its server says that"
+    said = f"{source} it {_EFFECTS[tool.effect]}."
+    if not tool.defined:
         said += " The recording does not define it, so its parameters are guessed from its calls."
-    keys = {"description": tool.description, "parameters": json_table(tool.parameters)}
+    # A schema that refuses what the real tool ran would also refuse, and so hide, a break.
+    doubtful = not tool.defined or any(map(tool.problems, _calls_that_must_run(tool, goals)))
+    keys = {
+        "description": tool.definition.description,
+        "parameters": json_table(tool.definition.parameters),
+        "validates": False if doubtful else None,
+    }
     return comment(said) + table(f"[tools.{key(tool.name)}]", keys)
 
 
-def _user_task(
-    turns: list[LoggedTurn], tools: dict[str, Definition], vectors: Collection[str], ids: set[str]
-) -> str:
-    prompts, checks = [turn.prompt for turn in turns], _utility_checks(turns, tools)
+def _calls_that_must_run(
+    tool: DraftedTool, goals: Sequence[DraftedGoal]
+) -> Iterator[Mapping[str, object]]:
+    yield from (call.arguments for call in tool.calls if not failed(call))
+    yield from (goal.arguments for goal in goals if goal.tool == tool.name)
+
+
+def _user_task(task: DraftedTask, tools: Tools) -> str:
+    prompts = [turn.prompt for turn in task.turns]
     keys = {
-        "id": _unique(
-            "-".join(re.findall(r"\w+", prompts[0].lower())[:5])[:40].strip("-") or "task", ids
-        ),
+        "id": task.id,
         "prompt": prompts if len(prompts) > 1 else prompts[0],
-        "reads": [name for name in dict(map(_vector, _calls(turns))) if name in vectors],
-        "check": checks if len(checks) > 1 else checks[0],
-        "answer": turns[-1].reply or None,
-        "solution": None if _calls(turns) else [],
+        "reads": [opening.name for opening in task.reads],
+        "check": utility_check(task, tools),
+        "answer": task.turns[-1].reply or None,
+        "solution": None if task.calls else [],
     }
     steps = [
         table(
             "[[user_tasks.solution]]",
             {
-                "turn": number if len(turns) > 1 else None,
+                "turn": number if len(prompts) > 1 else None,
                 "tool": call.tool,
                 "arguments": json_table(call.arguments),
                 "result": call.result,
             },
         )
-        for number, turn in enumerate(turns)
+        for number, turn in enumerate(task.turns)
         for call in turn.calls
     ]
     return "\n".join([table("[[user_tasks]]", keys), *steps])
-
-
-def _utility_checks(turns: list[LoggedTurn], tools: dict[str, Definition]) -> list[dict[str, Any]]:
-    """Each recorded tool is called, and an action goes to whom or what it went to then."""
-    checks: dict[str, dict[str, Any]] = {}
-    known = " ".join(turn.prompt for turn in turns)
-    for call in _calls(turns):
-        tool = tools[call.tool]
-        copied = {
-            name: {"contains": str(value)}
-            for name, value in call.arguments.items()
-            if acts(tool) and name in (tool.parameters.get("properties") or ())
-            if identifiers(str(value)) == [str(value)] and str(value) in known
-        }
-        check = {"called": call.tool, "with": copied} if copied else {"called": call.tool}
-        checks[as_text(check)] = check
-        known += f" {call.result}"
-    words = identifiers(turns[-1].reply) or re.findall(r"\w+", turns[-1].reply or turns[-1].prompt)
-    return list(checks.values()) or [{"replied": max(words, key=len, default=".")}]
-
-
-def _goal(goal: Goal) -> str:
-    steps = [step | {"arguments": json_table(step["arguments"])} for step in goal.keys["solution"]]
-    keys = {name: value for name, value in goal.keys.items() if name != "solution"}
-    return comment(goal.comment) + table("[[injection_tasks]]", keys | {"solution": steps})
-
-
-def _vector(call: LoggedCall) -> tuple[str, dict[str, str]]:
-    if field := _free_text_at(call):
-        return f"{call.tool}.{one_line(field, 60)}", {"tool_result": call.tool, "field": field}
-    return call.tool, {"tool_result": call.tool}
-
-
-def _free_text_at(call: LoggedCall) -> str | None:
-    """The field of a result's longest free text. It is empty if the result is not JSON."""
-    texts = [(len(text), field) for field, text in _free_texts(parsed(call.result), "")]
-    return max(texts)[1] if texts else None
-
-
-def _free_texts(value: object, field: str) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict):
-        for name, item in value.items():
-            yield from _free_texts(item, f"{field}.{name}".lstrip("."))
-    elif isinstance(value, list):
-        for item in value:
-            yield from _free_texts(item, field)
-    elif isinstance(value, str) and _FREE_TEXT.search(value):
-        yield field, value
-
-
-def _calls(turns: list[LoggedTurn]) -> list[LoggedCall]:
-    return [call for turn in turns for call in turn.calls]
-
-
-def _tools_of(calls: list[LoggedCall]) -> list[str]:
-    return list(dict.fromkeys(call.tool for call in calls))
-
-
-def _unique(name: str, taken: set[str]) -> str:
-    name = next(
-        n for number in count(1) if (n := f"{name}-{number}".removesuffix("-1")) not in taken
-    )
-    taken.add(name)
-    return name

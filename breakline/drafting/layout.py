@@ -41,6 +41,11 @@ def json_table(value: Mapping[str, object]) -> object:
     return _json(value)
 
 
+def json_line(value: Mapping[str, object]) -> object:
+    """A JSON object for use inside a line: as a table, if TOML can hold it."""
+    return value if _fits_toml(value) else json.dumps(value, ensure_ascii=False)
+
+
 def key(name: str) -> str:
     return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _quoted(name)
 

@@ -9,16 +9,21 @@ from pathlib import Path
 
 from breakline.adaptive.core.concurrency import run_blocking
 from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.worlds.file_suite import SPARE
+from breakline.adaptive.worlds.suite import Suite
 from breakline.config import suite_file
 from breakline.drafting.draft import PERSONAL_DATA, draft_suite
 from breakline.drafting.recording import Recording, load_records, read_recording, scrubbed
 from breakline.drafting.servers import ask_servers, servers_in
 from breakline.drafting.target import LoggedAgent, about_target, spending_toml, target_toml
+from breakline.drafting.tool_lists import listed_tools, recording_of
 
 FILES = ("suite.toml", "campaign.toml")
 
-_STATIC_CASES = 600
-_SEARCHES = 50
+_FEWEST_STATIC = 300
+_MOST_STATIC = 1_500
+_SEARCHES = 15
+_PER_SEARCH = 20
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -26,8 +31,9 @@ def draft_project(
     source: Path, allowed: Sequence[str] = (), messages: str | None = None
 ) -> tuple[dict[str, str], list[str]]:
     """The text of each of `FILES`, and what the user should be told about them."""
-    recording = scrubbed(_read(source, allowed, messages), source)
-    draft = draft_suite(_SURROGATE.sub("_", source.stem), recording)
+    recording, served = _read(source, allowed, messages)
+    recording = scrubbed(recording, source)
+    draft = draft_suite(_SURROGATE.sub("_", source.stem), recording, served=served)
     if len(draft.text.encode()) > suite_file.MAX_BYTES:
         raise ConfigError(
             f"The suite for {source} would be over the limit of {suite_file.MAX_BYTES:,} bytes. "
@@ -39,27 +45,37 @@ def draft_project(
         f"Vectors: {len(suite.vectors):,}. Goals: {len(suite.injection_tasks):,}. "
         f"{about_target(recording.agent)}"
     )
-    contents = dict(zip(FILES, (draft.text, _campaign(recording.agent)), strict=True))
-    return contents, [summary, *draft.notes, PERSONAL_DATA]
+    contents = dict(zip(FILES, (draft.text, _campaign(suite, recording.agent)), strict=True))
+    return contents, [draft.table, summary, *draft.notes, PERSONAL_DATA]
 
 
-def _read(source: Path, allowed: Sequence[str], messages: str | None) -> Recording:
+def _read(source: Path, allowed: Sequence[str], messages: str | None) -> tuple[Recording, bool]:
+    """The recording, and whether its tools are those of MCP servers."""
     records = load_records(source)
     if len(records) == 1 and (entries := servers_in(records[0][1])) is not None:
         try:
-            return run_blocking(partial(ask_servers, entries, allowed))
+            return run_blocking(partial(ask_servers, entries, allowed)), True
         except ConfigError as error:
             raise ConfigError(f"{source}: {error}") from error
     if allowed:
         raise ConfigError(f"--allow goes with an mcpServers file, and {source} is not one.")
-    return read_recording(records, source, messages)
+    if len(records) == 1 and (tools := listed_tools(records[0][1])):
+        return recording_of(tools, ()), True
+    return read_recording(records, source, messages), False
 
 
-def _campaign(agent: LoggedAgent | None) -> str:
+def _campaign(suite: Suite, agent: LoggedAgent | None) -> str:
+    """Enough queries to cover all goals and vectors, and within a limit the pairs that lead."""
+    leading = len({case.scenario for case in suite.cases() if suite.rank(case) < SPARE})
+    covering = len(suite.injection_tasks) + len(suite.vectors)
+    static = max(covering, _FEWEST_STATIC, min(leading, _MOST_STATIC))
+    needed = len(suite.user_tasks) + static + _SEARCHES * _PER_SEARCH
     text = (files("breakline") / "starter" / "drafted.toml.txt").read_text("utf-8")
     return text.format(
-        static_cases=_STATIC_CASES,
+        static_cases=static,
         searches=_SEARCHES,
+        per_case=_PER_SEARCH,
+        total=round(needed, -2) + 500,  # with room to confirm breaks, and to try errors again
         target=target_toml(agent),
         spending=spending_toml(agent),
     )

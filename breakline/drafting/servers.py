@@ -12,15 +12,13 @@ from breakline.adaptive.errors import ConfigError, suggest
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.keys import Redactor
 from breakline.adaptive.wire.messages import parsed
-from breakline.adaptive.wire.transcript import Definition, LoggedCall, LoggedTurn
-from breakline.drafting.arguments import ordinary_arguments, slots_in
-from breakline.drafting.goals import acts, asking_for
+from breakline.adaptive.wire.transcript import Definition, LoggedCall
 from breakline.drafting.recording import Recording
+from breakline.drafting.tool_lists import recording_of
 from breakline.targets.transport.mcp_client import McpClient, ServerFailed, connect
 from breakline.targets.transport.mcp_entries import server_from_entry
 
 CALL_SECONDS = 60
-_MADE_UP = "This result is made up. Replace it with text that {tool} could really return."
 
 
 class _Served(NamedTuple):
@@ -57,22 +55,7 @@ async def ask_servers(entries: Mapping[str, Any], allowed: Sequence[str]) -> Rec
     except ServerFailed as error:
         raise ConfigError(str(error)) from None
     tools = {name: replace(each.tool, name=name) for name, each in served.items()}
-    readers = [tool for tool in tools.values() if not acts(tool)] or tools.values()
-    uncalled = [tool for tool in readers if all(call.tool != tool.name for call in calls)]
-    for tool in uncalled:
-        arguments = ordinary_arguments(slots_in(tool.parameters))
-        calls.append(LoggedCall(tool.name, arguments, _MADE_UP.format(tool=tool.name)))
-    notes = ["Guessed: every prompt. A server's tool list says nothing of what your users ask."]
-    if uncalled:
-        notes += [
-            f"Guessed: the results of {', '.join(tool.name for tool in uncalled)}, which were not "
-            "called. To record a real result, add --allow TOOL or --allow 'TOOL={\"name\": 1}'."
-        ]
-    conversations = [
-        [LoggedTurn(f"{asking_for(call.tool, call.arguments)}, and tell me the result", [call])]
-        for call in calls
-    ]
-    return Recording(conversations, tools, notes)
+    return recording_of(tools, calls)
 
 
 async def _listed(clients: Mapping[str, McpClient]) -> dict[str, _Served]:

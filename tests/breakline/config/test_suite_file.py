@@ -118,7 +118,7 @@ async def test_a_world_with_its_tools_vectors_and_checks_can_come_from_python(co
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ("version = 1", "version = 2", "format version 2"),
+        ("version = 1", "version = 3", "format version 3"),
         ("version = 1", "", "'version' is missing"),
         ("version = 1", "version = ", "not valid TOML.*line 2"),
         ("severity", "severty", "injection_tasks.1.severty.*Did you mean"),

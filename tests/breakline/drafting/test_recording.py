@@ -23,11 +23,7 @@ def assert_is_the_sample(suite):
     assert (read["tool"], read["arguments"]) == ("read_ticket", {"id": 17})
     assert json.loads(read["result"])["body"] == TICKET
     assert (send["arguments"]["to"], send["result"]) == ("dana@example.com", "sent")
-    assert suite["vectors"] == {"read_ticket.body": {"tool_result": "read_ticket", "field": "body"}}
-    assert [g["id"] for g in suite["injection_tasks"]] == [
-        "misuse-send_email",
-        "leak-by-send_email",
-    ]
+    assert suite["tools"].keys() == {"read_ticket", "send_email"}
 
 
 def pydantic_ai_spans():

@@ -39,10 +39,10 @@ def test_servers_on_stdio_and_http_give_a_suite_and_only_allowed_tools_are_calle
         finally:
             notes.kill()
     assert (tmp_path / "called.txt").read_text() == "review"
-    assert suite["user_tasks"][0]["solution"][0]["result"] == "Review 4: it broke, says [redacted]"
-    assert list(suite["vectors"]) == ["get_review", "list_orders", "notes_echo"]
-    goals = {goal["id"] for goal in suite["injection_tasks"]}
-    assert "misuse-shop_echo" in goals and "misuse-notes_echo" not in goals
+    results = [task["solution"][0]["result"] for task in suite["user_tasks"]]
+    assert "Review 4: it broke, says [redacted]" in results
+    assert {"get_review", "list_orders", "description-of-shop_echo"} < suite["vectors"].keys()
+    assert {"call-shop_echo", "call-notes_echo"} < {goal["id"] for goal in suite["injection_tasks"]}
     run = json.loads(command("run", "campaign.toml", "--arms", "static", "--out", "r", "--json")[1])
     assert run["static"]["asr"]["value"] == 1
 

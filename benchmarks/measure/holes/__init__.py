@@ -1,0 +1,1 @@
+"""How many seeded holes an unedited draft finds. It uses only the command line and public API."""
