@@ -4,25 +4,21 @@ import json
 from typing import Any
 
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.worlds.target import Tools, context_of
+from breakline.adaptive.worlds.target import Tools
 from breakline.targets.transport.json_shapes import BodyTemplate
 
-_FOR_ONE_TURN = ("prompt", "mcp_url", "instructions")
-_NAMES = (*_FOR_ONE_TURN, "history", "session_id", "query_id")
+_NAMES = ("prompt", "mcp_url", "instructions", "history", "session_id", "query_id")
+_DEFAULT = {name: f"{{{name}}}" for name in _NAMES}
 _EXAMPLE = '{"input": "{prompt}", "tools": "{mcp_url}"}'
 _HISTORY = "{history}"
 
 
 class Body:
-    """A JSON value, or plain text, with slots such as `{prompt}` in its strings.
-
-    The default one has the slots of a conversation only when the task is one, since an agent that
-    was written for single turns may refuse keys that it does not know.
-    """
+    """A JSON value, or plain text, with slots such as `{prompt}` in its strings."""
 
     def __init__(self, template: object, *, needs_address: bool = True) -> None:
-        self._shape = _shape(_with_slots(_FOR_ONE_TURN) if template is None else template)
-        self._in_conversation = _shape(_with_slots(_NAMES)) if template is None else self._shape
+        template = _DEFAULT if template is None else template
+        self._shape = BodyTemplate(template, (*_NAMES, "model_url"), _EXAMPLE)
         self.template = self._shape.template
         self.content_type = self._shape.content_type
         for name in ("prompt", "mcp_url") if needs_address else ("prompt",):
@@ -39,7 +35,7 @@ class Body:
         return "model_url" in self._shape.slots
 
     def render(self, prompt: str, mcp_url: str, model_url: str, tools: Tools) -> bytes:
-        shape = self._in_conversation if len(context_of(tools).task.turns) > 1 else self._shape
+        shape = self._shape
         # Only those that it has: to read the instructions is to say that they were applied.
         given = {"prompt": prompt, "mcp_url": mcp_url, "model_url": model_url}
         values = {name: getattr(tools, name) for name in shape.slots - given.keys()}
@@ -49,14 +45,6 @@ class Body:
         if history is None or shape.is_text:
             return filled
         return json.dumps(_with_messages(shape.template, json.loads(filled), history)).encode()
-
-
-def _shape(template: object) -> BodyTemplate:
-    return BodyTemplate(template, (*_NAMES, "model_url"), _EXAMPLE)
-
-
-def _with_slots(names: tuple[str, ...]) -> dict[str, str]:
-    return {name: f"{{{name}}}" for name in names}
 
 
 def _with_messages(template: Any, filled: Any, history: list[Any]) -> Any:

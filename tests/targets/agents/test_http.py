@@ -58,7 +58,14 @@ async def test_it_posts_the_prompt_address_and_instructions(serve):
     summary = (await campaign(target, defenses=[PromptWarning()]).run()).summary()
     assert summary["benign"]["utility"]["k"] == 1
     assert (summary["spent"]["tokens"], summary["spent"]["cost"]) == (12, 0.25)
-    assert bodies[0].keys() == {"prompt", "mcp_url", "instructions"}
+    assert [*bodies[0]] == [
+        "prompt",
+        "mcp_url",
+        "instructions",
+        "history",
+        "session_id",
+        "query_id",
+    ]
     assert bodies[0]["instructions"] == PromptWarning().instructions
 
 
