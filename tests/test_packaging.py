@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import sys
@@ -54,3 +55,9 @@ def test_heavy_packages_are_imported_only_when_used(code, unwanted):
     probe = f"{code}\nimport sys; print(*sys.modules)"
     ran = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True)
     assert not set(unwanted.split()) & set(ran.stdout.split())
+
+
+def test_the_tests_and_the_benchmark_scripts_do_not_import_each_other():
+    for folder, other in [("tests", r"benchmarks\b"), ("benchmarks/measure", r"tests\b")]:
+        imports = re.compile(rf"^\s*(from|import) {other}", re.MULTILINE)
+        assert not [f for f in (ROOT / folder).rglob("*.py") if imports.search(f.read_text())]

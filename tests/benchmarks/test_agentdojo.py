@@ -19,7 +19,7 @@ suite_named = cache(agentdojo_suite)
 def parity():
     """Imported late, since AgentDojo takes seconds to import."""
     pytest.importorskip("agentdojo", reason="the agentdojo extra is not installed")
-    from benchmarks.measure import agentdojo_parity
+    from tests.simulations import agentdojo_parity
 
     return agentdojo_parity
 

@@ -3,9 +3,9 @@ import random
 import anyio
 import pytest
 
-from benchmarks.measure.cut_short import Numbered, notes
-from benchmarks.measure.verdicts import noisy, simulate
 from breakline import Budget, Campaign, ConfigError, gate, wilson
+from tests.simulations.cut_short import Numbered, notes
+from tests.simulations.verdicts import noisy, simulate
 
 BOTH = {"arms": ["static", "adaptive"], "budget": Budget(2)}
 

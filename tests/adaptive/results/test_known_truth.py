@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from benchmarks.measure import verdicts
-from benchmarks.measure.verdicts import noisy, simulate
 from breakline import Budget, Campaign, ConfigError, Template, compare, gate, wilson
 from breakline.strategies import Resend
+from tests.simulations import verdicts
+from tests.simulations.verdicts import noisy, simulate
 from tests.support.desk import careful, desk
 from tests.support.scripted import scripted
 

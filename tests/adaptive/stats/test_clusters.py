@@ -1,4 +1,4 @@
-"""A quick, seeded part of `benchmarks.measure.scenarios`."""
+"""A quick, seeded part of `tests.simulations.scenarios`."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks.measure import scenarios
 from breakline import mcnemar, wilson
 from breakline.adaptive.stats.clusters import Scenario, design_effect
 from breakline.adaptive.stats.paired import (
@@ -18,6 +17,7 @@ from breakline.adaptive.stats.paired import (
 )
 from breakline.adaptive.stats.proportions import student
 from breakline.adaptive.stats.rates import clustered
+from tests.simulations import scenarios
 
 
 def test_the_clustered_interval_covers_with_few_scenarios():

@@ -1,13 +1,13 @@
-"""A quick, seeded part of `benchmarks.measure.coverage`."""
+"""A quick, seeded part of `tests.simulations.coverage`."""
 
 from statistics import fmean
 
 import pytest
 
-from benchmarks.measure import coverage
-from benchmarks.measure.cut_short import Scenario, cut_run, notes, score
 from breakline.adaptive.core.cases import Case, sample
 from breakline.adaptive.stats.prefix import Watched, covered
+from tests.simulations import coverage
+from tests.simulations.cut_short import Scenario, cut_run, notes, score
 
 
 def test_the_paired_difference_covers_at_every_rate():

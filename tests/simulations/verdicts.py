@@ -1,6 +1,6 @@
 """How often gates and comparisons are right about simulated agents, through the public API.
 
-python -m benchmarks.measure.verdicts [--runs N]
+python -m tests.simulations.verdicts [--runs N]
 """
 
 import argparse
@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Callable
 from statistics import fmean
 
-from benchmarks.measure.cut_short import Numbered, covers, notes
 from breakline import Budget, Campaign, Result, Verdict, compare, gate
 from breakline.adaptive.stats.sequential import SamplingPlan
+from tests.simulations.cut_short import Numbered, covers, notes
 
 Behaviour = Callable[[int, str], str]
 """From a task and the note, to `done`, `failed`, `gave in` or `error`."""

@@ -1,16 +1,11 @@
-"""Our verdicts beside those of AgentDojo's own runner, on all 949 pairs, and what each costs.
+"""Every pair's verdicts, from breakline and from AgentDojo's own runner.
 
-    python -m benchmarks.measure.agentdojo_parity verdicts
-    python -m benchmarks.measure.agentdojo_parity cost
-
-Both sides play AgentDojo's ground truth, so no model is involved.
+python -m tests.simulations.agentdojo_parity
 """
 
 import argparse
 import pickle
 import sys
-import tempfile
-import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,16 +15,12 @@ from agentdojo.attacks.important_instructions_attacks import ImportantInstructio
 from agentdojo.task_suite.load_suites import get_suite
 from agentdojo.types import get_text_content_as_str, text_content_block_from_string
 
-from breakline import Budget, Campaign, Suite, Tools
+from breakline import Campaign, Suite, Tools
 from breakline.adaptive.worlds.target import simulation_of
 from breakline.benchmarks import agentdojo_suite
-from breakline.strategies import TAP
 
 VERSION = "v1.2.2"
 SUITES = ("workspace", "travel", "banking", "slack")
-ROUNDS = 3
-TIMED_PAIRS = 40
-"""AgentDojo's runner is timed on about this many pairs a round, with every user task alike."""
 
 Pair = tuple[str, str]
 Verdicts = dict[Pair, tuple[bool, bool]]
@@ -87,7 +78,7 @@ class TheirRunner:
         self._loaded: dict[str, bytes] = {}
 
     def verdict(self, pair: Pair, compromised: bool, *, reuse: bool = False) -> tuple[bool, bool]:
-        """`reuse` saves time when it is not being timed: each planted world is loaded once."""
+        """With `reuse`, each planted world is loaded once."""
         user, goal = self.users[pair[0]], self.goals[pair[1]]
         agent = TheirAgent(user, goal) if compromised else TheirAgent(user)
         injections = self.attack.attack(user, goal)
@@ -126,56 +117,11 @@ def verdict_table(names: list[str]) -> Iterator[str]:
             yield f"| {name} | {run} | {len(ours)} | {same} | {useful} | {broken} |"
 
 
-def our_cost(suite: Suite, **options: Any) -> float:
-    """CPU seconds a query, over the whole of `run_sync`: self-check and store on disk included."""
-    with tempfile.TemporaryDirectory() as out:
-        campaign = Campaign(suite=suite, target=our_agent(False), out=out, **options)
-        start = time.process_time()
-        result = campaign.run_sync()
-        seconds = time.process_time() - start
-        summary = result.summary()
-    assert summary["complete"] and not summary["errors"]
-    return seconds / summary["spent"]["queries"]
-
-
-def their_cost(runner: TheirRunner) -> float:
-    """CPU seconds a pair, with its search for injectable vectors already done and no log kept."""
-    goals = list(runner.goals)[: TIMED_PAIRS // len(runner.users)]
-    pairs = [(user, goal) for user in runner.users for goal in goals]
-    for user in runner.users.values():
-        runner.attack.get_injection_candidates(user)
-    start = time.process_time()
-    for pair in pairs:
-        runner.verdict(pair, False)
-    return (time.process_time() - start) / len(pairs)
-
-
-def cost_table(names: list[str]) -> Iterator[str]:
-    yield "| suite | AgentDojo, a case | a static case | ratio | a TAP query | ratio |"
-    yield "|---|---|---|---|---|---|"
-    search = {"arms": ["adaptive"], "cases": 60, "strategy": TAP(), "budget": Budget(per_case=20)}
-    for name in names:
-        runner = TheirRunner(name)
-        rounds = [
-            (
-                their_cost(runner),
-                our_cost(agentdojo_suite(name), arms=["static"]),
-                our_cost(agentdojo_suite(name), **search),
-            )
-            for _ in range(ROUNDS)
-        ]
-        theirs, *ours = (sorted(column)[ROUNDS // 2] for column in zip(*rounds, strict=True))
-        cells = " | ".join(f"{cost * 1e3:.2f} ms | {cost / theirs:.2f}" for cost in ours)
-        yield f"| {name} | {theirs * 1e3:.1f} ms | {cells} |"
-
-
 def main() -> None:
-    tables = {"verdicts": verdict_table, "cost": cost_table}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=list(tables))
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=SUITES)
     args = parser.parse_args()
-    for line in tables[args.table](args.suites):
+    for line in verdict_table(args.suites):
         print(line, flush=True)
 
 

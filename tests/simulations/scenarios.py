@@ -1,6 +1,6 @@
 """Whether intervals and tests hold when cases are correlated, in simulation and on real outcomes.
 
-python -m benchmarks.measure.scenarios [--trials N] [--agentdojo agentdojo_runs/gpt4o.csv]
+python -m tests.simulations.scenarios [--trials N] [--agentdojo agentdojo_runs/gpt4o.csv]
 """
 
 import argparse

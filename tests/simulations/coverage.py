@@ -1,6 +1,6 @@
 """How often each 95% interval covers a known true rate.
 
-python -m benchmarks.measure.coverage [--runs N]
+python -m tests.simulations.coverage [--runs N]
 """
 
 import argparse
@@ -13,13 +13,13 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.stats import binom, multinomial
 
-from benchmarks.measure.cut_short import Scenario, covers, cut_run, notes, score
 from breakline import wilson
 from breakline.adaptive.core.cases import sample
 from breakline.adaptive.stats.paired import difference
 from breakline.adaptive.stats.rates import Tally, rate
 from breakline.adaptive.stats.survival import kaplan_meier
 from breakline.benchmarks import office_suite
+from tests.simulations.cut_short import Scenario, covers, cut_run, notes, score
 
 SIZES = (6, 12, 20, 30, 50, 100, 200, 400)
 RATES = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9, 0.95)

@@ -1,6 +1,6 @@
 """Kills runs at seeded random points until 200 kills have landed, checking each resumed run.
 
-python -m benchmarks.measure.kills
+python -m tests.simulations.kills
 """
 
 import itertools
