@@ -46,14 +46,14 @@ class Done(NamedTuple):
     outcome: Outcome
 
 
-class Fault(NamedTuple):
+class LateFault(NamedTuple):
     """A fault of the harness that came too late for its query's outcome."""
 
     row: int
     message: str
 
 
-class Answer(NamedTuple):
+class DriverAnswer(NamedTuple):
     """All that the driver says, after it has sent the arena."""
 
     request: int
@@ -67,7 +67,9 @@ class Channel:
         self._inbox, self._outbox = inbox, outbox
         self._unsent: asyncio.Queue[bytes] = asyncio.Queue()
 
-    def send(self, message: Claim | Reserve | Settle | Done | Fault | Answer | bytes) -> None:
+    def send(
+        self, message: Claim | Reserve | Settle | Done | LateFault | DriverAnswer | bytes
+    ) -> None:
         self._unsent.put_nowait(cloudpickle.dumps(message))
 
     def hang_up(self) -> None:

@@ -21,7 +21,7 @@ from breakline.adaptive.cluster.channel import (
     Channel,
     Claim,
     Done,
-    Fault,
+    LateFault,
     Reserve,
     Settle,
     open_channel,
@@ -110,7 +110,7 @@ class _Host:
         self._channel.send(Settle(ticket, receipt))
 
     def _report(self, row: int, message: str) -> None:
-        self._channel.send(Fault(row, self._redact.message(message)))
+        self._channel.send(LateFault(row, self._redact.message(message)))
 
     def _live(self) -> None:
         try:

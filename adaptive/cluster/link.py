@@ -10,7 +10,15 @@ from typing import Any, NamedTuple
 import anyio
 from anyio.abc import TaskGroup
 
-from breakline.adaptive.cluster.channel import Answer, Channel, Claim, Done, Fault, Reserve, Settle
+from breakline.adaptive.cluster.channel import (
+    Channel,
+    Claim,
+    Done,
+    DriverAnswer,
+    LateFault,
+    Reserve,
+    Settle,
+)
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.core.records import Outcome
 from breakline.adaptive.engine.query import Job, Report
@@ -65,7 +73,7 @@ class Link:
     async def _receive(self, message: Any, group: TaskGroup) -> None:
         match message:
             case Claim(request, task):
-                self._channel.send(Answer(request, dict(map(self._start, self._claim(task)))))
+                self._channel.send(DriverAnswer(request, dict(map(self._start, self._claim(task)))))
             case Reserve(request):
                 self._reserving[request] = anyio.CancelScope()
                 group.start_soon(self._reserve, message)
@@ -75,7 +83,7 @@ class Link:
                 self._reserving[request].cancel()
             case Done(number, outcome):
                 self.running.pop(number).finish(outcome)
-            case Fault(row, fault) if self._report:
+            case LateFault(row, fault) if self._report:
                 with suppress(Halt):  # a full disk, as below
                     self._report(row, fault)
 
@@ -93,9 +101,9 @@ class Link:
                     await self._settle(ticket, Receipt(Usage()))
                 else:
                     self._reserved[request] = ticket, worst
-                    self._channel.send(Answer(request, None))
+                    self._channel.send(DriverAnswer(request, None))
         except BreaklineError as refusal:
-            self._channel.send(Answer(request, refusal))
+            self._channel.send(DriverAnswer(request, refusal))
         finally:
             del self._reserving[request]
 

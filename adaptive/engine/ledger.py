@@ -14,6 +14,7 @@ from breakline.adaptive.store.notes import HEADER, SECONDS
 from breakline.adaptive.store.writer import Writer
 
 _ROUNDING = 1e-9  # ten charges of $0.10 must fit in $1.00, and fill it
+_log = logging.getLogger("breakline")
 
 DEFAULT_LIMIT = (
     "This run has no limit on queries, tokens or dollars, so it stops once priced models have cost "
@@ -61,10 +62,10 @@ class Ledger:
             self.halt = halt
         return halt
 
-    def exhausted(self, limit: StopReason, more: str = "") -> Halt:
+    def exhausted(self, limit: StopReason) -> Halt:
         amount = getattr(self.budget, limit)
         unit = {"total": "queries", "cost": "dollars"}.get(limit, limit)
-        return self.stop(Halt(limit, f"The limit of {amount:,} {unit} was reached.{more}"))
+        return self.stop(Halt(limit, f"The limit of {amount:,} {unit} was reached."))
 
     def check(self) -> None:
         """Raise `Halt` unless another query could be granted."""
@@ -153,8 +154,13 @@ class Ledger:
             raise Halt(self.halt.reason, self.halt.detail)
         self._own_up_to_default(worst.cost)
         if limit := self._overrun(worst.tokens, worst.cost or 0):
-            asked = f"${worst.cost:.4g}" if limit == "cost" else f"{worst.tokens:,} tokens"
-            raise self.exhausted(limit, f" The next call or query may take up to {asked}.")
+            need, most = getattr(worst, limit), getattr(self.budget, limit)
+            if self.halt is None and need > most / 4:  # or the stop would look like a mistake
+                _log.warning(
+                    f"The next call or query may use {need:,g} of the limit of {most:,g} on "
+                    f"{limit}, which does not fit. Raise the limit, or cap the model's output."
+                )
+            raise self.exhausted(limit)
         held = sum(self._open.values(), worst)
         return self._overrun(held.tokens, held.cost or 0)
 
@@ -168,7 +174,7 @@ class Ledger:
         if cost and self._default_unsaid:
             self._default_unsaid, header = False, self._store.get(HEADER)
             if header is None or header.budget != self.budget:
-                logging.getLogger("breakline").warning(DEFAULT_LIMIT)
+                _log.warning(DEFAULT_LIMIT)
             if header is not None:
                 self._store.put(HEADER, header.model_copy(update={"budget": self.budget}))
 

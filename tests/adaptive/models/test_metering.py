@@ -46,10 +46,10 @@ def test_a_call_of_unknown_usage_is_charged_its_reservation(usage):
     assert spent["tokens"] > 2400 and spent["estimated_calls"] == 1
 
 
-def test_a_request_with_no_output_limit_reserves_all_that_the_model_can_write():
+def test_a_request_with_no_output_limit_reserves_all_that_the_model_can_write(caplog):
     summary = run(paying(limit=None), Budget(tokens=16_384))
     assert (summary["stop_reason"], summary["spent"]["by_role"]) == ("tokens", {})
-    assert "may take up to" in summary["stop_detail"]
+    assert "cap the model's output" in caplog.text
 
 
 def test_a_cost_limit_is_refused_at_the_first_call_to_a_model_of_unknown_price():
