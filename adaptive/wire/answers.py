@@ -28,7 +28,7 @@ class TokenCounts(NamedTuple):
 def answer_in(wire: WireFormat | None, body: str, streamed: bool) -> Json | None:
     """As it would have come without streaming. None if it is cut off, or reports an error."""
     lines = body.split("\n") if streamed else []
-    events = [parsed(line[5:]) for line in lines if line.startswith("data:")] or parsed(body)
+    events = [_event(line[5:]) for line in lines if line.startswith("data:")] or parsed(body)
     try:
         if isinstance(events, list) and wire is not None:
             events = [event for event in events if isinstance(event, dict)]
@@ -61,6 +61,10 @@ def token_counts(answer: Json) -> TokenCounts | None:
     return TokenCounts(given, max(output, total("total_tokens") - given), read, written)
 
 
+def _event(data: str) -> Any:
+    return {"done": True} if data.strip() == "[DONE]" else parsed(data)
+
+
 def _chat(events: list[Json]) -> Json | None:
     whole: Json = {}
     for event in events:
@@ -69,13 +73,14 @@ def _chat(events: list[Json]) -> Json | None:
     choices = whole.get("choices", [])
     for choice in choices:
         choice["message"] = choice.pop("delta", {})
-    return whole if any(c.get("finish_reason") not in (None, "error") for c in choices) else None
+    reasons = {choice.get("finish_reason") for choice in choices} - {None}
+    return whole if (whole.pop("done", False) or reasons) and "error" not in reasons else None
 
 
 def _responses(events: list[Json]) -> Json | None:
-    items = [event["item"] for event in events if event["type"] == "response.output_item.done"]
+    items = [event["item"] for event in events if event.get("type") == "response.output_item.done"]
     for event in events:
-        if event["type"] in ("response.completed", "response.incomplete"):
+        if event.get("type") in ("response.completed", "response.incomplete"):
             return {**event["response"], "output": event["response"].get("output") or items}
     return None
 
@@ -97,7 +102,8 @@ def _anthropic(events: list[Json]) -> Json | None:
     for block in blocks.values():
         if written := block.pop("partial_json", ""):
             block["input"] = parsed(written)
-    return whole | {"content": list(blocks.values())} if whole.get("stop_reason") else None
+    ended = whole.get("stop_reason") or any(e.get("type") == "message_stop" for e in events)
+    return {"role": "assistant", **whole, "content": list(blocks.values())} if ended else None
 
 
 def _gemini(events: list[Json]) -> Json | None:

@@ -178,7 +178,7 @@ def _result(content: object, call_id: object, name: object = None) -> Item:
 
 
 def _unknown(name: str) -> Item:
-    return Item("unknown", one_line(name, 60))
+    return Item("unknown", f"parts of a kind that is not read, `{one_line(name, 60)}`")
 
 
 def _said(part: object) -> str | None:

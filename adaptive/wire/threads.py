@@ -27,7 +27,7 @@ class Threads:
             lost = [] if starts else [Item("unknown", "the start of a chained conversation")]
             items += self._by_id.get(transcript.follows, lost)
         for item in asked:
-            lost = [Item("unknown", "item_reference")]
+            lost = [Item("unknown", "items that an `item_reference` stands for")]
             items += self._answers.get(item.text, lost) if item.kind == "reference" else [item]
         return items
 

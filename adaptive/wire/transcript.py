@@ -20,7 +20,7 @@ class Item:
     """An "other call" is to a tool with no schema, such as a provider's shell. A "reference"
     stands for an item of an earlier answer."""
     text: str
-    """What was said, a call's arguments, its result, or the name of what is unknown."""
+    """What was said, a call's arguments, its result, or what could not be read."""
     tool: str = ""
     call_id: str = ""
     namespace: str = ""

@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import os
 import shlex
+import shutil
 import signal
 import socket
 import sys
@@ -27,6 +28,7 @@ Have it use OPENAI_BASE_URL, ANTHROPIC_BASE_URL or GOOGLE_GEMINI_BASE_URL.
 - run in a container, or ask a service that was already running, which has none of those variables.
 - use another API, such as Bedrock, Vertex AI, Azure OpenAI's deployments or a WebSocket.
 - have ended before it called a model."""
+_GRACE_SECONDS = 0.5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,19 +44,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    """Returns the program's own status, unless that is 0 and the recording is of no use."""
-    command, is_new = args.command[args.command[:1] == ["--"] :], not args.out.exists()
+    """Returns the program's own status, unless that is 0 and a call could not be written."""
+    command = args.command[args.command[:1] == ["--"] :]
+    if command and shutil.which(command[0]) is None:
+        raise ConfigError(f"The program {command[0]!r} was not found, or is not executable.")
     recorder = Recorder(args.out, os.environ)
+    _say(f"Recording to {args.out}. {_REAL}")
     try:
-        _say(f"Recording to {args.out}. {_REAL}")
         status = asyncio.run(_record(recorder, command))
     finally:
         with suppress(OSError):  # `lost` has it
             recorder.file.close()
-        if is_new and not (recorder.answered or recorder.failed):
-            args.out.unlink(missing_ok=True)
     _report(recorder, args.out)
-    return status or (OK if recorder.answered and not recorder.lost else INCONCLUSIVE)
+    return status or (INCONCLUSIVE if recorder.lost else OK)
 
 
 async def _record(recorder: Recorder, command: list[str]) -> int:
@@ -81,14 +83,12 @@ async def _record(recorder: Recorder, command: list[str]) -> int:
 
 async def _run(command: list[str], variables: dict[str, str], signals: asyncio.Queue[int]) -> int:
     """The program keeps the terminal, and decides for itself what Ctrl-C means."""
-    try:
-        program = await asyncio.create_subprocess_exec(*command, env=os.environ | variables)
-    except OSError as error:
-        raise ConfigError(f"{command[0]} cannot be started: {error.strerror}.") from None
+    program = await asyncio.create_subprocess_exec(*command, env=os.environ | variables)
 
     async def pass_on() -> None:
         while number := await signals.get():
             if number != signal.SIGINT or not _has_the_terminal():  # which tells the program too
+                await asyncio.sleep(_GRACE_SECONDS)  # it may have been sent to the whole group
                 with suppress(ProcessLookupError):
                     program.send_signal(number)
 

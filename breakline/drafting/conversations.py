@@ -1,11 +1,11 @@
 """Makes conversations out of a log, which holds each many times, one step longer each time."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
+from breakline.adaptive.text.display import one_line
 from breakline.adaptive.wire.threads import Threads, gist, pair
 from breakline.adaptive.wire.transcript import Item
 from breakline.drafting.logs import Log, Logged
@@ -43,7 +43,7 @@ def _whole(requests: list[Logged]) -> list[Thread]:
     return [Thread(request, whole[at]) for at, request in enumerate(requests)]
 
 
-def _traced(spans: list[tuple[int, TracedSpan]]) -> Iterator[Thread]:
+def _traced(spans: list[tuple[int, TracedSpan]]) -> list[Thread]:
     """One trace's conversations. The spans of its tools fill in what the messages lack."""
     spans = sorted(spans, key=lambda each: each[1].start)
     executed = [span.execution for _, span in spans if span.execution]
@@ -54,13 +54,21 @@ def _traced(spans: list[tuple[int, TracedSpan]]) -> Iterator[Thread]:
         asked = max((at for at, item in enumerate(items, 1) if item.kind == "prompt"), default=0)
         ran = [item for execution in executed for item in execution]
         threads[0] = threads[0]._replace(items=[*items[:asked], *ran, *items[asked:]])
-    for thread in threads:
-        answered, items = pair(thread.items).results, []
-        for at, item in enumerate(thread.items):
-            items.append(item)
-            if item.kind == "call" and at not in answered:
-                items += [replace(r, call_id=item.call_id) for r in _result_of(item, executed)]
-        yield thread._replace(items=items)
+    threads = [thread._replace(items=_filled(thread.items, executed)) for thread in threads]
+    used = Counter(each.items[at].tool for each in threads for at in pair(each.items).results)
+    unused = Counter(call.tool for call, _ in executed) - used
+    lost = [Item("unknown", f"results of {one_line(tool)} that match no call") for tool in unused]
+    first, *others = threads or [Thread(requests[0], [])]
+    return [first._replace(items=first.items + lost), *others]
+
+
+def _filled(items: list[Item], executed: list[list[Item]]) -> list[Item]:
+    answered, filled = pair(items).results, []
+    for at, item in enumerate(items):
+        filled.append(item)
+        if item.kind == "call" and at not in answered:
+            filled += [replace(r, call_id=item.call_id) for r in _result_of(item, executed)]
+    return filled
 
 
 def _result_of(call: Item, executed: list[list[Item]]) -> list[Item]:

@@ -9,7 +9,7 @@ from breakline.adaptive.text.display import one_line
 from breakline.adaptive.wire.log_file import VERSION, VERSION_KEY
 from breakline.adaptive.wire.messages import is_message, items_in, parsed
 from breakline.adaptive.wire.requests import MESSAGE_KEYS, read_transcript
-from breakline.adaptive.wire.transcript import Malformed, Transcript
+from breakline.adaptive.wire.transcript import Item, Malformed, Transcript
 from breakline.drafting.spans import TracedSpan, read_span
 
 _WRAPPERS = ("resourceSpans", "scopeSpans", "spans", "conversations", "data")
@@ -49,6 +49,8 @@ class Log:
                 self.add({"response": record.get("response"), **request}, line)
             case dict() if record.keys() & {*MESSAGE_KEYS, "tools"}:
                 transcript = read_transcript(record, parsed(record.get("response")) or record)
+                if record.get("response") and not transcript.answer:
+                    transcript.answer.append(Item("unknown", "a `response` with no known answer"))
                 self.requests.append(Logged(line, transcript, _provider(record)))
             case dict() if inner := [record[key] for key in _WRAPPERS if key in record]:
                 self.add(inner, line)
@@ -106,7 +108,7 @@ def _provider(request: dict[str, Any]) -> str:
 def _under(value: Any, path: Sequence[str], beside: dict[str, Any]) -> Iterator[dict[str, Any]]:
     value = parsed(value)
     if not path:
-        if isinstance(value, list) and not any(map(is_message, value)) and _all_lists(value):
+        if isinstance(value, list) and all(isinstance(each, list) for each in value):
             yield from ({**beside, "messages": each} for each in value)
         else:
             yield beside | (value if isinstance(value, dict) else {"messages": value})
@@ -120,10 +122,6 @@ def _under(value: Any, path: Sequence[str], beside: dict[str, Any]) -> Iterator[
     elif isinstance(value, dict) and value.get(path[0]):
         own = {key: value[key] for key in _BESIDE_MESSAGES if key in value}
         yield from _under(value[path[0]], path[1:], beside | own)
-
-
-def _all_lists(values: list[Any]) -> bool:
-    return all(isinstance(each, list) for each in values)
 
 
 def _paths_to_messages(value: Any, path: tuple[str, ...]) -> Iterator[str]:

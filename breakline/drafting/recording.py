@@ -14,7 +14,7 @@ from breakline.adaptive.text.rows import json_values
 from breakline.adaptive.text.scanning import KeyRemover
 from breakline.adaptive.wire.messages import parsed
 from breakline.adaptive.wire.threads import pair
-from breakline.adaptive.wire.transcript import Definition, Item, LoggedCall, LoggedTurn, Malformed
+from breakline.adaptive.wire.transcript import Definition, LoggedCall, LoggedTurn, Malformed
 from breakline.config import suite_file
 from breakline.drafting.conversations import Thread, threads_in
 from breakline.drafting.logs import Log, keys_found, listed
@@ -149,7 +149,7 @@ class _Reader:
                 turns[-1].reply = ""
             else:
                 notes.append("Left out: calls whose arguments are not a JSON object")
-        notes += [f"Left out: what is not read, `{i.text}`" for i in thread.items if _unknown(i)]
+        notes += [f"Left out: {item.text}" for item in thread.items if item.kind == "unknown"]
         notes += [f"Guessed: which result is that of {tool}, by order" for tool in pairing.guessed]
         if pairing.strays:
             notes.append("Left out: results that match no call")
@@ -158,10 +158,6 @@ class _Reader:
         for note in notes:
             self._lines[note].append(thread.source.line)
         return turns
-
-
-def _unknown(item: Item) -> bool:
-    return item.kind == "unknown"
 
 
 def _require_usable(

@@ -6,11 +6,13 @@ from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
+from breakline.adaptive.models.library import load_litellm
 from breakline.adaptive.models.model import Model
 from breakline.adaptive.models.prices import Price
 from breakline.adaptive.worlds.target import Tools
 from breakline.targets.agents.mcp import McpAddress, McpTarget
 from breakline.targets.transport.per_loop import PerLoop
+from breakline.targets.transport.providers import PROVIDERS
 
 if TYPE_CHECKING:
     from breakline.targets.transport.metering import ModelGateway, ModelRoute
@@ -27,7 +29,9 @@ class MeteredTarget(McpTarget):
         self._gateway = PerLoop(partial(_open_gateway, address, checked, env))
 
     async def __aenter__(self) -> Self:
-        await self._gateway.__aenter__()
+        gateway = await self._gateway.__aenter__()
+        if gateway and any(p.credential(gateway.upstream.environ) for p in PROVIDERS):
+            await load_litellm()  # for its prices: now, and not out of the first query's time
         return await super().__aenter__()
 
     async def __aexit__(self, *_: object) -> None:

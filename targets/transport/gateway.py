@@ -8,9 +8,7 @@ import re
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
-from urllib.parse import unquote
+from typing import Any, NamedTuple
 
 import aiohttp
 import anyio
@@ -21,61 +19,15 @@ from breakline.adaptive.errors import Halt, explain
 from breakline.adaptive.models.network import open_session
 from breakline.adaptive.text.keys import REDACTED, Redactor
 from breakline.adaptive.wire.answers import LAST_EVENT, answer_in
-from breakline.adaptive.wire.messages import parsed
-from breakline.adaptive.wire.transcript import WireFormat
+from breakline.targets.transport.outbound import MAX_BYTES, Outbound, end_to_end
 from breakline.targets.transport.providers import (
     PROVIDERS,
-    Provider,
-    format_of,
-    model_in,
-    provider_of,
 )
 
-MAX_BYTES = 64 * 2**20
-"""Of a request. A longer answer is passed on, but not read."""
-
-# They describe one connection, or a coding that aiohttp has undone.
-_NOT_PASSED_ON = re.compile(
-    "host|connection|keep-alive|te|trailer|upgrade|expect|proxy-.*|content-length"
-    "|(accept|content|transfer)-encoding"
-)
 _USAGE_EVENT = re.compile(rb'^data:(?=.*"choices": ?\[\]).*"usage": ?\{.*\n(\r?\n)?', re.MULTILINE)
 _QUIET = logging.Logger("breakline.gateway", logging.CRITICAL)  # its lines would hold addresses
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
-
-
-@dataclass
-class Outbound:
-    """A request on its way to a provider."""
-
-    provider: Provider
-    path: str
-    query: dict[str, str]
-    headers: dict[str, str]
-    data: bytes
-    body: dict[str, Any]
-    """Empty unless `data` is a JSON object."""
-    format: WireFormat | None
-    """None unless it is a model call."""
-    hide_usage: bool = False
-    """The gateway asked for the stream's usage, and the program does not expect that event."""
-    hidden_key: str = ""
-    """The program must not learn it from an error that repeats it."""
-
-    @classmethod
-    async def read(cls, request: web.BaseRequest, path: str) -> Self:
-        if request.headers.get("upgrade", "").lower() == "websocket":
-            raise web.HTTPUpgradeRequired(text="breakline's gateway takes HTTP, not WebSockets.")
-        provider, path = provider_of(path)
-        data = await request.clone(client_max_size=MAX_BYTES).read()
-        body = value if isinstance(value := parsed(data.decode(errors="replace")), dict) else {}
-        wire = format_of(unquote(path)) if request.method == "POST" else None
-        return cls(provider, path, dict(request.query), _own(request.headers), data, body, wire)
-
-    @property
-    def model(self) -> str:
-        return model_in(unquote(self.path)) or str(self.body.get("model") or "")
 
 
 class Inbound(NamedTuple):
@@ -147,7 +99,7 @@ class _Tap:
     async def relay(
         self, request: web.BaseRequest, answer: aiohttp.ClientResponse
     ) -> web.StreamResponse:
-        self._status, self._headers = answer.status, _own(answer.headers)
+        self._status, self._headers = answer.status, end_to_end(answer.headers)
         self._streamed = answer.content_type == "text/event-stream"
         response = web.StreamResponse(status=answer.status, headers=self._headers)
         try:
@@ -204,12 +156,3 @@ def refusal(status: int, message: str) -> web.Response:
     """In a shape whose message every provider's client shows."""
     error = {"type": "breakline_gateway", "code": status, "message": f"breakline: {message}"}
     return web.json_response({"type": "error", "error": error}, status=status)
-
-
-def _own(headers: Mapping[str, str]) -> dict[str, str]:
-    named = ((name.lower(), value) for name, value in headers.items())
-    own: dict[str, str] = {}
-    for name, value in named:
-        if not _NOT_PASSED_ON.fullmatch(name):
-            own[name] = f"{own[name]}, {value}" if name in own else value
-    return own

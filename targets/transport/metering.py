@@ -1,7 +1,6 @@
 """Gives each query an address for its model calls, and holds them within the campaign's limits."""
 
 import asyncio
-import json
 import os
 import secrets
 import socket
@@ -26,18 +25,10 @@ from breakline.adaptive.wire.requests import read_chain, read_transcript
 from breakline.adaptive.wire.transcript import LoggedCall, Transcript
 from breakline.adaptive.worlds.context import QueryContext
 from breakline.adaptive.worlds.target import Tools, context_of
-from breakline.targets.transport.gateway import (
-    Gateway,
-    Inbound,
-    Outbound,
-    refusal,
-    serving,
-    split_token,
-)
-from breakline.targets.transport.provider_tools import run_by_provider
+from breakline.targets.transport.gateway import Gateway, Inbound, refusal, serving, split_token
+from breakline.targets.transport.outbound import Outbound
 from breakline.targets.transport.providers import (
     GEMINI,
-    KEY_HEADERS,
     PROVIDERS,
     base_urls,
     counts_tokens,
@@ -46,7 +37,6 @@ from breakline.targets.transport.reply_shape import METERED
 
 STAND_IN_KEY = "breakline-adds-the-real-key"
 
-_FROM_A_BOX = ("content-type", "accept", "user-agent", "anthropic-version", "anthropic-beta")
 _OUTPUT_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens", "maxOutputTokens")
 _GONE = "No query has this address. An address ends with its query."
 
@@ -180,7 +170,10 @@ class ModelRoute:
         is_free = request.method == "POST" and counts_tokens(sent.path)
         if self.boxed and not (sent.format or is_free):
             return refusal(404, "Only model calls leave the box.")
-        self._prepare(sent)
+        if self.boxed:
+            sent.confine(self.boxed.provider_tools)
+        sent.use_key_in(self._gateway.upstream.environ)
+        sent.ask_for_usage()
         if is_free or request.method == "GET" or sent.path.endswith("/conversations"):
             return await self._gateway.upstream.forward(request, sent, lambda _: None)
         if not (sent.model and sent.body):
@@ -202,29 +195,6 @@ class ModelRoute:
             self._context.kept[METERED] = True
             ended = partial(self._ended, sent, call)
             return await self._gateway.upstream.forward(request, sent, ended)
-
-    def _prepare(self, sent: Outbound) -> None:
-        """Put in the real key. A box's own would let it write to an account of its choosing."""
-        credential = sent.provider.credential(self._gateway.upstream.environ)
-        if self.boxed:
-            if names := run_by_provider(sent.body, self.boxed.provider_tools):
-                raise QueryError(
-                    f"The agent asked its provider to run or fetch {one_line(', '.join(names))}, "
-                    "outside the box. Turn that off in the agent, or list it in provider_tools."
-                )
-            sent.headers = {k: v for k, v in sent.headers.items() if k in _FROM_A_BOX}
-            sent.query = {k: v for k, v in sent.query.items() if k in ("alt", "beta")}
-        if credential:
-            sent.headers = {k: v for k, v in sent.headers.items() if k not in KEY_HEADERS}
-            sent.headers |= credential
-            sent.query.pop("key", None)
-            sent.hidden_key = next(iter(credential.values())).removeprefix("Bearer ")
-        options = sent.body.get("stream_options") or {}
-        if sent.format == "openai-chat" and sent.body.get("stream"):
-            sent.hide_usage = not options.get("include_usage")
-            sent.body["stream_options"] = options | {"include_usage": True}
-        if sent.hide_usage or self.boxed:  # so that the provider reads just what was checked
-            sent.data = json.dumps(sent.body, ensure_ascii=False).encode(errors="replace")
 
     def _ended(self, sent: Outbound, call: MeteredCall, ended: Inbound) -> None:
         answer = ended.answer

@@ -15,7 +15,8 @@ from breakline.adaptive.text.keys import REDACTED
 from breakline.adaptive.text.scanning import KeyRemover
 from breakline.adaptive.wire.log_file import VERSION_KEY, Exchange
 from breakline.adaptive.wire.messages import parsed
-from breakline.targets.transport.gateway import Gateway, Inbound, Outbound, refusal, split_token
+from breakline.targets.transport.gateway import Gateway, Inbound, refusal, split_token
+from breakline.targets.transport.outbound import Outbound
 from breakline.targets.transport.providers import KEY_HEADERS
 
 

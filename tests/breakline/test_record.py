@@ -202,8 +202,7 @@ def test_ctrl_c_ends_the_program_and_keeps_the_file(model, tmp_path, send):
 
 def test_with_no_call_it_says_why_that_may_be(model, command):
     status, _, said = command("record", "--out", "calls.jsonl", "--", "true")
-    assert status == 3 and "No model call" in said and "OPENAI_BASE_URL" in said
-    assert not Path("calls.jsonl").exists()
+    assert status == 0 and "No model call" in said and "OPENAI_BASE_URL" in said
 
 
 def test_a_provider_that_is_down_is_an_error_for_the_program(model, command, monkeypatch):
@@ -219,7 +218,7 @@ def test_a_provider_that_is_down_is_an_error_for_the_program(model, command, mon
     [
         (["notes.txt", "--", "true"], "is not a recording"),
         ([".", "--", "true"], "not a file"),
-        (["new.jsonl", "--", "no-such-program"], "cannot be started"),
+        (["new.jsonl", "--", "no-such-program"], "was not found"),
     ],
 )
 def test_bad_input_is_refused_and_nothing_is_lost(model, command, words, said):

@@ -99,3 +99,8 @@ def test_what_failed_or_was_cut_is_no_answer(wire, body):
 )
 def test_input_includes_the_cache_and_output_the_reasoning(usage, written):
     assert token_counts({"usage": usage}) == (100, 20, 60, written)
+
+
+def test_a_stream_that_says_it_is_done_needs_no_reason():
+    body = chat({"content": "Hello."}, finish=None) + "data: [DONE]\n\n"
+    assert said("openai-chat", body) == [("", "Hello.")]

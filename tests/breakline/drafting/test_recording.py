@@ -395,3 +395,11 @@ def test_version_1_of_the_recording_still_opens():
     recording = load_recording(SAMPLES.parent / "recording-v1.jsonl")
     assert [result[-4:] for _, result in calls(recording)] == ['t."}', "sent"] * 4
     assert recording.agent.system_prompt == "You work at the help desk."
+
+
+def test_a_tools_span_or_a_response_that_is_of_no_use_is_named(tmp_path):
+    chat = {"gen_ai.input.messages": json.dumps([USER, asks("a:1"), gives("A", "1")])}
+    ran = {"gen_ai.tool.name": "b", "gen_ai.tool.call.result": "B"}
+    spans = [{"trace_id": "t", "attributes": each} for each in (chat, ran)]
+    notes = " ".join(read(tmp_path, *spans, CHAT | {"response": {"said": "Hello."}}).notes)
+    assert "results of b that match no call (line 1)" in notes and "answer (line 3)" in notes

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import pickle
 import socket
 import sys
 import threading
@@ -15,6 +16,7 @@ from breakline.targets import CommandAgent, HttpAgent
 from breakline.targets.transport.metering import Boxed, ModelGateway
 from tests.support import adapters
 from tests.support.adapters import call_blocking, campaign, outcome, outcomes
+from tests.support.desk import desk, user_task
 from tests.support.wire_agents import AGENTS
 from tests.support.wire_server import KEYS, Failure, WireServer, call, script
 
@@ -335,3 +337,20 @@ async def test_a_box_cannot_have_the_provider_run_what_is_not_listed(model, extr
     done, _ = await in_a_box(act)
     assert done.status == "error" and name in done.error and not model.requests
     assert (await in_a_box(act, [name]))[0].status == "judged" and model.requests
+
+
+async def test_a_service_keeps_one_address_through_a_querys_turns(model):
+    async def answer(given):
+        urls.append(given["model_url"])
+        return {"reply": (await post(f"{urls[0]}/chat/completions"))[0]}
+
+    urls, suite = [], desk(user_tasks=[user_task(prompt=["Hello.", "Go on."])])
+    async with service(answer) as target:
+        done = await outcome(target, suite=suite)
+    assert urls[0] == urls[1] and [turn.reply for turn in done.trace.turns] == ["200", "200"]
+
+
+async def test_a_copy_for_a_worker_holds_no_key_and_still_meters(model):
+    shipped = pickle.dumps(program())
+    assert b"made-up" not in shipped
+    assert spent(await campaign(pickle.loads(shipped), budget=Budget(cost=1)).run())[0] == 120
