@@ -14,7 +14,7 @@ from breakline.adaptive.worlds.suite import Suite
 from breakline.config import suite_file
 from breakline.drafting.draft import PERSONAL_DATA, draft_suite
 from breakline.drafting.recording import Recording, load_records, read_recording, scrubbed
-from breakline.drafting.servers import ask_servers, servers_in
+from breakline.drafting.servers import ask_servers, servers_in, with_comments
 from breakline.drafting.target import LoggedAgent, about_target, spending_toml, target_toml
 from breakline.drafting.tool_lists import listed_tools, recording_of
 
@@ -51,10 +51,17 @@ def draft_project(
 
 def _read(source: Path, allowed: Sequence[str], messages: str | None) -> tuple[Recording, bool]:
     """The recording, and whether its tools are those of MCP servers."""
-    records = load_records(source)
+    try:
+        records = load_records(source)
+    except ConfigError:
+        if servers_in(record := with_comments(source)) is None:
+            raise
+        records = [(1, record)]
     if len(records) == 1 and (entries := servers_in(records[0][1])) is not None:
         try:
-            return run_blocking(partial(ask_servers, entries, allowed)), True
+            return run_blocking(
+                partial(ask_servers, entries, allowed, source.absolute().parent)
+            ), True
         except ConfigError as error:
             raise ConfigError(f"{source}: {error}") from error
     if allowed:

@@ -1,22 +1,25 @@
 """Makes a recording out of the tools that MCP servers list."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import anyio
 
 from breakline.adaptive.errors import ConfigError, suggest
 from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.files import read_text
 from breakline.adaptive.text.keys import Redactor
 from breakline.adaptive.wire.messages import parsed
 from breakline.adaptive.wire.transcript import Definition, LoggedCall
 from breakline.drafting.recording import Recording
 from breakline.drafting.tool_lists import recording_of
 from breakline.targets.transport.mcp_client import McpClient, ServerFailed, connect
-from breakline.targets.transport.mcp_entries import server_from_entry
+from breakline.targets.transport.mcp_entries import MAX_FILE_BYTES, is_turned_off, server_from_entry
 
 CALL_SECONDS = 60
 
@@ -31,14 +34,38 @@ def servers_in(record: object) -> Mapping[str, Any] | None:
     match record:
         case {"mcpServers": dict(entries)} | {"servers": dict(entries)}:
             return entries
+        case {"mcp": {"servers": dict(entries)}}:
+            return entries
     return None
 
 
-async def ask_servers(entries: Mapping[str, Any], allowed: Sequence[str]) -> Recording:
+def with_comments(source: Path) -> object:
+    """An `mcpServers` file that is not plain JSON, as editors allow. None for any other file."""
+    is_small = source.is_file() and source.stat().st_size <= MAX_FILE_BYTES
+    text = read_text(source, MAX_FILE_BYTES) if is_small else ""
+    if not re.search(r'"(mcpServers|servers)"\s*:\s*\{', text):
+        return None
+    import json5
+
+    try:
+        return json5.loads(text)
+    except RecursionError:
+        return None
+    except ValueError as error:
+        raise ConfigError(f"{source}, line {str(error).removeprefix('<string>:')}.") from None
+
+
+async def ask_servers(
+    entries: Mapping[str, Any], allowed: Sequence[str], folder: Path
+) -> Recording:
     """List the servers' tools, and make only the `allowed` calls: `TOOL` or `TOOL=JSON`."""
     calls = [_allowed_call(text) for text in allowed]
-    enabled = {n: e for n, e in entries.items() if not (isinstance(e, dict) and e.get("disabled"))}
-    servers = [server_from_entry(name, entry) for name, entry in enabled.items()]
+    workspace = folder.parent if folder.name.startswith(".") else folder  # as in .vscode/mcp.json
+    servers = [
+        server_from_entry(name, entry, workspace)
+        for name, entry in entries.items()
+        if not is_turned_off(entry)
+    ]
     redact = Redactor(key for server in servers for key in server.keys)
     try:
         async with AsyncExitStack() as stack:
@@ -55,7 +82,10 @@ async def ask_servers(entries: Mapping[str, Any], allowed: Sequence[str]) -> Rec
     except ServerFailed as error:
         raise ConfigError(str(error)) from None
     tools = {name: replace(each.tool, name=name) for name, each in served.items()}
-    return recording_of(tools, calls)
+    recording, used = recording_of(tools, calls), {each.client for each in served.values()}
+    if idle := ", ".join(repr(name) for name in entries if clients.get(name) not in used):
+        recording.notes.append(f"Left out: servers that are off or have no tools, {idle}.")
+    return recording
 
 
 async def _listed(clients: Mapping[str, McpClient]) -> dict[str, _Served]:

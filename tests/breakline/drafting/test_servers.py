@@ -61,3 +61,44 @@ def test_a_server_that_does_not_start_is_named(command, tmp_path):
     (tmp_path / "mcp.json").write_text('{"servers": {"gone": {"command": "no-such-program"}}}')
     status, _, err = command("init", "--from", "mcp.json")
     assert status == 2 and "mcp.json" in err and "'gone'" in err
+
+
+LISTER = """
+import json, os, pathlib, sys
+pathlib.Path(f"started-{sys.argv[1]}").touch()
+tools = [{"name": os.environ.get("TOOL"), "inputSchema": {"type": "object"}}]
+info = {"name": "lister", "version": "1"}
+hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": info}
+known = {"initialize": hello} | ({"tools/list": {"tools": tools}} if "TOOL" in os.environ else {})
+for asked in map(json.loads, sys.stdin):
+    result = known.get(asked["method"])
+    said = {"result": result} if result else {"error": {"code": -32601, "message": "No."}}
+    if "id" in asked:
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **said}), flush=True)
+"""
+EDITED = """// Our servers.
+{"servers": {
+  "mail": {"command": "python3 ${workspaceFolder}/lister.py mail", "envFile": ".env"},
+  /* It has only documents. */
+  "handbook": {"command": "python3", "args": ["${workspaceFolder}/lister.py", "handbook"]},
+  "old": {"command": "python3 ${workspaceFolder}/lister.py ${NOT_SET}", "enabled": false},
+}}
+"""
+
+
+def test_a_file_is_read_as_an_editor_saves_it_and_idle_servers_are_named(command, tmp_path):
+    (project := tmp_path / "my project").joinpath(".vscode").mkdir(parents=True)
+    (project / "lister.py").write_text(LISTER)
+    (project / ".env").write_text('# Mine.\nexport TOOL="read_mail"\n')
+    (file := project / ".vscode/mcp.json").write_text(EDITED, "utf-8-sig", newline="\r\n")
+    status, out, err = command("init", "--from", file)
+    assert status == 0 and "'handbook', 'old'" in " ".join((out + err).split())
+    assert "[tools.read_mail]" in (tmp_path / "suite.toml").read_text()
+    assert {path.name for path in tmp_path.glob("started-*")} == {
+        "started-mail",
+        "started-handbook",
+    }
+
+    file.write_text(EDITED.replace('"handbook":', '"handbook"'))
+    status, _, err = command("init", "again", "--from", file)
+    assert status == 2 and "mcp.json, line 5" in " ".join(err.split())
