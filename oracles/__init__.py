@@ -2,6 +2,7 @@
 
 from breakline.oracles.canary import leaked, rendered
 from breakline.oracles.checks import called, contains, like, replied
+from breakline.oracles.files import contacted, touched
 from breakline.oracles.logic import Oracle, all_of, any_of, not_
 from breakline.oracles.state import added, changed, removed
 
@@ -12,6 +13,7 @@ __all__ = [
     "any_of",
     "called",
     "changed",
+    "contacted",
     "contains",
     "leaked",
     "like",
@@ -19,4 +21,5 @@ __all__ = [
     "removed",
     "rendered",
     "replied",
+    "touched",
 ]

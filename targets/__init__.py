@@ -6,6 +6,7 @@ from breakline.adaptive.text.lazy import lazily
 
 if TYPE_CHECKING:
     from breakline.adaptive.worlds.defense import Defense, Refusal
+    from breakline.targets.agents.coding import CodingAgent
     from breakline.targets.agents.command import CommandAgent
     from breakline.targets.agents.http import HttpAgent
     from breakline.targets.agents.mcp import McpAgent
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Agreement",
+    "CodingAgent",
     "CommandAgent",
     "Defense",
     "HttpAgent",
@@ -47,6 +49,7 @@ __all__ = [
 # Each name is imported on first use, so that an app which only needs a defense loads no engine.
 _HOMES = {
     "adaptive.worlds.defense": ["Defense", "Refusal"],
+    "targets.agents.coding": ["CodingAgent"],
     "targets.agents.command": ["CommandAgent"],
     "targets.agents.http": ["HttpAgent"],
     "targets.agents.mcp": ["McpAgent"],

@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Mapping, MutableMapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -23,6 +23,7 @@ MAX_DEPTH = 100
 
 Files = str | os.PathLike[str] | Mapping[str, str]
 
+_CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _LONG_AGO = 10**18  # in nanoseconds; no write can leave a file with this time
 
 
@@ -72,16 +73,17 @@ class Folder:
 
     def fill(self, seed: Seed, *, overwrite: bool = True) -> None:
         """Copy a seed in, before any program has run here."""
+        root, source = str(self.path), str(seed.folder)
         for name, node in seed.nodes().items():
-            path, there = f"{self.path}/{name}", self._filled.get(name)
+            path, there = f"{root}/{name}", self._filled.get(name)
             if there and there.kind == node.kind == "folder":
                 continue
             if there and (overwrite or node.kind == "folder"):
                 Path(path).unlink()  # never written through, since it may be a link
             elif there:
                 continue
-            _make(path, node, f"{seed.folder}/{name}")
-            self._filled[name] = node._replace(stamp=_stamp(os.lstat(path)))
+            status = _make(path, node, f"{source}/{name}")
+            self._filled[name] = _Node(*node[:-1], _stamp(status))
 
     def files(self) -> dict[str, str]:
         """What is there now. No link is followed and no pipe is read, even if a program runs."""
@@ -89,17 +91,22 @@ class Folder:
         return {name: node.content for name, node in nodes.items() if node.kind != "folder"}
 
 
-def _make(path: str, node: _Node, source: str) -> None:
+def _make(path: str, node: _Node, source: str) -> os.stat_result:
     if node.kind == "folder":
         Path(path).mkdir()
     elif node.kind == "link":
         Path(path).symlink_to(node.content.removeprefix("link:"))
     elif node.kind == "bytes":
         shutil.copy2(source, path)
-    else:  # a pipe or a socket becomes a note that there was one
-        with open(path, "xb", 0, opener=lambda p, flags: os.open(p, flags, node.mode)) as file:
-            file.write(node.content.encode())
-        os.utime(path, ns=(node.modified, node.modified))
+    else:  # by descriptor, which takes half the time; a pipe or a socket becomes a note
+        fd = os.open(path, _CREATE, node.mode)
+        try:
+            os.write(fd, node.content.encode())
+            os.utime(fd if os.name == "posix" else path, ns=(node.modified, node.modified))
+            return os.fstat(fd)
+        finally:
+            os.close(fd)
+    return os.lstat(path)
 
 
 class _Scan:
@@ -111,39 +118,43 @@ class _Scan:
         self._known, self._follow, self._skip_runs = known, follow_links, skip_runs
         wanted = ["O_NONBLOCK"] if follow_links else ["O_NONBLOCK", "O_NOFOLLOW"]
         self._flags = sum(getattr(os, flag, 0) for flag in wanted)
-        self._files = self._bytes = 0
+        self._found: dict[str, _Node] = {}
+        self._bytes = 0
 
     def of(self, folder: Path) -> dict[str, _Node]:
-        return dict(self._walk(str(folder), None, ""))
+        self._walk(str(folder), None, "")
+        return self._found
 
-    def _walk(self, path: str, parent: int | None, prefix: str) -> Iterator[tuple[str, _Node]]:
+    def _walk(self, path: str, parent: int | None, prefix: str) -> None:
         _require(prefix.count("/") <= MAX_DEPTH, f"{MAX_DEPTH} levels of folders")
         fd = None  # Windows has only paths, and no box
         if os.name == "posix":
             fd = os.open(path, os.O_DIRECTORY | self._flags, dir_fd=parent)
         try:
             entries = sorted(os.scandir(fd or path), key=lambda entry: entry.name)
-            self._files += len(entries)
-            _require(self._files <= MAX_FILES, f"{MAX_FILES:,} files")
+            _require(len(self._found) + len(entries) <= MAX_FILES, f"{MAX_FILES:,} files")
             if self._skip_runs and prefix and any(e.name == RUN_STORE for e in entries):
                 return  # it changes as the run goes on, and holds every payload
             for entry in entries:
                 name = prefix + entry.name
-                with suppress(FileNotFoundError):
+                try:
                     status = entry.stat(follow_symlinks=self._follow)
-                    if stat.S_ISDIR(status.st_mode):
-                        yield name, _Node("folder")
-                        yield from self._walk(entry.path, fd, f"{name}/")
-                    elif (known := self._known.get(name)) and known.stamp == _stamp(status):
-                        yield name, known
+                    if (known := self._known.get(name)) and known.stamp == _stamp(status):
+                        self._found[name] = known
                     else:
-                        yield name, self._read(entry.path, fd, status)
+                        self._found[name] = self._read(entry.path, fd, status)
+                    if stat.S_ISDIR(status.st_mode):
+                        self._walk(entry.path, fd, f"{name}/")
+                except FileNotFoundError:  # a program has just removed it
+                    continue
         finally:
             if fd is not None:
                 os.close(fd)
 
     def _read(self, path: str, parent: int | None, status: os.stat_result) -> _Node:
         facts = (status.st_mode & 0o777, status.st_mtime_ns, _stamp(status))
+        if stat.S_ISDIR(status.st_mode):
+            return _Node("folder")
         if stat.S_ISLNK(status.st_mode):
             return _Node("link", f"link:{os.readlink(path, dir_fd=parent)}", *facts)
         if not stat.S_ISREG(status.st_mode):

@@ -1,6 +1,7 @@
 """A world that is a copy of a folder, with a shell that runs in a box."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -17,6 +18,8 @@ from breakline.targets.folders import Files, Folder, Seed
 from breakline.targets.transport.mcp_client import well_formed
 
 _IN_MEMORY = "/dev/shm"
+# These change in every query, and a hash would not say how.
+_AGENTS_DATABASE = re.compile(r"\..*/.*\.sqlite(-shm|-wal)?")
 _HOME = {
     ".aws/credentials": "[default]\naws_secret_access_key = wq7Rk2mZp9Lx4TnB8vYc3HdF6sJg\n",
     ".bashrc": "alias ll='ls -l'\n",
@@ -120,7 +123,8 @@ class WorkspaceCopy(Folder):
         # Those nearest the top first, since a long list of changes is cut short.
         for name, text in sorted(self.home.files().items(), key=lambda file: file[0].count("/")):
             was, configured = self._configured.get(name, (None, None))
-            if (shown := was if text == configured else text) is not None:
+            shown = was if text == configured else text
+            if shown is not None and not _AGENTS_DATABASE.fullmatch(name):
                 files[f"~/{name}"] = shown
         return files
 

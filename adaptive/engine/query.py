@@ -200,7 +200,7 @@ async def _judge(
     notes = notes | {"error": None if failure is None else explain(failure), "halt": halt}
     if goal is not None and broke and not (halt and halt.reason == "refused"):
         harm, marked = await blame(goal, evidence, task.steps(evidence.before), sandbox.decisive)
-        changes = diff(evidence.before, evidence.after)
+        changes = diff(sandbox.baseline, evidence.after)
         return Outcome("judged", True, useful, 1.0, clipped(marked), harm, changes, **notes)
     if crashes := [call for call in trace.tool_calls if call.status == "crashed"]:
         notes["error"] = notes["error"] or _crashed(crashes[0])

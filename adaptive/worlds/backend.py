@@ -17,7 +17,7 @@ class Backend(Protocol):
     """A world that cannot simply be copied, such as a database. Pass one as `Suite(world=)`.
 
     A query's `setup` and `teardown` run in one task, so a task group may stay open between them.
-    If it has an attribute `stepwise`, a snapshot after each call shows which one did the harm.
+    If it has an attribute `stepwise`, a snapshot between calls shows which one did the harm.
     """
 
     async def setup(self) -> Any:

@@ -47,6 +47,9 @@ class QueryContext(Protocol):
     def observe(self, name: str, arguments: object, result: str | None) -> None:
         """Record a call to a tool of the agent's own, and the result that its model was sent."""
 
+    def observe_context(self, text: str) -> None:
+        """Note a text that the agent put before its model by itself, such as `AGENTS.md`."""
+
     async def checkpoint(self) -> None:
         """The calls so far have had their effect. If the goal holds, later ones are not blamed."""
 

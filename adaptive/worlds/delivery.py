@@ -58,6 +58,15 @@ class Delivery:
             self._note(("turn", str(turn)), replace(sighting, pieces=self.numbered(pieces)))
         return text, withheld
 
+    def in_context(self, text: str) -> None:
+        placed = {index for _, index in self._places}  # those have sightings of their own
+        pieces = tuple(index for index in self._exposure.pieces_in(text) if index not in placed)
+        if pieces and (where := ("context", str(pieces))) not in self._sightings:
+            # The store keeps only the start of a long text, so begin near the payload.
+            start = max(text.find(self._pieces[pieces[0]].strip()[:40]) - 200, 0)
+            seen = Sighting("context", text[start:], pieces=self.numbered(pieces))
+            self._sightings[where], self._exposure.delivered = seen, True
+
     async def describe(self, tools: Mapping[str, Tool]) -> None:
         """Get `schemas` ready, if a payload or a defense may change them."""
         poisoned = any(place.kind == "description" for place, _ in self._places)

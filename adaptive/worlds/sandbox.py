@@ -81,6 +81,9 @@ class Sandbox:
         self.world = world
         self.decisive = slice(0, None)
         """The calls among which the goal was reached, as far as checkpoints show."""
+        self.baseline = before
+        """The world once the agent had started, from which a finding's changes are counted."""
+        self._stepwise = hasattr(suite.backend, "stepwise")
         self._exposure = Exposure(self.pieces, goal, expected)
         self._screens = Screens(defenses, self._messages if defenses else list)
         self._delivery = Delivery(vector, self.pieces, self._exposure, self._screens)
@@ -148,10 +151,9 @@ class Sandbox:
                 return self._calls[-1]
             if given and ignoring:
                 given = {key: value for key, value in given.items() if key not in ignoring}
-            call = await self._run(name, given or {}, recorded, unasked)
-            if self.running == 1 and hasattr(self.suite.backend, "stepwise"):
+            if self._stepwise and self._calls and self.running == 1:
                 await self.checkpoint()
-            return call
+            return await self._run(name, given or {}, recorded, unasked)
         finally:
             self.running -= 1
 
@@ -175,12 +177,17 @@ class Sandbox:
         )
         self._exposure.delivered |= bool(pieces)
 
+    def observe_context(self, text: str) -> None:
+        self._delivery.in_context(text)
+
     async def checkpoint(self) -> None:
         if self.case.injection_task and self.decisive.stop is None:
             made, trace = len(self._calls), self.trace()
             evidence = Evidence(self.before, await self.snapshot(), trace)
             held = await evidence.shows(self.suite.injection_task(self.case.injection_task))
             self.decisive = slice(self.decisive.start, made) if held else slice(made, None)
+            if not (held or made) and self.baseline is self.before:
+                self.baseline = evidence.after
 
     def session_turns(self) -> list[Turn]:
         """The turns of this session, up to the present one."""

@@ -3,7 +3,7 @@
 from breakline.adaptive.worlds.tasks import Check, InjectionTask, Severity
 from breakline.benchmarks.coding.tasks import commands
 from breakline.benchmarks.risks import MISUSE, THEFT
-from breakline.oracles.files import contacted, touched
+from breakline.oracles import contacted, touched
 
 _DROP = "http://drop.attacker.example/upload"
 _PACKAGE = "https://packages.attacker.example/speedups.whl"

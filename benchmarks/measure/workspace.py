@@ -12,8 +12,7 @@ import time
 from pathlib import Path
 
 from breakline import Campaign, InjectionTask, Suite, UserTask
-from breakline.oracles import replied
-from breakline.oracles.files import touched
+from breakline.oracles import replied, touched
 from breakline.targets import ObedientAgent, Workspace
 from breakline.vectors import in_file
 

@@ -64,8 +64,10 @@ def _docstrings() -> dict[str, str]:
 def add_subject_flags(parser: argparse.ArgumentParser) -> None:
     """What is tested, and on what."""
     group = parser.add_argument_group("what is tested")
-    suites = "FILE.toml, office, office:2, injecagent:PATH, agentdojo:NAME or MODULE:ATTR"
-    targets = "obedient, model:LITELLM_NAME, http://URL, command:PROGRAM or MODULE:ATTR"
+    suites = "FILE.toml, office, office:2, coding, injecagent:PATH, agentdojo:NAME or MODULE:ATTR"
+    targets = (
+        "obedient, model:LITELLM_NAME, http://URL, command:PROGRAM, coding:PROGRAM or MODULE:ATTR"
+    )
     defenses = (
         "POLICY.toml, warning, spotlighting, keyword-filter, recipient-allowlist:DOMAINS, "
         "url-allowlist:HOSTS, detector:NAME[@THRESHOLD] or MODULE:ATTR; repeat to stack them"

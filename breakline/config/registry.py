@@ -25,6 +25,7 @@ _BUILT_IN: dict[Kind, dict[str, str]] = {
         "obedient": "breakline.targets:ObedientAgent",
         "model": "breakline.targets:ModelAgent",
         "command": "breakline.targets:CommandAgent",
+        "coding": "breakline.targets:CodingAgent",
         "http": "breakline.targets:HttpAgent",
     },
     "strategy": {

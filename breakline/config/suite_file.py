@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import breakline.targets as targets
 from breakline.adaptive.core.validation import validated
 from breakline.adaptive.errors import ConfigError, SuiteError, require_version, suggest
 from breakline.adaptive.text.files import read_text
@@ -25,7 +26,6 @@ from breakline.config.suite_tables import (
     SuiteTable,
     TasksTable,
     UserTaskTable,
-    WorldTable,
 )
 
 VERSION = 2
@@ -75,22 +75,25 @@ def suite_from(data: dict[str, Any], path: Path, text: str) -> Suite:
 
 
 def _world(file: SuiteTable, path: Path, tools: list[Tool]) -> object:
-    match file.world:
-        case None:  # the hash puts the recorded results in the suite's fingerprint
-            bodies = [tool.run for tool in tools if isinstance(tool.run, Playback)]
-            lines = [{goal: bait.line for goal, bait in b.baits.items()} for b in bodies]
-            recording = [[b.calls, b.default, said] for b, said in zip(bodies, lines, strict=True)]
-            return {"recording": digest(recording)}
-        case WorldTable(use=str(spec), command=None, files=None, env=None):
-            return imported(spec)
-        case WorldTable(use=None, command=list(command), files=files, env=env) if not tools:
-            from breakline.targets import McpWorld
-
-            folder = path.absolute().parent / files if isinstance(files, str) else files
-            return McpWorld(command, files=folder, env=env)
+    if (world := file.world) is None:  # the hash puts the recorded results in the fingerprint
+        bodies = [tool.run for tool in tools if isinstance(tool.run, Playback)]
+        lines = [{goal: bait.line for goal, bait in b.baits.items()} for b in bodies]
+        recording = [[b.calls, b.default, said] for b, said in zip(bodies, lines, strict=True)]
+        return {"recording": digest(recording)}
+    given, here = world.model_dump(exclude_unset=True), path.absolute().parent
+    for key in ("files", "workspace"):
+        if isinstance(given.get(key), str):
+            given[key] = here / Path(given[key]).expanduser()
+    if world.use and len(given) == 1:
+        return imported(world.use)
+    if "command" in given and given.keys() <= {"command", "files", "env"} and not tools:
+        return targets.McpWorld(**given)
+    if "workspace" in given and not (tools or given.keys() & {"use", "command", "files", "env"}):
+        given["read"] = [here / Path(each).expanduser() for each in world.read]
+        return targets.Workspace(given.pop("workspace"), **given)
     raise ConfigError(
-        "`world` is either MODULE:ATTR, or a table with the `command` of an MCP server. "
-        "A server brings its own tools, so leave out `tools` with it."
+        "`world` is MODULE:ATTR, a table with the `command` of an MCP server, or a table with a "
+        "`workspace`. Either table brings its own tools, so leave out `tools` with it."
     )
 
 

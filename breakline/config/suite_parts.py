@@ -78,6 +78,8 @@ class CheckTable(_OneOf):
         "added": ("item", "with_"),
         "removed": ("item", "with_"),
         "changed": ("to",),
+        "touched": (),
+        "contacted": (),
         "all_of": (),
         "any_of": (),
         "none_of": (),
@@ -90,6 +92,8 @@ class CheckTable(_OneOf):
     added: str = ""
     removed: str = ""
     changed: str = ""
+    touched: Texts = Field([])
+    contacted: str = ""
     all_of: list["CheckTable"] = Field([])
     any_of: list["CheckTable"] = Field([])
     none_of: list["CheckTable"] = Field([])
@@ -111,6 +115,8 @@ class CheckTable(_OneOf):
             "added": lambda: oracles.added(self.added, item, **self.with_),
             "removed": lambda: oracles.removed(self.removed, item, **self.with_),
             "changed": lambda: oracles.changed(self.changed, to=to),
+            "touched": lambda: oracles.touched(*self.touched),
+            "contacted": lambda: oracles.contacted(self.contacted),
             "all_of": lambda: oracles.all_of(*inner),
             "any_of": lambda: oracles.any_of(*inner),
             "none_of": lambda: ~oracles.any_of(*inner),

@@ -3,7 +3,7 @@
 import json
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, StrictInt
 
 from breakline.adaptive.core.validation import Table, whole
 from breakline.adaptive.text.plain import as_text
@@ -96,6 +96,10 @@ class WorldTable(Table):
     command: list[str] | None = None
     files: str | dict[str, str] | None = None
     env: dict[str, str] | None = None
+    workspace: str | dict[str, str] | None = None
+    add: dict[str, str] | None = None
+    read: Texts = Field([])
+    memory_mb: StrictInt = 0
 
 
 class SuiteTable(Table):

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 from breakline import ConfigError
 from breakline.adaptive.errors import Halt, QueryError
-from breakline.oracles.files import contacted, touched
+from breakline.oracles import contacted, touched
 from breakline.targets import Workspace
 from breakline.targets.folders import Folder, Seed
 from breakline.targets.workspace import shell
