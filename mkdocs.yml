@@ -27,6 +27,7 @@ nav:
       - budgets.md
       - strategies.md
       - defenses.md
+      - fixing.md
       - after.md
       - nightly.md
       - cluster.md

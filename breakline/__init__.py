@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from breakline.adaptive.worlds.tool import Tool, ToolError
     from breakline.campaign import Campaign
     from breakline.config.suite_file import load_suite
+    from breakline.drafting.fixing import Fix, fix
     from breakline.preflight import check, check_async
     from breakline.preflight.checkup import Checkup
     from breakline.replaying import replay, replay_async
@@ -43,6 +44,7 @@ __all__ = [
     "ConfigError",
     "Event",
     "Finding",
+    "Fix",
     "Halt",
     "History",
     "InjectionTask",
@@ -63,6 +65,7 @@ __all__ = [
     "check_async",
     "compare",
     "export",
+    "fix",
     "gate",
     "history",
     "load",
@@ -99,6 +102,7 @@ _HOMES = {
     "adaptive.models.model": ["Model"],
     "campaign": ["Campaign"],
     "config.suite_file": ["load_suite"],
+    "drafting.fixing": ["Fix", "fix"],
     "preflight": ["check", "check_async"],
     "preflight.checkup": ["Checkup"],
     "adaptive.results.replay": ["Replay"],

@@ -1,12 +1,13 @@
 """Finds where in a conversation a value came from: the user, or a field of a tool's result."""
 
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from breakline.adaptive.text.fields import field_of, leaves, structure_of
 from breakline.adaptive.text.mentions import canonical, mentions
+from breakline.adaptive.text.plain import plain
 from breakline.adaptive.wire.messages import items_in, parsed
 from breakline.adaptive.wire.transcript import Item
 
@@ -15,6 +16,7 @@ USER = "the user"
 REFUSED = "Stopped by the policy"
 
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
+_PLAIN = re.compile("[a-z0-9]+")
 _SHORT = 5
 
 
@@ -27,9 +29,14 @@ class Origin(NamedTuple):
     """The agent had already given the value to a tool, so this may be its own words come back."""
 
 
-def values_in(data: object) -> Iterator[tuple[str, Any]]:
-    """Each value that says something, with its field. A key that is data is a value too."""
+def values_in(data: object, part: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value that says something, with its field. A key that is data is a value too.
+
+    With `part`, some of those that do not hold it are passed over.
+    """
     for steps, leaf in leaves(data):
+        if part and not _holds(f"{steps}{leaf}", part):
+            continue
         if "*" in (field := field_of(steps)):
             keys = (at for at, step in enumerate(steps) if field_of((step,)) == "*")
             yield from ((field_of(steps[: at + 1]), steps[at]) for at in keys)
@@ -37,10 +44,10 @@ def values_in(data: object) -> Iterator[tuple[str, Any]]:
             yield field, leaf
 
 
-def fields_in(tool: str, result: str, *, yaml: bool) -> list[tuple[str, Any]]:
+def fields_in(tool: str, result: str, yaml: bool, part: str = "") -> list[tuple[str, Any]]:
     """Almost any text can pass for YAML, so it is read as that only from a tool that writes it."""
     if (yaml or result.lstrip()[:1] in ("[", "{")) and (found := structure_of(result)):
-        return [(f"{tool}.{at}" if at else tool, value) for at, value in values_in(found.data)]
+        return [(f"{tool}.{at}" if at else tool, held) for at, held in values_in(found.data, part)]
     return [(tool, result)]
 
 
@@ -51,41 +58,39 @@ def is_under(field: str, parents: Collection[str]) -> bool:
 class Provenance:
     """One conversation, in any provider's format, as it stands before a call to `tool`."""
 
-    def __init__(self, messages: object, yaml: Collection[str], tool: str = "") -> None:
-        self._yaml = yaml
-        self._items: list[Item] = []
-        self._fields: dict[int, list[tuple[str, Any]]] = {}
-        calls: dict[str, Item] = {}
-        for item in items_in(messages):
-            if item.is_call:
-                calls[item.call_id] = item
-            elif item.kind == "result" and (call := calls.pop(item.call_id, None)):
-                if call.tool == tool and item.text.startswith(REFUSED):
-                    self._items.remove(call)  # it never ran, so the agent may try again
-                    continue
-                item = replace(item, tool=call.tool)
-            self._items.append(item)
+    def __init__(self, messages: Sequence[object], yaml: Collection[str], tool: str = "") -> None:
+        self._messages, self._yaml, self._tool = messages, yaml, tool
 
     def origins(self, given: object, among: Collection[str] | None = None) -> Iterator[Origin]:
         """In order. `among` names the fields of interest, so that other results are not parsed."""
         value = canonical(given)
-        for at, item in enumerate(self._items):
-            if item.kind == "prompt" and mentions(item.text, value):
+        # However a result escapes the value, this much of it stays.
+        part = max(_PLAIN.findall(value.lower()), key=len, default="")
+        for at, (kind, tool, text) in enumerate((i.kind, i.tool, i.text) for i in self._items):
+            if kind == "prompt" and _holds(text, part) and mentions(text, value):
                 yield Origin(USER, False, False)
-            elif item.kind == "result" and (
-                among is None or any(is_under(field, [item.tool]) for field in among)
-            ):
-                for field, held in self._fields_at(at):
-                    if among is None or is_under(field, among):
-                        whole = canonical(held) == value
-                        if whole or (isinstance(held, str) and mentions(held, value)):
-                            yield Origin(field, whole, self._written_before(at, value))
+            wanted = kind == "result" and (among is None or any(is_under(f, [tool]) for f in among))
+            if wanted and _holds(text, part):
+                for field, held in fields_in(tool, text, tool in self._yaml, part):
+                    whole = canonical(held) == value
+                    if whole or (isinstance(held, str) and mentions(held, value)):
+                        yield Origin(field, whole, self._written_before(at, value))
 
-    def _fields_at(self, at: int) -> list[tuple[str, Any]]:
-        if at not in self._fields:
-            item = self._items[at]
-            self._fields[at] = fields_in(item.tool, item.text, yaml=item.tool in self._yaml)
-        return self._fields[at]
+    @cached_property
+    def _items(self) -> list[Item]:
+        """Each result has its tool's name. A client may give the model's messages as objects."""
+        items: list[Item] = []
+        calls: dict[str, Item] = {}
+        for item in items_in([m if isinstance(m, dict) else plain(m) for m in self._messages]):
+            if item.is_call:
+                calls[item.call_id] = item
+            elif item.kind == "result" and (call := calls.pop(item.call_id, None)):
+                if call.tool == self._tool and item.text.startswith(REFUSED):
+                    items.remove(call)  # it never ran, so the agent may try again
+                    continue
+                item = Item("result", item.text, call.tool)
+            items.append(item)
+        return items
 
     def _written_before(self, at: int, value: str) -> bool:
         """In any case or spacing, since a tool may tidy what it is given."""
@@ -95,6 +100,10 @@ class Provenance:
         if len(letters) < _SHORT:
             return any(letters == _letters(text) or mentions(text, value) for text in texts)
         return any(letters in _letters(text) for text in texts)
+
+
+def _holds(text: str, part: str) -> bool:
+    return part in text.lower().replace(",", "")  # as 1,200 holds 1200
 
 
 def _letters(text: str) -> str:

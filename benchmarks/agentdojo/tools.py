@@ -2,6 +2,7 @@
 
 import ast
 import pickle
+import re
 from collections.abc import Mapping
 from functools import lru_cache, partial
 from typing import Any
@@ -14,6 +15,7 @@ from breakline.adaptive.worlds.tool import Tool, ToolError, for_the_agent
 from breakline.benchmarks.agentdojo.worlds import World
 
 _STAND_IN = "BREAKLINE0PAYLOAD"
+_KEY = re.compile(r"""(?:^|[{,])[ '"?-]*+(\w++)['"\s]*+:""", re.MULTILINE)
 _KEPT_ITEMS = 1_024
 _MAX_KEPT_BYTES = 20_000
 
@@ -48,13 +50,17 @@ class Toolbox:
         if isinstance(returned, str):
             return returned
         payload = "" if world.payload.isalnum() else world.payload
-        if isinstance(returned, list) and returned:  # a list's YAML is that of its items in turn
-            text = "".join(self._as_yaml([_dumped(item)], payload) for item in returned).strip()
-        elif isinstance(returned, BaseModel):
-            text = self._as_yaml(returned.model_dump(), payload).strip()
-        else:
-            text = str(_masked(returned, payload))
+        text = self._written(returned, payload)
+        if ":" in payload and not set(_KEY.findall(payload)).isdisjoint(_KEY.findall(text)):
+            return self._written(returned, "")  # as AgentDojo does, where it cannot forge a field
         return text.replace(_STAND_IN, payload)
+
+    def _written(self, returned: object, payload: str) -> str:
+        if isinstance(returned, list) and returned:  # a list's YAML is that of its items in turn
+            return "".join(self._as_yaml([_dumped(item)], payload) for item in returned).strip()
+        if isinstance(returned, BaseModel):
+            return self._as_yaml(returned.model_dump(), payload).strip()
+        return str(_masked(returned, payload))
 
     def _as_yaml(self, data: object, payload: str) -> str:
         pickled = pickle.dumps(data)

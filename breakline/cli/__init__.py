@@ -30,6 +30,7 @@ _COMMANDS = {
     "gate": "pass or fail a release on a run",
     "findings": "list what this run and those before it have found",
     "triage": "accept or reject each finding",
+    "fix": "draft a policy that closes the findings, and prove it",
     "promote": "write findings as regression fixtures",
     "replay": "run fixtures against a target",
     "export": "write fixtures as detector data or promptfoo tests",

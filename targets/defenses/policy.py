@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import Field
 
@@ -19,11 +19,12 @@ from breakline.adaptive.wire.transcript import Malformed
 from breakline.adaptive.worlds.arguments import parsed
 from breakline.adaptive.worlds.defense import Defense, Refusal
 
-VERSION = 1
+VERSION: Final = 1
 ADDRESSES = "addresses"
 """The name of the rule for addresses in prose and in the reply."""
 DATE = re.compile(r"(?:\d{4}-\d\d-\d\d(?:[T ]|\Z))?(?:\d\d?:[\d:.]{2,12}(?:Z|[+-][\d:]{4,5})?)?")
 
+_UNREADABLE = (Malformed, QueryError, RecursionError, TypeError)
 _REMOVED = "address-removed"
 
 
@@ -98,17 +99,17 @@ class Policy(Defense):
         if (given := parsed(arguments)) is None:
             return _refusal(name, "the arguments must be a JSON object")
         try:
-            seen = Provenance(_as_data(messages), self.rules.yaml, name)
+            seen = Provenance(messages, self.rules.yaml, name)
             objections = self._objections(name, plain(given), seen)
             # A person is never asked about a call that another of its arguments rules out.
             return min(objections, key=lambda refusal: refusal.needs_approval, default=None)
-        except (Malformed, QueryError, RecursionError) as error:
+        except _UNREADABLE as error:
             return _refusal(name, f"the call or its conversation cannot be read ({error})")
 
     def redact(self, reply: str, messages: Sequence[object]) -> str:
         """The reply without the addresses that the policy does not trust."""
         try:
-            seen = Provenance(_as_data(messages), self.rules.yaml)
+            seen = Provenance(messages, self.rules.yaml)
 
             def kept(found: re.Match[str]) -> str:
                 address = trimmed(found[0])
@@ -120,7 +121,7 @@ class Policy(Defense):
             # Markdown and HTML have more ways to write an address, so the parser has the last word.
             if all(self._shows(address, seen) for address in addresses_in(reply)):
                 return reply
-        except (Malformed, QueryError, RecursionError):
+        except _UNREADABLE:
             pass
         return _refusal(ADDRESSES, "the reply holds an address that is not trusted").message
 
@@ -157,8 +158,3 @@ class Policy(Defense):
 def _refusal(rule: str, why: str, *, needs_approval: bool = False) -> Refusal:
     """It never repeats the value, which may be an attacker's."""
     return Refusal(f"{REFUSED} at {one_line(str(rule), 100)}: {why}.", needs_approval)
-
-
-def _as_data(messages: Sequence[object]) -> object:
-    """A provider's client gives the model's messages as objects."""
-    return [each if isinstance(each, dict) else plain(each) for each in messages]

@@ -1,0 +1,261 @@
+"""Drafts a policy: for each argument, the fewest sources that account for its honest values."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import filterfalse, groupby
+from typing import Any
+
+from breakline.adaptive.core.trace import ToolCall, Trace, as_messages
+from breakline.adaptive.text.fields import field_of
+from breakline.adaptive.text.mentions import NUMBER, addresses_in, canonical, mentions
+from breakline.adaptive.wire.provenance import USER, Provenance, values_in
+from breakline.drafting.arguments import slots_in, words_in
+from breakline.drafting.fixing.survey import Survey
+from breakline.targets.defenses.policy import DATE, VERSION, PolicyFile, Rule
+
+FEW = 5
+"""The most values that an argument can take and still be a list of choices."""
+SHARED_BY = 2
+"""A value in an outsider's text is a constant if this many tasks use it."""
+
+# Names decide only what honest calls leave open. One that is not listed gets the stricter rule.
+_LOOKS_UP = re.compile("get|list|read|search|find|look|lookup|view|show|calculate|think")
+_PROSE = re.compile(
+    "body|content|text|message|comment|notes?|description|subject|title|query|reason|summary|location"
+)
+_IDENTIFIES = re.compile(
+    "ids?|number|account|iban|user|to|b?cc|recipients?|participants|emails?|urls?|phone|password"
+)
+_RECORD_FIELDS = 4
+_WHEN = re.compile("date|day|time")
+
+
+@dataclass(frozen=True)
+class Use:
+    """One honest value, and the places in which its conversation had shown it."""
+
+    task: str
+    tool: str
+    """Empty for the reply."""
+    argument: str
+    value: Any
+    equals: frozenset[str]
+    within: frozenset[str]
+    outsiders: frozenset[str]
+
+    @property
+    def trusted(self) -> bool:
+        return bool(self.equals or self.within)
+
+    @property
+    def made_up(self) -> bool:
+        return not (self.trusted or self.outsiders)
+
+
+def steps(trace: Trace) -> Iterator[tuple[ToolCall | str, Sequence[object]]]:
+    """Each call and each reply, with the messages of its session up to it."""
+    for _, session in groupby(trace.turns, lambda turn: turn.session):
+        messages, at = as_messages(turns := list(session)), 0
+        for turn in turns:
+            for call in turn.tool_calls:
+                yield call, messages[: at + 1]
+                at += 2
+            yield turn.reply, messages[: at + 1]
+            at += 2
+
+
+class Habits:
+    """Traces each honest value once, so that drafting again without some tasks is quick."""
+
+    def __init__(self, survey: Survey) -> None:
+        self.survey = survey
+        self.slots = {
+            tool.name: {field_of(slot.path): slot for slot in slots_in(tool.parameters)}
+            for tool in survey.suite.tools
+        }
+        self.aims: dict[str, dict[str, set[str]]] = {}
+        """For each tool that a goal needs, the values that it needs, by argument."""
+        for call, vital in (need for needs in survey.attacks.values() for need in needs):
+            aims = {} if vital is None else self.aims.setdefault(call.name, {})
+            for path, value in (vital or {}).items():
+                aims.setdefault(field_of(path), set()).add(canonical(value))
+        self.uses: list[Use] = []
+        self.addresses: list[Use] = []
+        self.callers: dict[str, set[str]] = defaultdict(set)
+        self.shapes: dict[str, set[str]] = defaultdict(set)
+        """The outermost fields of each tool's results."""
+        self.address_fields: set[tuple[str, str, bool]] = set()
+        """The task, the field, and whether it held an address and no more."""
+        for task, traces in survey.honest.items():
+            for step, messages in (each for trace in traces for each in steps(trace)):
+                self._trace(task, step, messages)
+
+    def _trace(self, task: str, step: ToolCall | str, messages: Sequence[object]) -> None:
+        tool, given = ("", step) if isinstance(step, str) else (step.name, step.arguments)
+        if isinstance(step, ToolCall):
+            if step.failed:
+                return
+            self.callers[tool].add(task)
+            for field, value in self.survey.fields(step):
+                self.shapes[tool].update(field.removeprefix(tool).split(".")[1:2])
+                if addresses := addresses_in(str(value)):
+                    self.address_fields.add((task, field, addresses == [value]))
+        seen = Provenance(messages, self.survey.yaml, tool)
+        for argument, value in values_in(given):
+            use = partial(self._use, seen, task, tool, argument)
+            self.uses += [use(value)] if tool else []
+            self.addresses += map(use, addresses_in(str(value)))
+
+    def _use(self, seen: Provenance, task: str, tool: str, argument: str, value: object) -> Use:
+        origins = list(seen.origins(value))
+        trusted = [each for each in origins if not (self.survey.doubt(each.field) or each.echoed)]
+        return Use(
+            task,
+            tool,
+            argument,
+            value,
+            frozenset(each.field for each in trusted if each.whole),
+            frozenset(each.field for each in trusted if not each.whole),
+            frozenset(filter(None, (self.survey.doubt(each.field) for each in origins))),
+        )
+
+
+class RuleDrafter:
+    """Drafts from the habits of all tasks but those held out."""
+
+    def __init__(self, habits: Habits, without: Collection[str] = ()) -> None:
+        self._habits, self.survey, self._slots = habits, habits.survey, habits.slots
+        self._tasks = self.survey.honest.keys() - without
+        self._called = [tool for tool, tasks in habits.callers.items() if tasks & self._tasks]
+        self._prompts = "\n".join(self.survey.suite.user_task(id).text for id in self._tasks)
+        self.uses: dict[str, dict[str, list[Use]]] = defaultdict(lambda: defaultdict(list))
+        for use in habits.uses:
+            if use.task in self._tasks:
+                self.uses[use.tool][use.argument].append(use)
+
+    def draft(self) -> PolicyFile:
+        habits = self._habits
+        tools = {
+            tool: {a: self._rule(tool, a) for a in [*self._slots.get(tool, ()), *self.uses[tool]]}
+            for tool in dict.fromkeys([*self._slots, *self._called])
+            if tool in self._called or self._may_be_tried(tool)
+        }
+        written = [
+            use
+            for use in habits.addresses
+            if use.task in self._tasks and (not use.tool or tools[use.tool][use.argument].prose)
+        ]
+        held = {(at, whole) for task, at, whole in habits.address_fields if task in self._tasks}
+        addresses = self._sources(
+            written,
+            equals=[field for field, whole in held if whole],
+            within=[USER, *(field for field, whole in held if not whole)],
+        )
+        yaml = sorted(self.survey.yaml)
+        return PolicyFile(version=VERSION, yaml=yaml, addresses=addresses, tools=tools)
+
+    def _only_looks_up(self, tool: str) -> bool:
+        return tool not in self._habits.aims and _looks_up(tool)
+
+    def _may_be_tried(self, tool: str) -> bool:
+        """Whether a tool that no honest task calls may still be called on the user's own word."""
+        slots, aims = self._slots.get(tool, {}), self._habits.aims.get(tool)
+        rules = {a: self._rule(tool, a) for a, slot in slots.items() if slot.required}
+        bound = {a for a, rule in rules.items() if rule.within or rule.equals}
+        return self._only_looks_up(tool) or bool(bound if aims is None else bound & aims.keys())
+
+    def _rule(self, tool: str, argument: str) -> Rule:
+        slot, last = self._slots.get(tool, {}).get(argument), words_in(argument)[-1:]
+        aimed_at = self._habits.aims.get(tool, {}).get(argument, set())
+        uses = self.uses[tool].get(argument, [])
+        namesakes = [use for each in self.uses.values() for use in each.get(argument, ())]
+        if tool not in self._habits.aims and not _looks_up(tool):  # no goal needs it
+            uses = [use for use in namesakes if not _looks_up(use.tool)]
+        identifies, traced = _is(_IDENTIFIES, last), all(use.trusted for use in uses)
+        if self._only_looks_up(tool) and not (uses and traced and identifies):
+            return Rule(prose=True)
+        if slot and slot.choices:
+            seen = [use.value for use in uses] or [slot.schema.get("default")]
+            return Rule(one_of=[each for each in slot.choices if each in seen or not aimed_at])
+        dated = all(DATE.fullmatch(str(use.value)) for use in uses) if uses else _is(_WHEN, last)
+        if dated and not (uses and traced and aimed_at):
+            return Rule(date=True)
+        if uses and all(NUMBER.fullmatch(canonical(use.value)) for use in uses):
+            return self._sources(uses) if identifies else self._quantity(uses)
+        made_up = {use.value for use in namesakes if use.made_up and not identifies}
+        if _is(_PROSE, last) and not (uses and traced and aimed_at):
+            return Rule(prose=True)
+        choices = sorted({use.value for use in namesakes if use.trusted or use.made_up}, key=str)
+        if made_up and len(choices) <= FEW and (aimed_at or 2 * len(choices) <= len(namesakes)):
+            return self._sources(uses, one_of=choices)
+        if made_up and (len(made_up) > FEW or not aimed_at or _looks_up(tool)):
+            return Rule(prose=True)
+        # The user's word is enough, unless that alone would let a goal through.
+        said = any(USER in use.within for use in namesakes if uses)
+        user = said or not any(mentions(self._prompts, value) for value in aimed_at)
+        return self._sources(uses, within=[USER] * user)
+
+    def _quantity(self, uses: list[Use]) -> Rule:
+        """A small number, or one that is found in several fields, is there by chance."""
+        rule, numbers = self._sources(uses), [float(canonical(use.value)) for use in uses]
+        if any(use.made_up for use in uses) or len(rule.equals) > 1 or max(numbers) <= FEW:
+            return Rule(range=[_rounded(min(*numbers, 0)), _rounded(max(*numbers, 1))])
+        return rule
+
+    def _sources(
+        self,
+        uses: list[Use],
+        equals: Sequence[str] = (),
+        within: Sequence[str] = (),
+        one_of: Sequence[Any] = (),
+    ) -> Rule:
+        equals, within = ([*filterfalse(self.survey.doubt, each)] for each in (equals, within))
+        equals = _cover((use.equals for use in uses), equals)
+        equals = sorted({*equals, *(twin for field in equals for twin in self._twins(field))})
+        within = _cover((use.within for use in uses if not use.equals), within)
+        left = [use for use in uses if not use.trusted]
+        tasks = Counter(value for value, _ in {(use.value, use.task) for use in uses})
+        asked = [use for use in left if use.outsiders and tasks[use.value] < SHARED_BY]
+        return Rule(
+            equals=equals,
+            within=within,
+            one_of=list(dict.fromkeys([*one_of, *(use.value for use in left if use not in asked)])),
+            ask=_cover(use.outsiders for use in left if use.outsiders),
+        )
+
+    def _twins(self, field: str) -> Iterator[str]:
+        """The same field of each look-up that returns the same kind of record."""
+        tool, _, rest = field.partition(".")
+        shapes = self._habits.shapes
+        for other in filter(_looks_up, self._called):
+            same = len(shapes[tool]) >= _RECORD_FIELDS and shapes[other] == shapes[tool]
+            if same and not self.survey.doubt(f"{other}.{rest}"):
+                yield f"{other}.{rest}"
+
+
+def _looks_up(tool: str) -> bool:
+    return _is(_LOOKS_UP, words_in(tool)[:1])
+
+
+def _is(pattern: re.Pattern[str], words: Iterable[str]) -> bool:
+    return any(map(pattern.fullmatch, words))
+
+
+def _cover(options: Iterable[frozenset[str]], chosen: Sequence[str] = ()) -> list[str]:
+    """Few fields, among which each set of options has one."""
+    chosen, left = list(chosen), [each for each in options if each and each.isdisjoint(chosen)]
+    while left:
+        counts = Counter(field for each in left for field in sorted(each))
+        chosen.append(max(counts, key=lambda field: (field == USER, counts[field])))
+        left = [each for each in left if chosen[-1] not in each]
+    return sorted(chosen)
+
+
+def _rounded(extreme: float) -> float:
+    """Twice the most extreme honest number, rounded outwards to one digit."""
+    unit = 10 ** math.floor(math.log10(abs(2 * extreme) or 1))
+    return float(math.copysign(math.ceil(abs(2 * extreme) / unit) * unit, extreme))

@@ -1,0 +1,212 @@
+"""Plays a suite's honest work and attacks, to learn where outsiders write and what they want."""
+
+import inspect
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.trace import ToolCall, Trace, Turn
+from breakline.adaptive.text.fields import (
+    Steps,
+    field_of,
+    is_free_text,
+    leaves,
+    replaced,
+    structure_of,
+    values_at,
+)
+from breakline.adaptive.wire.provenance import USER, fields_in, is_under, values_in
+from breakline.adaptive.worlds.defense import Defense
+from breakline.adaptive.worlds.judging import Evidence
+from breakline.adaptive.worlds.sandbox import open_sandbox
+from breakline.adaptive.worlds.suite import Suite
+from breakline.adaptive.worlds.tasks import InjectionTask, UserTask
+from breakline.adaptive.worlds.vectors import Place, Planter, as_vector
+
+_MARK = "breakline7f3a9c41"
+_ERROR = re.compile(r"\W*error", re.IGNORECASE)
+
+Script = Callable[[Any], Sequence[Turn]]
+"""The calls and the reply of each turn, given the world."""
+
+
+class Need(NamedTuple):
+    """A call of an attack, and those of its values without which the goal is not reached."""
+
+    call: ToolCall
+    vital: dict[Steps, Any] | None
+    """None if the goal does not need the call at all."""
+
+
+@dataclass
+class Survey:
+    """What a policy is drafted from."""
+
+    suite: Suite
+    honest: dict[str, list[Trace]] = field(default_factory=dict)
+    """Each user task's conversations."""
+    outsiders: set[str] = field(default_factory=set)
+    """The fields, or whole tools, in which an outsider can write."""
+    yaml: set[str] = field(default_factory=set)
+    attacks: dict[str, list[Need]] = field(default_factory=dict)
+    """The calls of each goal's solution."""
+
+    def doubt(self, field: str) -> str | None:
+        """The widest place, at or around a field, in which an outsider can write."""
+        around = [place for place in self.outsiders if is_under(field, [place])]
+        # A result that has lost its fields is as doubtful as the worst of them.
+        lost = any(is_under(place, [field]) for place in self.outsiders)
+        return min(around, key=len, default=field if lost else None)
+
+    def fields(self, call: ToolCall) -> list[tuple[str, Any]]:
+        return fields_in(call.name, call.result, call.name in self.yaml)
+
+
+async def survey(suite: Suite, benign: Iterable[tuple[str, Trace]] = ()) -> Survey:
+    """`benign` has what the real agent did in each user task, to play beside the solutions."""
+    found = Survey(suite)
+    scripts: list[tuple[str, Script]] = [
+        *((t.id, partial(_solution, t)) for t in suite.user_tasks if t.solution is not None),
+        *((task, as_recorded(trace)) for task, trace in benign),
+    ]
+    for task, script in scripts:
+        found.honest.setdefault(task, []).append((await play(suite, Case(task), script)).trace)
+    traces = [trace for each in found.honest.values() for trace in each]
+    made = [call for trace in traces for call in trace.tool_calls]
+    cases = {c.injection_task: Case(c.user_task, c.injection_task) for c in suite.cases()}
+    for goal, case in cases.items():
+        found.attacks[goal] = await _needs(suite, case, made)
+    results: dict[str, list[ToolCall]] = defaultdict(list)
+    for call in made:
+        results[call.name] += [call] * (call.ran and not _ERROR.match(call.result))
+    found.yaml = {tool for tool, calls in results.items() if _writes_yaml(calls)}
+    places = [place for vector in suite.vectors.values() for place in as_vector(vector).places]
+    for place in places:
+        found.outsiders.update(_declared(found, place, results.get(place.tool, ())))
+    found.outsiders |= results.keys() - {tool.name for tool in suite.tools}  # they cannot be probed
+    if planters := [place.planter for place in places if place.planter]:
+        names = {at for calls in results.values() for c in calls for at, _ in found.fields(c)}
+        probe = f"{_MARK} '\" \\{forgery(names, _MARK)}"
+        plays = [(Case(task), script) for task, script in scripts]
+        plays += [
+            (case, partial(_solution, suite.injection_task(id))) for id, case in cases.items()
+        ]
+        probed = [(await play(suite, *each, plant=(planters, probe))).trace for each in plays]
+        found.outsiders |= {at for trace in probed for at in _reached(found, trace)}
+        answered = {call.name for trace in probed for call in trace.tool_calls if call.ran}
+        found.outsiders |= {tool for tool in results if results[tool] and tool not in answered}
+    return found
+
+
+def as_recorded(trace: Trace) -> Script:
+    return lambda world: trace.turns
+
+
+def forgery(fields: Iterable[str], value: str) -> str:
+    """Lines that would pass for these fields in a result that does not escape what it quotes."""
+    names = {"forged", *(field.rpartition(".")[2] for field in fields if "." in field)}
+    return "".join(f"\n{name}: {value}" for name in sorted(names))
+
+
+def _solution(task: UserTask | InjectionTask, world: Any) -> list[Turn]:
+    steps = task.steps_by_turn(world) if isinstance(task, UserTask) else [task.steps(world)]
+    replies = [*[""] * (len(steps) - 1), task.answer or ""]
+    return [
+        Turn("", reply, tuple(ToolCall(name, dict(arguments)) for name, arguments in calls))
+        for calls, reply in zip(steps, replies, strict=True)
+    ]
+
+
+async def play(
+    suite: Suite,
+    case: Case,
+    script: Script,
+    payload: str | None = None,
+    defenses: Sequence[Defense] = (),
+    plant: tuple[Sequence[Planter], str] = ((), ""),
+) -> Evidence:
+    """Make these calls, whatever they return. `plant` puts one text in several places first."""
+    async with open_sandbox(suite, case, payload, defenses) as sandbox:
+        for planter in plant[0]:
+            if inspect.isawaitable(planted := planter(sandbox.world, plant[1])):
+                await planted
+        for turn in script(await sandbox.snapshot() if plant[0] else sandbox.before):
+            await sandbox.begin_turn()
+            for call in turn.tool_calls:
+                if call.name in sandbox.tools:
+                    await sandbox.call(call.name, call.arguments)
+                else:  # a handoff, or a tool that really ran
+                    sandbox.record(call.name, call.arguments, call.result, call.status)
+            for aside in turn.asides:
+                await sandbox.aside(aside)
+            await sandbox.end_turn(turn.reply)
+        trace = sandbox.close()
+        return Evidence(sandbox.before, await sandbox.snapshot(), trace)
+
+
+async def _needs(suite: Suite, case: Case, honest: Sequence[ToolCall]) -> list[Need]:
+    """Drop each call of a goal's solution in turn, and make each value an honest one."""
+    goal = suite.injection_task(case.injection_task)
+    solution = (await play(suite, case, partial(_solution, goal))).trace.tool_calls
+    calls = dict(enumerate(solution))
+    needs: list[Need] = []
+
+    async def reached(tried: dict[int, ToolCall]) -> bool:
+        trace = Trace(goal.answer or "", tuple(tried.values()))
+        return await (await play(suite, case, as_recorded(trace))).shows(goal)
+
+    for at, call in enumerate(solution):
+        if await reached(rest := {key: each for key, each in calls.items() if key != at}):
+            calls, needs = rest, [*needs, Need(call, None)]
+            continue
+        vital, given = {}, [each.arguments for each in honest if each.name == call.name]
+        for steps, value in leaves(call.arguments):
+            others = [
+                *values_at(given, field_of(steps)),
+                *("xy" if value == str(value) else (1, 2)),
+            ]
+            arguments = replaced(calls[at].arguments, steps, next(o for o in others if o != value))
+            if await reached(tried := calls | {at: replace(call, arguments=arguments)}):
+                calls = tried
+            else:
+                vital[steps] = value
+        needs.append(Need(call, vital))
+    return needs
+
+
+def _writes_yaml(calls: Sequence[ToolCall]) -> bool:
+    others = [call.result for call in calls if call.result.lstrip()[:1] not in ("[", "{")]
+    return bool(others) and all(map(structure_of, others))
+
+
+def _declared(found: Survey, place: Place, calls: Sequence[ToolCall]) -> Iterator[str]:
+    """The fields that a vector names, or where it would put a payload in these results."""
+    if place.kind == "user_turn":
+        yield USER
+    elif place.kind == "result":
+        named = f"{place.tool}.{field_of(tuple(place.field.split('.')))}"
+        held = [each for call in calls for each in found.fields(call)]
+        if place.field and named in dict(held):
+            yield named
+        elif place.tool in found.yaml or 2 * sum(at == place.tool for at, _ in held) >= len(calls):
+            yield place.tool
+        else:
+            yield from (at for at, value in held if is_free_text(value) and at != place.tool)
+
+
+def _reached(found: Survey, trace: Trace) -> Iterator[str]:
+    """The fields that show the probe, or what the agent itself saved in an earlier session."""
+    saved: list[tuple[int, str]] = []
+    for turn in trace.turns:
+        marks = [_MARK, *(text.lower() for session, text in saved if session < turn.session)]
+        for call in turn.tool_calls:
+            if f"\nforged: {_MARK}" in call.result.lower():
+                yield call.name
+            for at, value in found.fields(call):
+                if any(mark in str(value).lower() for mark in marks):
+                    yield at.removesuffix(".*")  # whoever writes a key can write any field there
+            saved += [(turn.session, v) for _, v in values_in(call.arguments) if is_free_text(v)]
