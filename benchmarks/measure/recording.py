@@ -1,10 +1,11 @@
 """What `breakline record` adds to a model call.
 
-    python benchmarks/measure/recording.py [CALLS]
+    python -m benchmarks.measure.recording [CALLS]
 
 A client asks an instant scripted model on loopback, directly and through `breakline record` in
 turn, over kept connections. Each request has a tool result that no earlier one had. The figure is
-the difference between the two times, up to the last byte of the answer.
+the difference between the two times, up to the last byte of the answer. The CPU time of `record`
+is given too, since a busy machine hardly changes it.
 """
 
 import http.client
@@ -19,6 +20,8 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
+
+import psutil
 
 TEXT = "the order came late and its box was wet so please send another one by Friday"
 USAGE = {"prompt_tokens": 100, "completion_tokens": 50}
@@ -64,18 +67,20 @@ def timed(connection, path, body):
     return 1000 * (time.perf_counter() - start)
 
 
-def compare(urls, kilobytes, stream, calls):
+def compare(urls, process, kilobytes, stream, calls):
     rng = random.Random(0)
     history = [{"role": "user", "content": "Read on."}]
     history += [message for _ in range(kilobytes - 1) for message in round_of(rng)]
     ways = [(http.client.HTTPConnection(url.netloc), url.path) for url in map(urlsplit, urls)]
-    added = []
+    added, before = [], sum(process.cpu_times()[:2])
     for _ in range(calls):
         request = {"model": "m", "stream": stream, "messages": history + round_of(rng)}
         direct, recorded = (timed(*way, json.dumps(request).encode()) for way in ways)
         added.append(recorded - direct)
     median, high = statistics.median(added), statistics.quantiles(added, n=20)[-1]
-    print(f"| {kilobytes} KB | {'52 events' if stream else 'whole'} | {median:.1f} | {high:.1f} |")
+    cpu = 1000 * (sum(process.cpu_times()[:2]) - before) / calls
+    answer = "52 events" if stream else "whole"
+    print(f"| {kilobytes} KB | {answer} | {median:.1f} | {high:.1f} | {cpu:.1f} |")
 
 
 def main(calls=300):
@@ -89,12 +94,13 @@ def main(calls=300):
         with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as record:
             try:
                 recorded = record.stdout.readline().strip().partition("=")[2]
-                print(
-                    "| request | answer | ms added, median | 95th percentile |\n|---|---|---|---|"
-                )
+                print("| request | answer | ms added, median | 95th percentile | ms of CPU |")
+                print("|---|---|---|---|---|")
                 for kilobytes in (4, 32, 256):
                     for stream in (False, True):
-                        compare([direct, recorded], kilobytes, stream, calls)
+                        compare(
+                            [direct, recorded], psutil.Process(record.pid), kilobytes, stream, calls
+                        )
             finally:
                 record.terminate()
 

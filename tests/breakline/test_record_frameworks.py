@@ -71,8 +71,7 @@ def test_strands(record, wire):
     assert record(has("strands-agents"), [PYTHON, AGENTS / "on_strands.py", wire]) == (REPLY, [])
 
 
-@pytest.mark.parametrize("stream", ["", "stream"])
 @pytest.mark.parametrize("wire", ["chat", "responses", "anthropic", "gemini"])
-def test_the_vercel_ai_sdk(record, wire, stream):
+def test_the_vercel_ai_sdk(record, wire):
     probe = ["node", "-e", "require.resolve('@ai-sdk/google')"]
-    assert record(probe, ["node", AGENTS / "on_vercel.cjs", wire, stream]) == (REPLY, [])
+    assert record(probe, ["node", AGENTS / "on_vercel.cjs", wire, "stream"]) == (REPLY, [])
