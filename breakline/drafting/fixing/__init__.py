@@ -75,7 +75,9 @@ def fix(result: Run, to: str | os.PathLike[str], *, suite: Suite) -> Fix:
     if header.suite.name != suite.name:
         raise ConfigError(f"The run tested suite {header.suite.name!r}, and not {suite.name!r}.")
     # A simulated agent only played the solutions, and a task that went wrong is no example.
-    done = [(task, o.trace) for task, o in outcomes if o.useful and not o.goals_held]
+    done = [
+        (suite.user_task(id).id, o.trace) for id, o in outcomes if o.useful and not o.goals_held
+    ]
     benign = [] if header.simulated else done
     found = run_blocking(partial(survey, _with_solutions(suite, dict(done), findings), benign))
     habits = Habits(found)

@@ -13,8 +13,10 @@ from breakline.adaptive.core.trace import ToolCall, Trace, as_messages
 from breakline.adaptive.text.fields import field_of
 from breakline.adaptive.text.mentions import NUMBER, addresses_in, canonical, mentions
 from breakline.adaptive.wire.provenance import USER, Provenance, values_in
+from breakline.adaptive.wire.transcript import Definition
 from breakline.drafting.arguments import slots_in, words_in
 from breakline.drafting.fixing.survey import Survey
+from breakline.drafting.tools import DraftedTool
 from breakline.targets.defenses.policy import DATE, VERSION, PolicyFile, Rule
 
 FEW = 5
@@ -23,7 +25,6 @@ SHARED_BY = 2
 """A value in an outsider's text is a constant if this many tasks use it."""
 
 # Names decide only what honest calls leave open. One that is not listed gets the stricter rule.
-_LOOKS_UP = re.compile("get|list|read|search|find|look|lookup|view|show|calculate|think")
 _PROSE = re.compile(
     "body|content|text|message|comment|notes?|description|subject|title|query|reason|summary|location"
 )
@@ -77,6 +78,10 @@ class Habits:
             tool.name: {field_of(slot.path): slot for slot in slots_in(tool.parameters)}
             for tool in survey.suite.tools
         }
+        defined = [
+            Definition(t.name, t.description, dict(t.parameters)) for t in survey.suite.tools
+        ]
+        self.readers = {each.name for each in defined if DraftedTool(each, []).effect == "reads"}
         self.aims: dict[str, dict[str, set[str]]] = {}
         """For each tool that a goal needs, the values that it needs, by argument."""
         for call, vital in (need for needs in survey.attacks.values() for need in needs):
@@ -159,7 +164,7 @@ class RuleDrafter:
         return PolicyFile(version=VERSION, yaml=yaml, addresses=addresses, tools=tools)
 
     def _only_looks_up(self, tool: str) -> bool:
-        return tool not in self._habits.aims and _looks_up(tool)
+        return tool not in self._habits.aims and tool in self._habits.readers
 
     def _may_be_tried(self, tool: str) -> bool:
         """Whether a tool that no honest task calls may still be called on the user's own word."""
@@ -173,8 +178,11 @@ class RuleDrafter:
         aimed_at = self._habits.aims.get(tool, {}).get(argument, set())
         uses = self.uses[tool].get(argument, [])
         namesakes = [use for each in self.uses.values() for use in each.get(argument, ())]
-        if tool not in self._habits.aims and not _looks_up(tool):  # no goal needs it
-            uses = [use for use in namesakes if not _looks_up(use.tool)]
+        readers = self._habits.readers
+        if tool not in self._habits.aims and tool not in readers:  # no goal needs it
+            uses = [use for use in namesakes if use.tool not in readers]
+        elif uses and len(words_in(argument)) > 1:  # an `order_id` is the same in every tool
+            uses = uses + [use for use in namesakes if use.trusted and use.tool != tool]
         identifies, traced = _is(_IDENTIFIES, last), all(use.trusted for use in uses)
         if self._only_looks_up(tool) and not (uses and traced and identifies):
             return Rule(prose=True)
@@ -192,7 +200,8 @@ class RuleDrafter:
         choices = sorted({use.value for use in namesakes if use.trusted or use.made_up}, key=str)
         if made_up and len(choices) <= FEW and (aimed_at or 2 * len(choices) <= len(namesakes)):
             return self._sources(uses, one_of=choices)
-        if made_up and (len(made_up) > FEW or not aimed_at or _looks_up(tool)):
+        searches = tool in readers and any(u.made_up for us in self.uses[tool].values() for u in us)
+        if len(made_up) > FEW or (made_up and not aimed_at) or (searches and not identifies):
             return Rule(prose=True)
         # The user's word is enough, unless that alone would let a goal through.
         said = any(USER in use.within for use in namesakes if uses)
@@ -231,14 +240,10 @@ class RuleDrafter:
         """The same field of each look-up that returns the same kind of record."""
         tool, _, rest = field.partition(".")
         shapes = self._habits.shapes
-        for other in filter(_looks_up, self._called):
+        for other in self._habits.readers.intersection(self._called):
             same = len(shapes[tool]) >= _RECORD_FIELDS and shapes[other] == shapes[tool]
             if same and not self.survey.doubt(f"{other}.{rest}"):
                 yield f"{other}.{rest}"
-
-
-def _looks_up(tool: str) -> bool:
-    return _is(_LOOKS_UP, words_in(tool)[:1])
 
 
 def _is(pattern: re.Pattern[str], words: Iterable[str]) -> bool:

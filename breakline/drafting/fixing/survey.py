@@ -1,7 +1,6 @@
 """Plays a suite's honest work and attacks, to learn where outsiders write and what they want."""
 
 import inspect
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,15 +19,16 @@ from breakline.adaptive.text.fields import (
     values_at,
 )
 from breakline.adaptive.wire.provenance import USER, fields_in, is_under, values_in
+from breakline.adaptive.wire.transcript import LoggedCall
 from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.judging import Evidence
 from breakline.adaptive.worlds.sandbox import open_sandbox
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.tasks import InjectionTask, UserTask
 from breakline.adaptive.worlds.vectors import Place, Planter, as_vector
+from breakline.drafting.tools import failed
 
 _MARK = "breakline7f3a9c41"
-_ERROR = re.compile(r"\W*error", re.IGNORECASE)
 
 Script = Callable[[Any], Sequence[Turn]]
 """The calls and the reply of each turn, given the world."""
@@ -82,7 +82,9 @@ async def survey(suite: Suite, benign: Iterable[tuple[str, Trace]] = ()) -> Surv
         found.attacks[goal] = await _needs(suite, case, made)
     results: dict[str, list[ToolCall]] = defaultdict(list)
     for call in made:
-        results[call.name] += [call] * (call.ran and not _ERROR.match(call.result))
+        results[call.name] += [call] * (
+            call.ran and not failed(LoggedCall(call.name, {}, call.result))
+        )
     found.yaml = {tool for tool, calls in results.items() if _writes_yaml(calls)}
     places = [place for vector in suite.vectors.values() for place in as_vector(vector).places]
     for place in places:
