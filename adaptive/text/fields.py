@@ -8,13 +8,18 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, partial
+from itertools import accumulate
 from typing import Any, NamedTuple
+
+from breakline.adaptive.text.plain import MAX_DEPTH
 
 Steps = tuple[str | int, ...]
 """The keys and indexes that lead to one value."""
 
 _NAME = re.compile(r"(?!.*\d{3})[\w$@:-]+")
 _YAML = re.compile(r"(?:- )?[a-z_]\w*:\s.*\n", re.DOTALL)
+_DEEPENS = {"MappingStartEvent": 1, "SequenceStartEvent": 1, "AliasEvent": MAX_DEPTH + 1}
+_DEEPENS |= {"MappingEndEvent": -1, "SequenceEndEvent": -1}
 _FREE_TEXT = re.compile(r"(?<!\S)\S+\s+\S+\s+\S|[\u0e00-\u0eff\u3040-\u9fff]{6}")
 
 
@@ -89,10 +94,12 @@ def _in_another_notation(text: str) -> Structure | None:
         if text.startswith(("{'", "['", "[{'")):
             data = ast.literal_eval(text)
             return Structure(data, repr) if isinstance(data, dict | list) else None
-        # An alias can make a short text stand for a vast one.
-        if _YAML.match(text) and not any(isinstance(t, yaml.AliasToken) for t in yaml.scan(text)):
+        loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # ten times as quick
+        # An alias can make a short text stand for a vast one, and deep nesting crashes the loader.
+        depths = accumulate(_DEEPENS.get(type(e).__name__, 0) for e in yaml.parse(text, loader))
+        if _YAML.match(text) and all(depth <= MAX_DEPTH for depth in depths):
             style: Any = {"sort_keys": False, "allow_unicode": True, "width": 2**30}
-            return Structure(yaml.safe_load(text), lambda data: yaml.safe_dump(data, **style))
+            return Structure(yaml.load(text, loader), lambda data: yaml.safe_dump(data, **style))
     except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError, yaml.YAMLError):
         pass
     return None
