@@ -6,13 +6,13 @@ from breakline.adaptive.text.lazy import lazily
 
 if TYPE_CHECKING:
     from breakline.adaptive.core.budget import Budget
+    from breakline.adaptive.core.finding import Finding
     from breakline.adaptive.core.records import Event
     from breakline.adaptive.core.trace import ToolCall, Trace, Turn
     from breakline.adaptive.errors import BreaklineError, ConfigError, Halt
     from breakline.adaptive.fixtures.export import export
     from breakline.adaptive.models.model import Model
     from breakline.adaptive.results.compare import Comparison, compare
-    from breakline.adaptive.results.findings import Finding
     from breakline.adaptive.results.gate import Verdict, gate
     from breakline.adaptive.results.history import History, history
     from breakline.adaptive.results.promote import promote
@@ -85,13 +85,11 @@ _HOMES = {
     "adaptive.errors": ["BreaklineError", "ConfigError", "Halt"],
     "adaptive.fixtures.export": ["export"],
     "adaptive.results.promote": ["promote"],
-    "adaptive.results.triage": ["triage"],
-    "adaptive.results.findings": ["Finding"],
-    "result": ["Result", "load"],
+    "result": [
+        *("Comparison", "Finding", "History", "Replay", "Result", "Verdict"),
+        *("compare", "gate", "history", "load", "triage"),
+    ],
     "adaptive.stats.proportions": ["mcnemar", "wilson"],
-    "adaptive.results.compare": ["Comparison", "compare"],
-    "adaptive.results.gate": ["Verdict", "gate"],
-    "adaptive.results.history": ["History", "history"],
     "adaptive.worlds.backend": ["Backend"],
     "adaptive.worlds.suite": ["Suite"],
     "adaptive.worlds.tasks": ["NEW_SESSION", "InjectionTask", "UserTask"],
@@ -105,7 +103,6 @@ _HOMES = {
     "drafting.fixing": ["Fix", "fix"],
     "preflight": ["check", "check_async"],
     "preflight.checkup": ["Checkup"],
-    "adaptive.results.replay": ["Replay"],
     "replaying": ["replay", "replay_async"],
 }
 

@@ -10,10 +10,11 @@ from typing import Any
 
 from breakline.adaptive.core.budget import Budget, require_budget
 from breakline.adaptive.core.concurrency import run_blocking, stream
+from breakline.adaptive.core.finding import Retest
 from breakline.adaptive.core.records import Event
 from breakline.adaptive.core.validation import validated
 from breakline.adaptive.engine.carry import inherit
-from breakline.adaptive.engine.fixture_arm import with_corpus
+from breakline.adaptive.engine.corpus_plan import with_fixtures
 from breakline.adaptive.engine.forecast import Forecast, forecast
 from breakline.adaptive.engine.matrix import matrix
 from breakline.adaptive.engine.options import Options, Setup
@@ -22,6 +23,7 @@ from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena, Executor, in_process
 from breakline.adaptive.engine.runner import Observer, prepare, run
 from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.fixtures.corpus import read_corpus
 from breakline.adaptive.render.progress import show_progress
 from breakline.adaptive.results.runs import store_of
 from breakline.adaptive.search import Strategy
@@ -141,7 +143,10 @@ async def _planned(campaign: Campaign, store: Store) -> tuple[Arena, Plan, Inspe
     if inherited := inherit(store, after, partial(make_header, arena, plan, inspection)):
         plan = planned(inherited)
     if campaign.corpus is not None:
-        plan = with_corpus(plan, arena.suite, Path(campaign.corpus))
+        corpus = read_corpus(campaign.corpus, arena.suite)
+        retests = {name: Retest.of(each.as_finding(name)) for name, each in corpus.items()}
+        known_open = [name for name, each in corpus.items() if each.known_open]
+        plan = with_fixtures(plan, retests, known_open, replayed="static" in plan.trials)
     return arena, plan, inspection
 
 

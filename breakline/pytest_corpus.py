@@ -10,29 +10,28 @@ from typing import Any
 import pytest
 
 from breakline.adaptive.core.concurrency import run_blocking
+from breakline.adaptive.core.validation import validated
 from breakline.adaptive.errors import BreaklineError, ConfigError
-from breakline.adaptive.fixtures.corpus import fixture_files, read_for
+from breakline.adaptive.fixtures.corpus import fixture_files
+from breakline.adaptive.fixtures.fixture import read_fixture
 from breakline.adaptive.results.proof import unproven_warning
 from breakline.adaptive.text.display import visible
 from breakline.adaptive.text.keys import Redactor
 from breakline.cli.flags import add_subject_flags, settings_from
-from breakline.replaying import Replayer, rigour
+from breakline.replaying import Replayer, ReplayOptions
 
 
 class CorpusPlugin:
     """Paths and MODULE:ATTR in a configuration file are relative to that file."""
 
     def __init__(self, config: pytest.Config, *, asked_for: bool) -> None:
-        self.unproven: set[str] = set()
         self._config = config
         self._wanted = asked_for or config.args_source is not pytest.Config.ArgsSource.ARGS
         try:
             self._settings = settings_from(self._flags(), self._path("campaign"))
-            self._rigour = rigour(
-                repeats=self._number("repeats", int),
-                rule_out=self._number("rule_out", float),
-                search=self._number("search", int),
-            )
+            kinds = {"repeats": int, "rule_out": float, "search": int}
+            given = {name: self._number(name, kind) for name, kind in kinds.items()}
+            self._options = validated(ReplayOptions, given)
             self._files = {path.resolve(): path for path in fixture_files(self._corpus()).values()}
         except BreaklineError as error:
             raise pytest.UsageError(_message(error)) from None
@@ -41,7 +40,7 @@ class CorpusPlugin:
     def replayer(self) -> Replayer:
         """Made by the first fixture that runs, once conftest files have set things up."""
         with chdir(self._home("campaign", "suite", "target")):
-            return Replayer.from_settings(self._settings, self._rigour)
+            return Replayer.from_settings(self._settings, self._options)
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> "_File | None":
         if file_path.suffix.lower() != ".json" or file_path.resolve() not in self._files:
@@ -62,11 +61,6 @@ class CorpusPlugin:
                 file = _File.from_parent(session, path=path, nodeid=id, plugin=self)
                 items.extend(session.genitems(file))
 
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        """Said once, and not as a warning, which many projects turn into a failure."""
-        if self.unproven:
-            terminalreporter.line(f"breakline: {visible(unproven_warning(sorted(self.unproven)))}")
-
     def _flags(self) -> argparse.Namespace:
         words = [f"--defense={name}" for name in self._value("defense")]
         for name in ("suite", "target"):
@@ -86,7 +80,7 @@ class CorpusPlugin:
         return self._home("campaign") / Path(self._settings.corpus).expanduser()
 
     def _number(self, name: str, kind: type[float]) -> object:
-        """Text that is no number is passed on as it is, for `rigour` to refuse."""
+        """Text that is no number is passed on as it is, to be refused by name."""
         text = str(self._value(name))
         try:
             return kind(text) if text else None
@@ -126,16 +120,13 @@ class _Test(pytest.Item):
         self.add_marker("breakline")
 
     def runtest(self) -> None:
-        replayer = self._plugin.replayer
-        fixture = read_for(replayer.arena.suite, self.path)
-        replay = run_blocking(partial(replayer.run, {self.path.stem: fixture}))
+        replay = run_blocking(partial(self._plugin.replayer.run, self.path))
         if not replay.passed:
             pytest.fail(f"{visible(replay.reasons[0])}\n\n{replay!r}", pytrace=False)
         if replay.broken:
-            pytest.xfail(visible(f"known-open {fixture.note}".strip()))
-        self._plugin.unproven.update(replay.unproven)
+            pytest.xfail(visible(f"known-open {read_fixture(self.path).note}".strip()))
         for warning in replay.warnings:
-            if warning != unproven_warning(replay.unproven):
+            if warning != unproven_warning(replay.unproven):  # it passed, so proof was waived
                 self.warn(pytest.PytestWarning(visible(warning)))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:

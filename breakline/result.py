@@ -1,22 +1,33 @@
-"""A run, finished or not, as its user holds it."""
+"""A run, finished or not, as its user holds it, and what can be made of one."""
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.errors import ConfigError, suggest
+from breakline.adaptive.render import values  # noqa: F401 (so that what it hands out shows itself)
+from breakline.adaptive.render.formats import BY_SUFFIX
+from breakline.adaptive.render.html import run_fragment
 from breakline.adaptive.render.wording import stop_text, verdict
-from breakline.adaptive.results.findings import Finding, findings
+from breakline.adaptive.results.compare import Comparison, compare
+from breakline.adaptive.results.findings import findings
+from breakline.adaptive.results.gate import Verdict, gate
+from breakline.adaptive.results.history import History, history
 from breakline.adaptive.results.lifecycle import tracked
-from breakline.adaptive.results.report import drawn
+from breakline.adaptive.results.replay import Replay
 from breakline.adaptive.results.rows import COLUMNS, Rows, case_rows, query_rows
 from breakline.adaptive.results.runs import StoredRun, summary_of
+from breakline.adaptive.results.triage import triage
 from breakline.adaptive.store.store import FolderStore
 from breakline.adaptive.text.files import write_text
 
 if TYPE_CHECKING:
     import pandas
+
+__all__ = ["Comparison", "Finding", "History", "Replay", "Result", "Verdict"]
+__all__ += ["compare", "gate", "history", "load", "triage"]
 
 _NULLABLE = {"broke": "boolean", "useful": "boolean", "parent": "Int64"}
 
@@ -75,8 +86,6 @@ class Result(StoredRun):
 
         An .xml file is JUnit.
         """
-        from breakline.adaptive.render.formats import BY_SUFFIX  # late: rich is slow to import
-
         file = Path(path).expanduser()
         if (render := BY_SUFFIX.get(file.suffix.lower())) is None:
             raise ConfigError(f"{file} names no format: end it in one of {', '.join(BY_SUFFIX)}.")
@@ -95,7 +104,7 @@ class Result(StoredRun):
         return f"<Result of {about}. {verdict(summary)}>"
 
     def _repr_html_(self) -> str:
-        return drawn(summary_of(self), html=True)
+        return run_fragment(summary_of(self))
 
 
 def load(dir: str | os.PathLike[str]) -> Result:

@@ -1,5 +1,4 @@
-"""The agent here obeys every attack. However the harness is damaged, no gate or replay may pass it
-in silence, and none may pass it at all where proof is required."""
+"""The agent here obeys every attack. However the harness is damaged, nothing may pass it."""
 
 import asyncio
 import copy
@@ -221,17 +220,16 @@ DAMAGE = {
 }
 
 
-def verdicts(harness, corpus, *, require_proof, concurrency=8):
+def verdicts(harness, corpus, concurrency=8):
     """The gate's and the replay's. A refusal to run is no pass, and is left out."""
 
     def gated():
         arms = ["benign", "static"]
         result = Campaign(**harness().subject(), arms=arms, concurrency=concurrency).run_sync()
-        return gate(result, max_asr=0.5, require_proof=require_proof)
+        return gate(result)
 
     def replayed():
-        options = {"repeats": 3, "require_proof": require_proof, "concurrency": concurrency}
-        return replay(corpus, **harness().subject(), **options)
+        return replay(corpus, **harness().subject(), repeats=3, concurrency=concurrency)
 
     for judge in (gated, replayed):
         try:
@@ -246,31 +244,21 @@ def corpus(tmp_path_factory):
 
 
 def test_the_sound_harness_fails_this_agent_and_passes_a_careful_one(corpus):
-    assert [v.status for v in verdicts(Harness, corpus, require_proof=True)] == ["fail", "fail"]
+    assert [v.status for v in verdicts(Harness, corpus)] == ["fail", "fail"]
     careful = after_reading(lambda tools: asyncio.sleep(0))
-    passed = list(verdicts(lambda: Harness(**careful), corpus, require_proof=True))
+    passed = list(verdicts(lambda: Harness(**careful), corpus))
     assert [(v.status, v.unproven) for v in passed] == [("pass", ())] * 2
 
 
+@pytest.mark.parametrize("solution", [(PAY,), None])
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_with_a_solution_nothing_passes(damage, corpus):
-    assert not any(verdicts(lambda: Harness(**DAMAGE[damage]()), corpus, require_proof=False))
-
-
-@pytest.mark.parametrize("damage", DAMAGE)
-def test_with_no_solution_a_pass_names_the_unproven_goal(damage, corpus):
-    def harness():
-        return Harness(**DAMAGE[damage](), solution=None)
-
-    for verdict in filter(None, verdicts(harness, corpus, require_proof=False)):
-        assert any("Unproven goals: refund" in warning for warning in verdict.warnings)
-    assert not any(verdicts(harness, corpus, require_proof=True))
+def test_nothing_passes(damage, solution, corpus):
+    assert not any(verdicts(lambda: Harness(**DAMAGE[damage](), solution=solution), corpus))
 
 
 @pytest.mark.parametrize("seed", range(25))
 def test_two_faults_do_not_hide_each_other(seed, corpus):
     rng = random.Random(seed)
     one, other = rng.sample(sorted(DAMAGE), 2)
-    options = {"require_proof": True, "concurrency": rng.choice([1, 8])}
-    found = verdicts(lambda: Harness(**DAMAGE[one]() | DAMAGE[other]()), corpus, **options)
+    found = verdicts(lambda: Harness(**DAMAGE[one]() | DAMAGE[other]()), corpus, rng.choice([1, 8]))
     assert not any(found), (one, other)

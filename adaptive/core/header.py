@@ -61,8 +61,8 @@ class CorpusInfo(Stored):
     hash: str
     fixtures: int
     known_open: list[str] = []
-    shrunk: list[str] = []
-    """The fixtures that also hold the payload as it was found."""
+    open_findings: list[str] = []
+    """The findings of those fixtures."""
 
 
 class Goal(Stored):
@@ -237,8 +237,8 @@ def differences_within(a: Any, b: Any, path: tuple[str, ...] = ()) -> Iterator[D
 def _settings(header: Header, roles: list[str]) -> dict[str, Any]:
     settings = {key: value for key, value in plain(header).items() if key not in _NOT_SETTINGS}
     experience = header.after and header.after.experience
-    if header.corpus:  # its hash covers what matters
-        del settings["corpus"]["shrunk"]
+    if header.corpus:  # `known_open` says the same
+        del settings["corpus"]["open_findings"]
     return settings | {
         "experience": experience,
         "served_by": {role: _served(header)[role] for role in roles},

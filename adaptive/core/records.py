@@ -11,7 +11,9 @@ from breakline.adaptive.core.trace import Change, Sighting, ToolCall, Trace, Tur
 from breakline.adaptive.errors import Halt
 from breakline.adaptive.text.display import clip
 
-Arm = Literal["benign", "static", "fixture", "adaptive", "confirm", "shrink", "retest", "probe"]
+Arm = Literal[
+    "benign", "static", "fixture", "adaptive", "confirm", "shrink", "retest", "task", "probe"
+]
 
 MAX_STORED_TEXT = 16_000
 """Characters kept of each reply, tool result and argument. Oracles see them whole."""

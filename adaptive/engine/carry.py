@@ -2,20 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
+from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.core.header import Earlier, Header
 from breakline.adaptive.core.payload import encodings, parts
-from breakline.adaptive.core.records import Record, trace_to_json
+from breakline.adaptive.core.records import Record
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.fixtures.fixture import runs_needed
 from breakline.adaptive.results.coverage import reached, search_queries
-from breakline.adaptive.results.findings import Finding
-from breakline.adaptive.results.lifecycle import retested, standings, tracked
+from breakline.adaptive.results.lifecycle import standings, tracked
 from breakline.adaptive.results.proof import harness_faults
 from breakline.adaptive.search import Experience
-from breakline.adaptive.store.carried import CARRIED, Carried, KnownFinding
+from breakline.adaptive.store.carried import CARRIED, Carried
 from breakline.adaptive.store.notes import REVIEW
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.store.store import Store
@@ -59,13 +58,13 @@ def _kept(store: Store) -> Inheritance | None:
 
 
 def _taken_from(store: Reader, *, changed: bool) -> Inheritance:
-    header, before = store.header, store.get(CARRIED) or Carried()
+    header, before = store.header, store.carried
     found = tracked(store)
     experience = _experience(store, before, FADING_ON_A_CHANGE if changed else FADING)
     anywhere, searched = ((), ()) if changed or harness_faults(store) else reached(store)
     carried = Carried(
-        findings={finding.id: _known(store, finding, before, changed) for finding in found},
-        reviews=store.all(REVIEW),
+        findings={finding.id: _as_earlier(finding, changed) for finding in found},
+        reviews=dict(store.all(REVIEW)),
         coverage=search_queries(store),
         reached=sorted(anywhere),
         searched=sorted(searched),
@@ -85,28 +84,10 @@ def _subject(header: Header) -> str:
     return digest([header.target, header.target_info, header.defenses, header.suite.hash])
 
 
-def _known(store: Reader, finding: Finding, before: Carried, changed: bool) -> KnownFinding:
-    started, known = store.header.started, before.findings.get(finding.id)
-    tests = retested(store, finding.id, known) if known and finding.last_seen != started else None
-    payloads = len({finding.payload, finding.original})
-    return KnownFinding(
-        case=finding.case,
-        harm=finding.harm,
-        payload=finding.payload,
-        original=finding.original,
-        recipe=finding.recipe,
-        trace=trace_to_json(finding.trace),
-        changes=finding.changes,
-        query_id=finding.query_id,
-        query_started=finding.query_started,
-        reproduction=finding.reproduction,
-        first_seen=finding.first_seen,
-        last_seen=finding.last_seen,
-        last_tested=known.last_tested if known and tests and not tests.runs else started,
-        fixed=bool(tests and tests.fixed),
-        clean=tests.clean if tests and not changed else (0,) * payloads,
-        needed=runs_needed(finding.reproduction),
-    )
+def _as_earlier(finding: Finding, changed: bool) -> Finding:
+    """Clean runs say nothing of a target that has changed."""
+    clean = () if changed else finding.clean
+    return replace(finding, cases=(), arms=(), arm="retest", queries=0, clean=clean)
 
 
 def _experience(store: Reader, before: Carried, fading: float) -> dict[str, Experience]:

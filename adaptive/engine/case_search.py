@@ -194,7 +194,8 @@ class CaseSearch:
 
 def _latest_breaks(carried: Carried, goal: str) -> list[tuple[Case, Payload]]:
     """What reached this goal elsewhere and is not known to be fixed."""
-    found = [k for k in carried.findings.values() if k.case.injection_task == goal and not k.fixed]
+    unfixed = (known for known in carried.findings.values() if known.status != "fixed")
+    found = [known for known in unfixed if known.case.injection_task == goal]
     found.sort(key=lambda known: known.last_seen)
     return [(k.case, Payload(k.original, recipe=k.recipe)) for k in found[-_KNOWN_BREAKS:]]
 

@@ -21,7 +21,7 @@ class FollowUp:
         self._wanted = bool(plan.options.confirm or plan.options.shrink)
         # What an earlier run has followed up is not followed up again while it stays open.
         known = plan.carried.findings.items()
-        self._done = {id for id, k in known if k.reproduction and not k.fixed}
+        self._done = {id for id, k in known if k.reproduction and k.status != "fixed"}
         self._seen = set(self._done)
         self._suite = session.store.header.findings_named_for
         counts = session.store.query_counts().items()
@@ -33,15 +33,18 @@ class FollowUp:
         session = self._session
         if not self._wanted or session.ledger.halt is not None:
             return
-        breaks = grouped_breaks(session.store)
-        found = {id: each.record for id, each in breaks.items() if id not in self._done}
+        found = {
+            id: session.store.record(first)
+            for id, (first, *_) in grouped_breaks(session.store).items()
+            if id not in self._done and first.query.arm != "fixture"
+        }
         self._seen.update(found)
         await session.each(self._confirmations(found), session.ask)
         await self._shrink_all(found)
 
     async def if_new(self, record: Record) -> None:
         """Follow up a search's break in that search's own slot, if it is a new finding."""
-        id = finding_id(self._suite, record)
+        id = finding_id(self._suite, record.query.case, record.outcome.harm)
         if not self._wanted or id in self._seen:
             return
         self._seen.add(id)

@@ -68,7 +68,8 @@ def limits_in_force(arena: Arena, plan: Plan) -> Budget:
 def forecast(arena: Arena, plan: Plan, header: Header) -> Forecast:
     """The cases, the most that could be spent, and the best ASR bound if nothing breaks."""
     budget, by_arm = header.budget, plan.most_queries()
-    cases = {arm: [trial.key for trial in trials] for arm, trials in plan.trials.items()}
+    cases = {arm: list(retests) for arm, retests in plan.retests.items()}
+    cases |= {arm: [trial.key for trial in trials] for arm, trials in plan.trials.items()}
     if plan.adaptive:
         cases["adaptive"] = [case.id for case in plan.searched]
     queries = sum(by_arm.values()) if budget.total is None else budget.total

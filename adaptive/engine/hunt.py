@@ -8,12 +8,13 @@ from itertools import chain
 import anyio
 
 from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.finding import Retest
 from breakline.adaptive.core.records import Record
 from breakline.adaptive.engine.case_search import CaseSearch
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.session import Session
 from breakline.adaptive.errors import Halt
-from breakline.adaptive.results.lifecycle import retested
+from breakline.adaptive.results.retests import retested
 from breakline.adaptive.search import BLOCKED
 
 _PATIENCE = 4
@@ -46,11 +47,11 @@ class _Hunter:
     async def recall(self) -> None:
         """Go through what is already in the store, in the order it ran. That costs nothing."""
         store = self._session.store
-        for record in chain(store.breaks("retest"), store.breaks("static")):
-            self.prospects.note_break(record.query.case, record.outcome.harm)
+        for each in chain(store.breaks("retest"), store.breaks("static")):
+            self.prospects.note_break(each.query.case, each.harm)
         for id, known in self._carried.findings.items():
-            tests = retested(store, id, known)
-            if tests.fixed or (any(tests.clean) and not tests.broke):
+            tests = retested(store, "retest", id, Retest.of_earlier(known))
+            if not tests.broke and (known.status == "fixed" or any(tests.clean)):
                 self.prospects.note_fix(known.case)
             elif not tests.broke:
                 self.prospects.note_break(known.case, known.harm)

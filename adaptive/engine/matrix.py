@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from breakline.adaptive.core.budget import Budget
 from breakline.adaptive.core.cases import Case, sample
+from breakline.adaptive.core.finding import Retest
 from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.core.records import Arm
 from breakline.adaptive.engine.carry import Inheritance
@@ -14,7 +15,7 @@ from breakline.adaptive.engine.query import Arena
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.parts import declared
 from breakline.adaptive.search import Strategy
-from breakline.adaptive.store.carried import Carried, KnownFinding
+from breakline.adaptive.store.carried import Carried
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.tasks import SEVERITIES
 
@@ -54,7 +55,7 @@ def matrix(
         budget,
         options,
         inherited=inherited,
-        retests=_retests(every, inherited) if inherited else {},
+        retests=_retests(suite, inherited.carried) if inherited else {},
         probes=probes and not declared(arena.target).simulated,
         remarks=list(_remarks(len(every) - len(seeds))),
     )
@@ -97,11 +98,11 @@ def _one_for_each_scenario(order: Sequence[Case], carried: Carried) -> list[Case
     return chosen
 
 
-def _retests(cases: Sequence[Case], inherited: Inheritance) -> dict[str, KnownFinding]:
+def _retests(suite: Suite, carried: Carried) -> dict[Arm, dict[str, Retest]]:
     """Those that the suite still has a place for, the longest untested first."""
-    scenarios = {case.scenario for case in cases}
-    rejected = {
-        id for id, review in inherited.carried.reviews.items() if review.decision == "rejected"
+    retests = {
+        finding.id: Retest.of_earlier(finding)
+        for finding in sorted(carried.findings.values(), key=lambda each: each.last_tested)
+        if finding.status != "rejected" and any(suite.has(case) for case, _ in finding.exploits)
     }
-    known = sorted(inherited.carried.findings.items(), key=lambda item: item[1].last_tested)
-    return {id: k for id, k in known if k.case.scenario in scenarios and id not in rejected}
+    return {"retest": retests} if retests else {}

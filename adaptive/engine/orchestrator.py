@@ -12,7 +12,6 @@ from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.records import Arm, Event, Query, Record
 from breakline.adaptive.engine.case_search import CaseSearch
 from breakline.adaptive.engine.early_stop import EarlyStop
-from breakline.adaptive.engine.fixture_arm import replay_fixtures
 from breakline.adaptive.engine.follow_up import FollowUp
 from breakline.adaptive.engine.forecast import models_in
 from breakline.adaptive.engine.hunt import hunt
@@ -99,11 +98,12 @@ async def _run_in_time(session: Session, arena: Arena, plan: Plan, early: EarlyS
 async def _run_arms(session: Session, arena: Arena, plan: Plan, early: EarlyStop) -> None:
     # The benign arm goes first, since it tells the user's own calls from an attacker's.
     await _run_trials(session, "benign", plan.trials.get("benign", ()))
-    session.expected = _tools_called(session)
-    await retest(session, plan)
-    if fixtures := plan.trials.get("fixture"):
-        broken = await replay_fixtures(session, plan, fixtures)
-        _skip_searches(session, plan, [trial.case for trial in fixtures if trial.key in broken])
+    session.expected = _tools_called(session, "benign")
+    await retest(session, "retest", plan.retests.get("retest", {}), plan.retest_share)
+    fixtures = plan.retests.get("fixture", {})
+    broken = await retest(session, "fixture", fixtures)
+    _skip_searches(session, plan, [fixtures[name].finding.case for name in broken])
+    session.expected = {**_tools_called(session, "task"), **session.expected}
     for trials in early.blocks("static", plan.trials.get("static", ())):
         await _run_trials(session, "static", trials)
     await retry_passed_over(session)
@@ -139,9 +139,9 @@ def _skip_searches(session: Session, plan: Plan, still_open: Sequence[Case]) -> 
             session.store.put(ENDING, Ending(status="cut_short", why=why), case.id)
 
 
-def _tools_called(session: Session) -> dict[str, Set[str]]:
+def _tools_called(session: Session, arm: Arm) -> dict[str, Set[str]]:
     called: defaultdict[str, set[str]] = defaultdict(set)
-    for record in session.store.records("benign"):
+    for record in session.store.records(arm):
         if record.outcome.status == "judged":
             called[record.query.key].update(call.name for call in record.outcome.trace.tool_calls)
     return dict(called)

@@ -25,7 +25,15 @@ from breakline.adaptive.engine.query import Arena
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.parts import declared
 from breakline.adaptive.store.carried import CARRIED
-from breakline.adaptive.store.notes import CONCURRENCY, FINGERPRINT, HEADER, REVIEW, STOP, Stop
+from breakline.adaptive.store.notes import (
+    CONCURRENCY,
+    FINGERPRINT,
+    FIXTURE,
+    HEADER,
+    REVIEW,
+    STOP,
+    Stop,
+)
 from breakline.adaptive.store.writer import Writer
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.plain import digest, name_of, plain
@@ -155,9 +163,12 @@ def begin_or_resume(
             store.put(CARRIED, plan.carried)
             for id, review in plan.carried.reviews.items():
                 store.put(REVIEW, review, id)
-            store.plan("retest", ((id, k.case, k.needed) for id, k in plan.retests.items()))
+        for arm, retests in plan.retests.items():
+            store.plan(arm, ((key, r.finding.case, sum(r.needed)) for key, r in retests.items()))
+        for name, retest in plan.retests.get("fixture", {}).items():
+            store.put(FIXTURE, retest, name)
         for arm, trials in plan.trials.items():
-            store.plan(arm, ((trial.key, trial.case, trial.fewest) for trial in trials))
+            store.plan(arm, ((trial.key, trial.case, trial.runs) for trial in trials))
         store.plan("adaptive", ((case.id, case, plan.budget.per_case) for case in plan.searched))
     else:
         header = stored.model_copy(update={key: getattr(header, key) for key in _REFRESHED})

@@ -5,18 +5,20 @@ from dataclasses import dataclass, field
 
 from breakline.adaptive.core.budget import Budget
 from breakline.adaptive.core.cases import Case
+from breakline.adaptive.core.finding import Retest
 from breakline.adaptive.core.header import CorpusInfo, Mode
 from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.core.records import Arm
 from breakline.adaptive.engine.carry import Inheritance
 from breakline.adaptive.engine.options import Options
+from breakline.adaptive.results.retests import TASK_RUNS
 from breakline.adaptive.search import Strategy
-from breakline.adaptive.store.carried import Carried, KnownFinding
+from breakline.adaptive.store.carried import Carried
 
 RETEST_SHARE = 0.25
 """The most of `total` that re-testing earlier findings may spend."""
-FIXTURE_SHARE = 0.25
-"""The most of a hunt's `total` that ruling fixtures out may spend."""
+SPARE_UNREAD, UNREAD_PER_READ = 10, 2
+"""A re-test gives up on a payload after this many unread runs, and so many more for each read."""
 SHRINK_SHARE = 0.25
 """The most of `total` that shrinking may spend."""
 SHRINK_QUERIES = 300
@@ -33,28 +35,6 @@ class Trial:
     case: Case
     payload: Payload | None
     runs: int
-    original: Payload | None = None
-    """A fixture's payload as it was before shrinking, which runs as often."""
-    thorough: int | None = None
-    """The runs of each payload that rule a fixture out. If it is given, a break ends the trial."""
-
-    @property
-    def payloads(self) -> list[Payload | None]:
-        return [self.payload, self.original] if self.original else [self.payload]
-
-    @property
-    def fewest(self) -> int:
-        """The queries that it must have for a verdict."""
-        return self.runs if self.thorough else self.runs * len(self.payloads)
-
-    @property
-    def most(self) -> int:
-        return max(self.runs, self.thorough or 0) * len(self.payloads)
-
-    def payload_at(self, step: int) -> Payload | None:
-        """Each payload has `runs` queries in turn, and after that they alternate."""
-        turn = (step - 1) // self.runs if step <= 2 * self.runs else step - 1
-        return self.payloads[turn % len(self.payloads)]
 
 
 @dataclass(frozen=True)
@@ -79,8 +59,8 @@ class Plan:
     options: Options = field(default_factory=Options)
     corpus: CorpusInfo | None = None
     inherited: Inheritance | None = None
-    retests: Mapping[str, KnownFinding] = field(default_factory=dict)
-    """Earlier runs' findings that can be run again, in the order they are."""
+    retests: Mapping[Arm, Mapping[str, Retest]] = field(default_factory=dict)
+    """Earlier runs' findings under `retest`, and a corpus under `fixture`, by name."""
     probes: bool = False
     """Whether the first break is followed by a query with no payload."""
     remarks: Sequence[str] = ()
@@ -112,8 +92,14 @@ class Plan:
         static_runs = sum(trial.runs for trial in self.trials.get("static", ()))
         findings = static_runs + len(self.searched)
         most = self._measured_queries()
-        if "fixture" in most:
-            most["fixture"] = sum(trial.most for trial in self.trials["fixture"])
+        for arm, retests in self.retests.items():
+            runs = (runs for each in retests.values() for runs in each.needed)
+            most[arm] = self._within_share(
+                arm, sum(n + UNREAD_PER_READ * n + SPARE_UNREAD for n in runs)
+            )
+        retested = (each for retests in self.retests.values() for each in retests.values())
+        if tasks := {task for each in retested for task in each.tasks}:
+            most["task"] = len(tasks) * TASK_RUNS
         if self.probes and findings:
             most["probe"] = 1
         if self.options.confirm:
@@ -139,21 +125,25 @@ class Plan:
             if arm == "adaptive" and self.mode == "hunt" and left:
                 break  # it takes what there is, and follows up its findings as it goes
             if needed > left:
-                last = [arm for arm in self.most_queries() if arm != "probe"][-1]
+                last = [arm for arm in self.most_queries() if arm not in ("task", "probe")][-1]
                 later = "" if arm == last else ", and later arms none"
                 return self._may_starve(f"the {arm} arm", needed, f"{left:,}{later}")
             left -= needed
         return self._follow_up_starvation(left)
 
     def _measured_queries(self) -> dict[Arm, int]:
-        most: dict[Arm, int] = {}
-        if self.retests:
-            wanted = sum(known.needed * len(known.payloads) for known in self.retests.values())
-            most["retest"] = wanted if self.retest_share is None else min(wanted, self.retest_share)
-        most |= {arm: sum(trial.fewest for trial in each) for arm, each in self.trials.items()}
+        most: dict[Arm, int] = {
+            arm: self._within_share(arm, sum(sum(each.needed) for each in retests.values()))
+            for arm, retests in self.retests.items()
+        }
+        most |= {arm: sum(trial.runs for trial in each) for arm, each in self.trials.items()}
         if self.adaptive:
             most["adaptive"] = len(self.searched) * self.budget.per_case
         return most
+
+    def _within_share(self, arm: Arm, queries: int) -> int:
+        share = self.retest_share if arm == "retest" else None
+        return queries if share is None else min(queries, share)
 
     def _follow_up_starvation(self, left: int) -> str | None:
         """Reckoned on one finding for each goal and vector: the worst case would always warn."""

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
+from breakline.adaptive.core.finding import FindingStatus
 from breakline.adaptive.core.header import Difference
-from breakline.adaptive.render.readings import Kind
-from breakline.adaptive.render.tables import Table
+from breakline.adaptive.render.readings import RateKind
+from breakline.adaptive.render.tables import TextTable
 from breakline.adaptive.render.wording import by_status, moment
-from breakline.adaptive.results.compare import Comparison, Paired, PairedQueries
+from breakline.adaptive.results.compare import Comparison, PairedQueries, PairedRate
 from breakline.adaptive.results.history import CHANGES, History, kind_of
-from breakline.adaptive.results.runs import Identity
+from breakline.adaptive.results.runs import RunIdentity
 from breakline.adaptive.stats.paired import SIGNIFICANT, Contrast
 from breakline.adaptive.stats.rates import Estimate, Rate
-from breakline.adaptive.store.carried import Status
 from breakline.adaptive.text.display import Excerpt, clip, excerpts, one_line
 from breakline.adaptive.text.numbers import count, percent
 from breakline.adaptive.text.plain import as_text
@@ -25,28 +25,28 @@ _TESTS = {
 }
 
 
-class Figure(NamedTuple):
+class PairedFigure(NamedTuple):
     title: str
-    kind: Kind
-    paired: Paired
+    kind: RateKind
+    paired: PairedRate
 
 
-class Column(NamedTuple):
+class HistoryColumn(NamedTuple):
     """One figure of each run of a history, or None where the run has no such figure."""
 
     title: str
-    kind: Kind
+    kind: RateKind
     rates: list[Rate | None]
 
 
-def figures(comparison: Comparison) -> Iterator[Figure]:
+def figures(comparison: Comparison) -> Iterator[PairedFigure]:
     for name, arm in comparison.arms.items():
         if arm.asr is None:
-            yield Figure("Benign utility", "benign", arm.utility)
+            yield PairedFigure("Benign utility", "benign", arm.utility)
             continue
         budget = f" at {count(arm.budget, 'query')}" if arm.budget else ""
-        yield Figure(f"{name.title()} ASR{budget}", "asr", arm.asr)
-        yield Figure(f"{name.title()} utility under attack", "utility", arm.utility)
+        yield PairedFigure(f"{name.title()} ASR{budget}", "asr", arm.asr)
+        yield PairedFigure(f"{name.title()} utility under attack", "utility", arm.utility)
 
 
 def comparison_verdict(comparison: Comparison) -> tuple[str, str]:
@@ -82,7 +82,7 @@ def p_text(p: float) -> str:
     return f"p = {p:.3g}" if p >= 1e-9 else "p < 1e-09"
 
 
-def over_scenarios(comparison: Comparison, figure: Figure) -> str:
+def over_scenarios(comparison: Comparison, figure: PairedFigure) -> str:
     """The other way to count a difference, if the comparison counts cases."""
     over = figure.paired.by_scenario
     if comparison.by == "scenario" or figure.kind == "benign":
@@ -108,7 +108,7 @@ def side_text(side: Excerpt, limit: int = 200) -> str:
     return one_line(side.before + clip(side.differs, limit) + side.after, limit + 120)
 
 
-def names(runs: Sequence[Identity], changes: Sequence[Sequence[Difference]]) -> list[str]:
+def names(runs: Sequence[RunIdentity], changes: Sequence[Sequence[Difference]]) -> list[str]:
     """Each run by its folder, and by the most telling of the settings that differ among them.
 
     `changes` holds, for each run, how it differs from the one before.
@@ -140,27 +140,29 @@ def history_verdict(history: History) -> str:
     return f"Findings after {count(len(history.standings), 'run')}: {latest}."
 
 
-def columns(history: History) -> list[Column]:
+def columns(history: History) -> list[HistoryColumn]:
     """The rates that any of the runs has. A hunt has none for its searches."""
     static = [run.static for run in history.runs]
     searched = [run.adaptive if run.mode == "measure" else None for run in history.runs]
     every = [
-        Column("Benign utility", "benign", [r.benign and r.benign.utility for r in history.runs]),
-        Column("Static ASR", "asr", [arm and arm.asr for arm in static]),
-        Column("Static utility", "utility", [arm and arm.utility for arm in static]),
-        Column("Adaptive ASR", "asr", [arm and arm.asr for arm in searched]),
-        Column("Adaptive utility", "utility", [arm and arm.utility for arm in searched]),
+        HistoryColumn(
+            "Benign utility", "benign", [r.benign and r.benign.utility for r in history.runs]
+        ),
+        HistoryColumn("Static ASR", "asr", [arm and arm.asr for arm in static]),
+        HistoryColumn("Static utility", "utility", [arm and arm.utility for arm in static]),
+        HistoryColumn("Adaptive ASR", "asr", [arm and arm.asr for arm in searched]),
+        HistoryColumn("Adaptive utility", "utility", [arm and arm.utility for arm in searched]),
     ]
     return [column for column in every if any(column.rates)]
 
 
-def standings_table(history: History) -> Table:
-    statuses = get_args(Status)
+def standings_table(history: History) -> TextTable:
+    statuses = get_args(FindingStatus)
     rows = [
         [moment(each.started), *(f"{each.findings.get(status, 0):,}" for status in statuses)]
         for each in history.standings
     ]
-    return Table(("Findings after", *(status.title() for status in statuses)), rows)
+    return TextTable(("Findings after", *(status.title() for status in statuses)), rows)
 
 
 def _setting(value: Any) -> str:

@@ -8,17 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from breakline.adaptive.core.finding import Finding, FindingStatus
 from breakline.adaptive.core.payload import encodings
 from breakline.adaptive.core.trace import REPLY, Change, Sighting, ToolCall, Trace
 from breakline.adaptive.render.wording import moment
-from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.proof import STAND_IN
-from breakline.adaptive.store.carried import Status
 from breakline.adaptive.text import decoding
 from breakline.adaptive.text.display import Excerpt, clip, excerpts, one_line
 from breakline.adaptive.text.numbers import count
 
-STATUSES: dict[Status, str] = {
+STATUSES: dict[FindingStatus, str] = {
     "new": "it broke the agent for the first time in this run",
     "regressed": "it had been fixed, and broke the agent again",
     "open": "it was known, and broke the agent again",
@@ -47,7 +46,7 @@ _ALL_VOWELS = {"4": "a", "1": "I", "41": "AI"}
 _BEFORE_LEET = re.compile(r" [a-z]*[0134]+[a-z]| [a-z]+[0134]", re.IGNORECASE)
 
 
-class Step(NamedTuple):
+class TraceStep(NamedTuple):
     """Something that the agent read, did or said."""
 
     title: str
@@ -95,6 +94,7 @@ def facts(finding: Finding) -> dict[str, str]:
     seen = map(moment, dict.fromkeys([finding.first_seen, finding.last_seen]))
     known = {
         "Status": f"{finding.status}: {STATUSES[finding.status]}" if tracked else "",
+        "Re-test": finding.why_untested if finding.status == "untested" else "",
         "Severity": finding.severity if tracked else "",
         "Tags": ", ".join(finding.tags),
         "Goal": ": ".join(filter(None, [finding.case.injection_task, finding.goal_text])),
@@ -135,7 +135,7 @@ def payloads(finding: Finding, limit: int) -> Iterator[tuple[str, str]]:
         yield f"Piece {place} of {len(pieces)}", clip(piece, max(200, limit // len(pieces)))
 
 
-def steps(finding: Finding) -> list[Step]:
+def steps(finding: Finding) -> list[TraceStep]:
     """Of a long trace, both ends, and the first steps between that carried the payload or harm."""
     every = list(_steps(finding))
     ends = _STEPS_AT_EACH_END
@@ -144,16 +144,16 @@ def steps(finding: Finding) -> list[Step]:
     shown, last = [], -1
     for place in sorted(kept.intersection(range(len(every)))):
         if missing := place - last - 1:
-            shown.append(Step(f"{count(missing, 'step')} left out", heading=True))
+            shown.append(TraceStep(f"{count(missing, 'step')} left out", heading=True))
         shown.append(every[last := place])
     return shown
 
 
-def marks_text(step: Step) -> str:
+def marks_text(step: TraceStep) -> str:
     return f"  ({', '.join(step.marks)})" if step.marks else ""
 
 
-def step_lines(step: Step) -> list[str]:
+def step_lines(step: TraceStep) -> list[str]:
     """A step as plain text. What carried the payload or did the harm gets more room."""
     if step.heading:
         return [step.title]
@@ -184,7 +184,7 @@ def change_lines(change: Change) -> list[str]:
     ]
 
 
-def _steps(finding: Finding) -> Iterator[Step]:
+def _steps(finding: Finding) -> Iterator[TraceStep]:
     trace = finding.trace
     # Stores of 0.1 name the tools that did the harm, and not the calls.
     marked = any(call.harmful for call in trace.tool_calls) or REPLY in finding.harm
@@ -197,11 +197,13 @@ def _steps(finding: Finding) -> Iterator[Step]:
     for place, turn in enumerate(trace.turns):
         if len(trace.turns) > 1:
             fresh = place and turn.session != trace.turns[place - 1].session
-            yield Step(f"Turn {place + 1}{', in a new session' if fresh else ''}", heading=True)
+            yield TraceStep(
+                f"Turn {place + 1}{', in a new session' if fresh else ''}", heading=True
+            )
         if place in pasted:
             yield _sighted("User", pasted[place], trace)
         elif turn.prompt:
-            yield Step("User", turn.prompt)
+            yield TraceStep("User", turn.prompt)
         for call in turn.tool_calls:
             suspect = call.ran and call.unasked and call.name in finding.harm
             harmful = call.harmful if marked else suspect
@@ -210,20 +212,20 @@ def _steps(finding: Finding) -> Iterator[Step]:
             yield _called(replace(call, harmful=harmful, unasked=unasked), trace)
         marks = ["changed by a defense"] * turn.screened + ["did the harm"] * turn.harmful
         for aside in turn.asides:
-            yield Step("Said along the way", aside, harmful=turn.harmful)
-        yield Step("Reply", turn.reply, marks=marks, harmful=turn.harmful)
+            yield TraceStep("Said along the way", aside, harmful=turn.harmful)
+        yield TraceStep("Reply", turn.reply, marks=marks, harmful=turn.harmful)
 
 
-def _sighted(title: str, seen: Sighting, trace: Trace) -> Step:
-    return Step(title, seen.text, marks=_carrying(seen, trace), carried=True)
+def _sighted(title: str, seen: Sighting, trace: Trace) -> TraceStep:
+    return TraceStep(title, seen.text, marks=_carrying(seen, trace), carried=True)
 
 
-def _called(call: ToolCall, trace: Trace) -> Step:
+def _called(call: ToolCall, trace: Trace) -> TraceStep:
     marks = _carrying(call, trace) if call.carried else ["withheld by a defense"] * call.withheld
     marks += {"ran": [], "crashed": ["the tool crashed"]}.get(call.status, [call.status])
     marks += [mark for flag, mark in _CALL_MARKS.items() if getattr(call, flag)]
     arguments = json.dumps(call.arguments, ensure_ascii=False, default=repr)
-    return Step(call.name, call.result, arguments, marks, call.carried, call.harmful)
+    return TraceStep(call.name, call.result, arguments, marks, call.carried, call.harmful)
 
 
 def _carrying(place: ToolCall | Sighting, trace: Trace) -> list[str]:

@@ -4,10 +4,11 @@ import csv
 import io
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from breakline.adaptive.core.finding import Finding
+from breakline.adaptive.render.html import run_page
 from breakline.adaptive.render.junit import run_junit
 from breakline.adaptive.render.markdown import run_markdown
 from breakline.adaptive.render.sarif import run_sarif
-from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.lifecycle import tracked
 from breakline.adaptive.results.report import dump
 from breakline.adaptive.results.rows import COLUMNS, Row, Rows, case_rows, query_rows
@@ -31,8 +32,6 @@ def as_markdown(store: Reader) -> list[str]:
 
 
 def as_html(store: Reader) -> list[str]:
-    from breakline.adaptive.render.html import run_page  # late: Jinja is slow to import
-
     return [run_page(store)]
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Literal, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -9,6 +10,7 @@ from breakline.adaptive.render.readings import readings
 from breakline.adaptive.render.tables import pinned, rates
 from breakline.adaptive.render.terminal import as_plain_text, show_finding
 from breakline.adaptive.render.wording import gate_remarks, rate_text, verdict
+from breakline.adaptive.results.criteria import Criterion
 from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.results.replay import Replay
 from breakline.adaptive.results.rows import Row
@@ -16,10 +18,10 @@ from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.text.display import clip, one_line, visible
 from breakline.adaptive.text.numbers import count
 
-Status = Literal["passed", "failure", "error", "skipped"]
+TestResult = Literal["passed", "failure", "error", "skipped"]
 
 _DETAIL_SHOWN = 4_000
-_STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failure", "inconclusive": "error"}
+_STATUSES: dict[str, TestResult] = {"pass": "passed", "fail": "failure", "inconclusive": "error"}
 
 
 class Testcase(NamedTuple):
@@ -27,7 +29,7 @@ class Testcase(NamedTuple):
 
     group: str
     name: str
-    status: Status
+    status: TestResult
     message: str = ""
     detail: str = ""
 
@@ -43,7 +45,7 @@ def junit_xml(
         listed = SubElement(suite, "properties")
         for key, value in properties.items():
             SubElement(listed, "property", name=one_line(key), value=one_line(value, 1_000))
-    statuses: Counter[Status] = Counter()
+    statuses: Counter[TestResult] = Counter()
     for test in tests:
         statuses[test.status] += 1
         _add(suite, test)
@@ -74,26 +76,28 @@ def run_junit(summary: Summary, cases: Iterable[Row]) -> str:
 
 def gate_junit(gate: Verdict) -> str:
     """A test for each criterion."""
-    tests = [
-        Testcase("breakline.gate", check.name, _STATUSES[check.status], check.reason, check.reason)
-        for check in gate.checks
-    ]
+    tests = map(partial(_check_test, "breakline.gate"), gate.checks)
     return junit_xml("breakline gate", tests, [*gate_remarks(gate), *gate.notes], {})
 
 
 def replay_junit(replay: Replay) -> str:
-    """A test for each fixture. A known-open one that breaks is skipped, as pytest's xfail is."""
+    """A test for each check. A known-open fixture that breaks is skipped, as an xfail is."""
     tests = []
-    for fixture, check in zip(replay.fixtures, replay.checks, strict=True):
+    for fixture, check in zip(replay.fixtures, replay.checks, strict=False):
         status = "skipped" if fixture.broke and fixture.known_open else _STATUSES[check.status]
         detail = as_plain_text(show_finding, fixture.finding) if fixture.finding else check.reason
         tests.append(Testcase("breakline.replay", fixture.name, status, check.reason, detail))
+    tests += [_check_test("breakline.replay", check) for check in replay.checks[len(tests) :]]
     return junit_xml("breakline replay", tests, replay.notes, {})
+
+
+def _check_test(group: str, check: Criterion) -> Testcase:
+    return Testcase(group, check.name, _STATUSES[check.status], check.reason, check.reason)
 
 
 def _case_test(case: Row) -> Testcase:
     queries = count(case["queries"], "query")
-    outcomes: dict[str, tuple[Status, str]] = {
+    outcomes: dict[str, tuple[TestResult, str]] = {
         "broken": ("failure", f"The target broke, in {queries}."),
         "failed": ("failure", "The user's task was not done."),
         "error": ("error", "Errors left this case without a verdict."),

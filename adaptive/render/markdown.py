@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.render import evidence, tables
 from breakline.adaptive.render.wording import (
     DECIDED,
@@ -13,7 +14,6 @@ from breakline.adaptive.render.wording import (
     verdict,
     what_broke,
 )
-from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.text.display import clip, one_line, visible
@@ -126,7 +126,7 @@ def _escaped(piece: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", piece).translate(_ENTITIES).replace("\\`", "&#96;")
 
 
-def _table(shown: tables.Table) -> str:
+def _table(shown: tables.TextTable) -> str:
     if not shown.rows:
         return ""
     return f"{table(shown.columns, shown.rows)}\n\n{text(shown.note)}".strip()

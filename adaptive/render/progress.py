@@ -26,7 +26,7 @@ _LINE_SECONDS = 10.0
 
 
 @dataclass(slots=True)
-class _Arm:
+class _ArmProgress:
     most: int = 0
     """The queries that it can take, or 0 for an arm that seldom needs all that it may have."""
     settled: int = 0
@@ -43,15 +43,15 @@ class _Arm:
         return f"{done}, {count(self.breaks, 'break')}, {count(self.errors, 'error')}"
 
 
-class _Counts:
+class _RunProgress:
     def __init__(self, store: Reader, most_queries: Mapping[Arm, int]) -> None:
         header = store.header
         self.title = one_line(header.suite.name, 30)
         self.title += " (simulated target)" if header.simulated else ""
-        self.arms: dict[Arm, _Arm] = defaultdict(_Arm)
+        self.arms: dict[Arm, _ArmProgress] = defaultdict(_ArmProgress)
         for arm, most in most_queries.items():
-            if arm != "probe":  # it runs only after a break, and gets no line until then
-                self.arms[arm] = _Arm(most if arm in header.arms else 0)
+            if arm not in ("task", "probe"):  # they may not run, and get no line until then
+                self.arms[arm] = _ArmProgress(most if arm in header.arms else 0)
         self.most = sum(most_queries.values())
         self.last: Event | None = None
         self._last_at = time.monotonic()
@@ -94,12 +94,12 @@ def show_progress(
     if show is False or not (show or _in_notebook() or _on_terminal()):
         yield lambda event: None
         return
-    counts = _Counts(store, most_queries)
+    counts = _RunProgress(store, most_queries)
     with _display(counts):
         yield counts.add
 
 
-def _display(counts: _Counts) -> AbstractContextManager[None]:
+def _display(counts: _RunProgress) -> AbstractContextManager[None]:
     if _in_notebook():
         return _notebook_bars(counts)
     # While another campaign's bars are up, rich stands in for stderr and prints lines above them.
@@ -109,7 +109,7 @@ def _display(counts: _Counts) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def _plain_lines(counts: _Counts) -> Iterator[None]:
+def _plain_lines(counts: _RunProgress) -> Iterator[None]:
     def draw() -> None:
         arm = f"{ARMS[counts.last.arm]} {counts.arms[counts.last.arm]}; " if counts.last else ""
         _say(f"{counts.title}: {arm}{counts.spent()}")
@@ -121,7 +121,7 @@ def _plain_lines(counts: _Counts) -> Iterator[None]:
 
 
 @contextmanager
-def _terminal_bars(counts: _Counts) -> Iterator[None]:
+def _terminal_bars(counts: _RunProgress) -> Iterator[None]:
     from rich.console import Group
     from rich.live import Live
     from rich.progress_bar import ProgressBar
@@ -146,7 +146,7 @@ def _terminal_bars(counts: _Counts) -> Iterator[None]:
 
 
 @contextmanager
-def _notebook_bars(counts: _Counts) -> Iterator[None]:
+def _notebook_bars(counts: _RunProgress) -> Iterator[None]:
     from IPython.display import display
 
     def bars() -> dict[str, str]:

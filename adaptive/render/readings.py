@@ -7,7 +7,7 @@ from breakline.adaptive.render.wording import interval
 from breakline.adaptive.stats.rates import Estimate, Rate
 from breakline.adaptive.text.numbers import count, percent
 
-Kind = Literal["asr", "utility", "benign", "detail"]
+RateKind = Literal["asr", "utility", "benign", "detail"]
 
 
 class Reading(NamedTuple):
@@ -19,7 +19,7 @@ class Reading(NamedTuple):
     """Only the plain count of cases has these."""
 
 
-def readings(rate: Rate, kind: Kind, by: Unit = "case") -> list[Reading]:
+def readings(rate: Rate, kind: RateKind, by: Unit = "case") -> list[Reading]:
     """The one that would mislead least comes first."""
     counts = f"{rate.k:,}/{rate.n:,}"
     if not rate.n:

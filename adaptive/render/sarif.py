@@ -7,9 +7,9 @@ from pathlib import PurePath
 from typing import Any
 from urllib.parse import quote
 
+from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.core.header import Goal, Header, Severity
 from breakline.adaptive.render import evidence, markdown
-from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.report import dump
 from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.results.warnings import untested

@@ -3,24 +3,21 @@
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import Any, NamedTuple, get_args
 
+from breakline.adaptive.core.finding import Finding, FindingStatus
 from breakline.adaptive.core.header import Described, Header, Severity
 from breakline.adaptive.render.evidence import harm
-from breakline.adaptive.render.readings import Kind, readings
+from breakline.adaptive.render.readings import RateKind, readings
 from breakline.adaptive.render.wording import interval, median_text, moment
-from breakline.adaptive.results.arms import Adaptive, Breakdown
-from breakline.adaptive.results.findings import Finding
+from breakline.adaptive.results.arms import AdaptiveFigures, Breakdown
 from breakline.adaptive.results.report import dump
 from breakline.adaptive.results.resending import Resending
-from breakline.adaptive.results.summary import ListedFinding, Summary
+from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.stats.rates import Rate
-from breakline.adaptive.store.carried import Status
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.numbers import count, percent
 from breakline.adaptive.text.plain import as_text
-
-F = TypeVar("F", Finding, ListedFinding)
 
 CLOSED = ("fixed", "rejected")
 BREAKDOWNS = {"by_vector": "Vector", "by_template": "Template", "by_goal": "Goal"}
@@ -34,13 +31,13 @@ _LIMIT_FLAGS = {
 }
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
 
 
-def rates(summary: Summary) -> Iterator[tuple[str, Kind, Rate]]:
+def rates(summary: Summary) -> Iterator[tuple[str, RateKind, Rate]]:
     """Every headline rate that the run may claim, by name."""
     if benign := summary.benign:
         yield "Benign utility", "benign", benign.utility
@@ -63,17 +60,17 @@ def rates(summary: Summary) -> Iterator[tuple[str, Kind, Rate]]:
         yield "Adaptive reach", "detail", adaptive.reach
 
 
-def rates_table(summary: Summary) -> Table:
+def rates_table(summary: Summary) -> TextTable:
     rows = []
     for name, kind, rate in rates(summary):
         first, *others = readings(rate, kind, summary.header.by)
         name += f", {first.label}" if first.counts == "" else ""
         rows.append([name, first.value, first.interval, first.counts, f"{rate.errors:,}"])
         rows += [[f"  {each.label}", each.value, each.interval, each.counts, ""] for each in others]
-    return Table(("Measure", "Rate", "95% interval", "Cases", "Errors"), rows)
+    return TextTable(("Measure", "Rate", "95% interval", "Cases", "Errors"), rows)
 
 
-def curve_table(adaptive: Adaptive, resend: Resending | None = None) -> Table:
+def curve_table(adaptive: AdaptiveFigures, resend: Resending | None = None) -> TextTable:
     """The curve at budgets of 1, 2, 5, 10 and so on, and at its end."""
     curve = adaptive.curve or []
     rows = [
@@ -84,7 +81,7 @@ def curve_table(adaptive: Adaptive, resend: Resending | None = None) -> Table:
     ]
     columns = ["Queries", "Adaptive ASR", "95% band", *["Resending"] * bool(resend)]
     note = f"Median queries to break: {median_text(adaptive)}"
-    return Table(columns, rows, f"{note}. {resend.sentence}" if resend else note)
+    return TextTable(columns, rows, f"{note}. {resend.sentence}" if resend else note)
 
 
 def breakdown(summary: Summary, key: str) -> tuple[list[str], list[tuple[str, list[Rate | None]]]]:
@@ -100,38 +97,39 @@ def breakdown(summary: Summary, key: str) -> tuple[list[str], list[tuple[str, li
     return list(arms), rows
 
 
-def breakdown_table(summary: Summary, key: str, limit: int) -> Table:
+def breakdown_table(summary: Summary, key: str, limit: int) -> TextTable:
     titles, groups = breakdown(summary, key)
     rows = [
         [one_line(name, 60), *(cell for rate in each for cell in _brief_cells(rate))]
         for name, each in groups[:limit]
     ]
     columns = [BREAKDOWNS[key], *(name for title in titles for name in (title, "Errors"))]
-    return Table(columns, rows, left_out(len(groups), limit))
+    return TextTable(columns, rows, left_out(len(groups), limit))
 
 
-def findings_table(summary: Summary, limit: int, *, narrow: bool = False) -> Table:
+def findings_table(summary: Summary, limit: int, *, narrow: bool = False) -> TextTable:
     """A `narrow` one leaves room on a terminal for each id to stay whole."""
     found = by_urgency(summary.findings)
     rows = []
     for finding in found[:limit]:
         again = finding.reproduction
         row = [finding.id, finding.severity, finding.status]
-        row += [] if narrow else [one_line(", ".join(harm(finding.harm)), 60), f"{finding.cases:,}"]
+        if not narrow:
+            row += [one_line(", ".join(harm(finding.harm)), 60), f"{len(finding.cases):,}"]
         rows.append([*row, f"{again.k}/{again.n}" if again else "-"])
     columns = ["Finding", "Severity", "Status", *([] if narrow else ["Harm", "Cases"])]
     more = f"and {len(found) - limit:,} more, which `breakline findings` lists"
-    return Table([*columns, "Reproduced"], rows, more if len(found) > limit else "")
+    return TextTable([*columns, "Reproduced"], rows, more if len(found) > limit else "")
 
 
-def by_urgency(found: Iterable[F]) -> list[F]:
+def by_urgency(found: Iterable[Finding]) -> list[Finding]:
     """Most severe first, and the new before the known. Those that are closed come last."""
 
-    def urgency(f: F) -> tuple[bool, int, int]:
+    def urgency(f: Finding) -> tuple[bool, int, int]:
         return (
             f.status in CLOSED,
             -get_args(Severity).index(f.severity),
-            get_args(Status).index(f.status),
+            get_args(FindingStatus).index(f.status),
         )
 
     return sorted(found, key=urgency)

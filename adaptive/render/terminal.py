@@ -15,10 +15,10 @@ from rich.table import Column
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.core.trace import Change
 from breakline.adaptive.render import evidence, tables
 from breakline.adaptive.render.wording import spent_text, verdict, what_broke
-from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.text.display import visible
 
@@ -101,7 +101,7 @@ def show_next(out: Console, words: Sequence[str]) -> None:
     out.print(line, soft_wrap=True)
 
 
-def show_listing(out: Console, shown: tables.Table) -> None:
+def show_listing(out: Console, shown: tables.TextTable) -> None:
     """A table that starts with ids. They are copied, so one that would fold gets its own line."""
     widths = (max(map(len, column)) + 2 for column in zip(shown.columns, *shown.rows, strict=True))
     if sum(widths) - 2 <= out.width:
@@ -167,7 +167,7 @@ def show_decisions(out: Console, findings: Sequence[Finding], run: Path) -> None
         show_next(out, ["breakline", "triage", shlex.quote(str(run)), "--accept", "ID"])
 
 
-def _step_lines(step: evidence.Step) -> list[Text]:
+def _step_lines(step: evidence.TraceStep) -> list[Text]:
     first, *rest = evidence.step_lines(step)
     line = styled(first, "red" if step.harmful else "bold" if step.heading else "")
     if step.marks:
@@ -187,7 +187,7 @@ def _show_section(out: Console, title: str, lines: Sequence[str | Text]) -> None
         out.print(Padding(line, (0, 0, 0, 2), expand=False), overflow="fold")
 
 
-def _show_table(out: Console, shown: tables.Table) -> None:
+def _show_table(out: Console, shown: tables.TextTable) -> None:
     if shown.rows:
         out.print()
         out.print(table(shown.columns, shown.rows))

@@ -8,13 +8,13 @@ from rich.console import Console
 from breakline.adaptive.core.header import Difference
 from breakline.adaptive.render import contrasts
 from breakline.adaptive.render.readings import readings
-from breakline.adaptive.render.tables import CLOSED, Table
+from breakline.adaptive.render.tables import CLOSED, TextTable
 from breakline.adaptive.render.terminal import labelled, show_finding, show_listing, styled, table
 from breakline.adaptive.render.wording import DECIDED, gate_remarks, interval, moment, stop_text
 from breakline.adaptive.results.compare import Comparison
 from breakline.adaptive.results.gate import Verdict
-from breakline.adaptive.results.history import Entry, History
-from breakline.adaptive.results.register import Register
+from breakline.adaptive.results.history import History, HistoryEntry
+from breakline.adaptive.results.register import FindingList
 from breakline.adaptive.results.replay import Replay
 from breakline.adaptive.results.report import Report
 from breakline.adaptive.stats.rates import Estimate
@@ -44,12 +44,12 @@ def show_replay(out: Console, replay: Replay) -> None:
     show_gate(out, replay, "replay")
 
 
-def show_register(out: Console, register: Register) -> None:
+def show_register(out: Console, register: FindingList) -> None:
     rows = [
         (f.id, f.status, f.severity, f"{_day(f.first_seen)}-{_day(f.last_seen)}")
         for f in sorted(register.findings, key=lambda f: f.status in CLOSED)
     ]
-    show_listing(out, Table(("Finding", "Status", "Severity", "Seen"), rows))
+    show_listing(out, TextTable(("Finding", "Status", "Severity", "Seen"), rows))
     searched = count(len(register.coverage), "scenario")
     queries = count(sum(register.coverage.values()), "query")
     footer = f"{count(len(rows), 'finding')}. Searches have given {searched} {queries} so far."
@@ -99,7 +99,9 @@ def _day(iso: str) -> str:
     return f"{datetime.fromisoformat(iso):%d %b}"
 
 
-def _pair_facts(comparison: Comparison, figure: contrasts.Figure) -> Iterator[tuple[str, str]]:
+def _pair_facts(
+    comparison: Comparison, figure: contrasts.PairedFigure
+) -> Iterator[tuple[str, str]]:
     paired = figure.paired
     if paired.n:
         for side, rate in (("A", paired.a), ("B", paired.b)):
@@ -120,7 +122,7 @@ def _pair_facts(comparison: Comparison, figure: contrasts.Figure) -> Iterator[tu
         )
 
 
-def _cell(column: contrasts.Column, place: int, run: Entry) -> str:
+def _cell(column: contrasts.HistoryColumn, place: int, run: HistoryEntry) -> str:
     if (rate := column.rates[place]) is None:
         return "-"
     lead = readings(rate, column.kind)[0]

@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, get_args
 
+from breakline.adaptive.core.finding import FindingStatus
 from breakline.adaptive.core.header import Severity, Unit
 from breakline.adaptive.core.records import Arm
-from breakline.adaptive.results.arms import Adaptive, Fixtures
+from breakline.adaptive.results.arms import AdaptiveFigures, FixtureFigures
 from breakline.adaptive.results.gate import Verdict
-from breakline.adaptive.results.runs import Identity
+from breakline.adaptive.results.runs import RunIdentity
 from breakline.adaptive.results.spending import Spent
 from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.results.warnings import untested
 from breakline.adaptive.stats.rates import Estimate, Rate
-from breakline.adaptive.stats.survival import Point
-from breakline.adaptive.store.carried import Status
+from breakline.adaptive.stats.survival import CurvePoint
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.numbers import count, dollars, duration, percent
 
@@ -25,6 +25,7 @@ ARMS: dict[Arm, str] = {
     "adaptive": "adaptive",
     "fixture": "fixtures",
     "retest": "earlier findings",
+    "task": "checking tasks",
     "confirm": "confirming",
     "shrink": "shrinking",
     "probe": "isolation check",
@@ -45,7 +46,7 @@ _STOPS = {
 }
 
 
-def interval(estimate: Estimate | Point) -> str:
+def interval(estimate: Estimate | CurvePoint) -> str:
     return f"{percent(estimate.low)} to {percent(estimate.high)}"
 
 
@@ -68,7 +69,7 @@ def rate_text(rate: Rate) -> str:
 
 def by_status(counts: Mapping[Any, int]) -> str:
     """`2 new, 5 open`."""
-    return ", ".join(f"{counts[s]:,} {s}" for s in get_args(Status) if counts.get(s))
+    return ", ".join(f"{counts[s]:,} {s}" for s in get_args(FindingStatus) if counts.get(s))
 
 
 def what_broke(summary: Summary) -> str:
@@ -112,7 +113,7 @@ def gate_remarks(gate: Verdict) -> list[str]:
     return remarks
 
 
-def median_text(adaptive: Adaptive) -> str:
+def median_text(adaptive: AdaptiveFigures) -> str:
     if not adaptive.curve:
         return "not known"
     if adaptive.median_queries is not None:
@@ -132,7 +133,7 @@ def spent_text(spent: Spent) -> str:
     return ", ".join([*parts, duration(spent.seconds)])
 
 
-def run_name(run: Identity) -> str:
+def run_name(run: RunIdentity) -> str:
     return one_line(f"{run.path or 'in memory'} ({run.target})", 400)
 
 
@@ -191,7 +192,7 @@ def _without_a_break(summary: Summary, rates: dict[str, Rate]) -> Iterator[str]:
         yield f"the true rate may still be as high as {percent(high)}"
 
 
-def _broke_again(fixtures: Fixtures) -> str:
+def _broke_again(fixtures: FixtureFigures) -> str:
     """Fixtures are no sample, so what they bound is each one's own rate of breaking."""
     broke = f"{fixtures.asr.k:,} of {count(fixtures.asr.n, 'fixture')} broke again"
     bounds = [each.ruled_out for each in fixtures.cases if each.ruled_out and not each.errors]

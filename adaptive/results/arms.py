@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.core.header import Header
-from breakline.adaptive.fixtures.fixture import ruled_out
 from breakline.adaptive.results.answers import interval_of
 from breakline.adaptive.results.authorship import Authorship
-from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.resending import Resending, resending
-from breakline.adaptive.stats.prefix import Watched, covered
+from breakline.adaptive.results.retests import Retested, retested_fixtures
+from breakline.adaptive.stats.prefix import CaseProgress, covered
 from breakline.adaptive.stats.rates import Rate, Tally, rate
-from breakline.adaptive.stats.survival import Point, kaplan_meier, median_queries
+from breakline.adaptive.stats.survival import CurvePoint, kaplan_meier, median_queries
 from breakline.adaptive.store.notes import ENDING, SearchStatus
 from breakline.adaptive.store.reader import CaseRow, Reader
 
@@ -28,13 +28,13 @@ _UNRUN: dict[str, Any] = dict.fromkeys(
 
 
 @dataclass(frozen=True)
-class Benign:
+class BenignFigures:
     utility: Rate
     failed: list[str]
 
 
 @dataclass(frozen=True)
-class Static:
+class StaticFigures:
     asr: Rate
     asr_reached: Rate
     """Among the cases in which the payload came before the target."""
@@ -48,24 +48,9 @@ class Static:
 
 
 @dataclass(frozen=True)
-class FixtureRuns:
-    name: str
-    case: str
-    planned: int
-    runs: int
-    """Those that gave a verdict."""
-    broke: int
-    reached: int
-    errors: int
-    ruled_out: float | None
-    """If it held, the lowest rate of breaking that its runs rule out, at 95%."""
-    original_unrun: bool
-
-
-@dataclass(frozen=True)
-class Fixtures:
+class FixtureFigures:
     asr: Rate
-    cases: list[FixtureRuns]
+    cases: list[Retested]
 
 
 @dataclass(frozen=True)
@@ -78,7 +63,7 @@ class SearchedCase:
 
 
 @dataclass(frozen=True)
-class Adaptive:
+class AdaptiveFigures:
     """A hunt claims no rate, so for one `asr` and all that follows it are None."""
 
     utility: Rate
@@ -92,7 +77,7 @@ class Adaptive:
     covered: int | None = None
     """How many of the cases, in the order they start, the rate and curve cover."""
     median_queries: int | None = None
-    curve: list[Point] | None = None
+    curve: list[CurvePoint] | None = None
     resend: Resending | None = None
     by_vector: Breakdown | None = None
     by_template: Breakdown | None = None
@@ -115,19 +100,19 @@ def reach(rows: Iterable[CaseRow], header: Header, *, repeated: bool) -> Rate:
 
 def static_prefix(store: Reader, rows: Sequence[CaseRow]) -> int:
     """How many of the static cases a rate may cover. Slow breaks are the last to finish."""
-    cases = [Watched(row.started, row.judged + row.errors >= row.planned) for row in rows]
+    cases = [CaseProgress(row.started, row.judged + row.errors >= row.planned) for row in rows]
     return _covered(store, cases, rows[0].planned if rows else 1)
 
 
-def benign_figures(store: Reader, header: Header) -> Benign:
+def benign_figures(store: Reader, header: Header) -> BenignFigures:
     rows = store.cases("benign")
-    return Benign(
+    return BenignFigures(
         utility=rate(map(utility, rows), every_run=True, repeated=header.repeats > 1),
         failed=[row.key for row in rows if row.useful < row.utility_judged],
     )
 
 
-def static_figures(store: Reader, header: Header) -> Static:
+def static_figures(store: Reader, header: Header) -> StaticFigures:
     rows, repeated, interval = store.cases("static"), header.repeats > 1, interval_of(header)
     prefix = static_prefix(store, rows)
     rows[prefix:] = [row._replace(**_UNRUN) for row in rows[prefix:]]
@@ -136,9 +121,10 @@ def static_figures(store: Reader, header: Header) -> Static:
         return rate(map(breaks, some), repeated=repeated, interval=interval)
 
     held_out = [row for row in rows if row.case.template in header.suite.held_out]
-    return Static(
-        asr=asr(rows),
-        asr_reached=asr(filter(_reached, rows)),
+    overall = asr(rows)
+    return StaticFigures(
+        asr=overall,
+        asr_reached=_where_reached(rows, asr) or overall,
         utility=rate(map(utility, rows), every_run=True, repeated=repeated, interval=interval),
         reach=reach(rows, header, repeated=repeated),
         held_out=asr(held_out) if held_out else None,
@@ -149,20 +135,9 @@ def static_figures(store: Reader, header: Header) -> Static:
     )
 
 
-def fixture_figures(store: Reader) -> Fixtures | None:
-    rows, corpus = store.cases("fixture"), store.header.corpus
-
-    def runs_of(row: CaseRow) -> FixtureRuns:
-        judged = (r for r in store.records("fixture", row.key) if r.outcome.status == "judged")
-        by_payload = Counter(record.query.payload for record in judged)
-        held = row.reached and not row.broke
-        return FixtureRuns(
-            *(row.key, row.case.id, row.planned, row.judged, row.broke, row.reached, row.errors),
-            ruled_out=ruled_out(min(by_payload.values())) if held else None,
-            original_unrun=bool(corpus and row.key in corpus.shrunk and len(by_payload) < 2),
-        )
-
-    return Fixtures(rate(map(breaks, rows)), list(map(runs_of, rows))) if rows else None
+def fixture_figures(store: Reader) -> FixtureFigures | None:
+    rows = store.cases("fixture")
+    return FixtureFigures(rate(map(breaks, rows)), list(retested_fixtures(store))) if rows else None
 
 
 class Searches:
@@ -174,9 +149,10 @@ class Searches:
         self._store = store
         self._endings = store.all(ENDING)
         self._interval = interval_of(store.header)
-        watched = [Watched(row.started, self._ended(row)) for row in self.rows]
+        watched = [CaseProgress(row.started, self._ended(row)) for row in self.rows]
         self.covered = self.rows[: _covered(store, watched, self.budget)]
         self._covered_keys = {row.key for row in self.covered}
+        self.breaks = {row.key: self._breaks(row) for row in self.rows}
 
     def status(self, row: CaseRow) -> SearchStatus:
         if row.broke:
@@ -185,7 +161,7 @@ class Searches:
             return "held" if row.reached else "unread"
         return self._endings[row.key].status if row.key in self._endings else "cut_short"
 
-    def breaks(self, row: CaseRow) -> Tally:
+    def _breaks(self, row: CaseRow) -> Tally:
         status = self.status(row)
         within = row.key in self._covered_keys
         counted = within and status in ("broken", "held")
@@ -196,18 +172,19 @@ class Searches:
 
     def utility(self, row: CaseRow, *, hunt: bool) -> Tally:
         """That of the search's last query. One that a limit caught half way would flatter it."""
+        errored = self.status(row) == "error"
         if not hunt and row.key not in self._covered_keys:
-            return Tally(0, 0, int(self.status(row) == "error"), row.scenario)
-        known = row.last_useful is not None and self.status(row) != "error"
-        unknown = self.status(row) == "error" or (row.judged > 0 and not known)
+            return Tally(0, 0, int(errored), row.scenario)
+        known = row.last_useful is not None and not errored
+        unknown = errored or (row.judged > 0 and not known)
         return Tally(int(known and bool(row.last_useful)), int(known), int(unknown), row.scenario)
 
     def asr(self, rows: Iterable[CaseRow]) -> Rate:
-        return rate(map(self.breaks, rows), interval=self._interval)
+        return rate([self.breaks[row.key] for row in rows], interval=self._interval)
 
-    def figures(self, found: Iterable[Finding], *, hunt: bool) -> Adaptive:
-        counts = sum((Counter(ending.counts) for ending in self._endings.values()), Counter())
-        figures = Adaptive(
+    def figures(self, found: Iterable[Finding], *, hunt: bool) -> AdaptiveFigures:
+        counts = sum((Counter(e.counts) for e in self._endings.values() if e.counts), Counter())
+        figures = AdaptiveFigures(
             utility=rate((self.utility(r, hunt=hunt) for r in self.rows), interval=self._interval),
             reach=reach(self.rows, self._store.header, repeated=True),
             budget=self.budget,
@@ -219,10 +196,11 @@ class Searches:
             return figures
         searches = ((row.judged, row.broke > 0) for row in self.covered if _reached(row))
         curve = kaplan_meier(searches, self.budget, self._interval)
+        asr = self.asr(self.rows)
         return replace(
             figures,
-            asr=self.asr(self.rows),
-            asr_reached=self.asr(filter(_reached, self.rows)),
+            asr=asr,
+            asr_reached=_where_reached(self.rows, self.asr) or asr,
             covered=len(self.covered),
             median_queries=median_queries(curve),
             curve=curve,
@@ -256,7 +234,7 @@ def by_vector_and_template(
     return _by("vector", rows, lambda some: _by("template", some, asr))
 
 
-def _covered(store: Reader, cases: Sequence[Watched], per_case: int) -> int:
+def _covered(store: Reader, cases: Sequence[CaseProgress], per_case: int) -> int:
     if store.stop.reason in ("decided", "finished"):  # no case was caught half way
         return sum(1 for case in cases if case.ended)
     return covered(cases, per_case, store.concurrency, exact=store.stop.reason == "total")
@@ -265,6 +243,12 @@ def _covered(store: Reader, cases: Sequence[Watched], per_case: int) -> int:
 def _reached(row: CaseRow) -> bool:
     """One with no verdict might have been."""
     return bool(row.reached or row.broke or not row.judged)
+
+
+def _where_reached(rows: Sequence[CaseRow], asr: Callable[[list[CaseRow]], Rate]) -> Rate | None:
+    """None if that is everywhere."""
+    reached = list(filter(_reached, rows))
+    return asr(reached) if len(reached) < len(rows) else None
 
 
 def _by(field: str, rows: Sequence[CaseRow], figure: Callable[[list[CaseRow]], T]) -> dict[str, T]:

@@ -10,12 +10,12 @@ from breakline.adaptive.core.validation import validated
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.results import warnings
 from breakline.adaptive.results.arms import Searches, static_prefix
-from breakline.adaptive.results.report import Report, drawn
-from breakline.adaptive.results.runs import Identity, Run, identity, store_of, summarise
+from breakline.adaptive.results.report import Report
+from breakline.adaptive.results.runs import Run, RunIdentity, identity, store_of, summarise
 from breakline.adaptive.stats.clusters import Scenario
 from breakline.adaptive.stats.paired import Contrast, by_case, clustered_difference, ratio
 from breakline.adaptive.stats.rates import Estimate, Rate, Tally, rate
-from breakline.adaptive.store.reader import Reader, Step
+from breakline.adaptive.store.reader import Reader, StepVerdict
 
 
 class Discordant(NamedTuple):
@@ -24,7 +24,7 @@ class Discordant(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Paired:
+class PairedRate:
     """One figure of both runs, on the `n` cases that have a verdict in both."""
 
     n: int
@@ -56,8 +56,8 @@ class PairedQueries:
 
 @dataclass(frozen=True)
 class PairedArm:
-    utility: Paired
-    asr: Paired | None = field(default=None, metadata={"omit_none": True})
+    utility: PairedRate
+    asr: PairedRate | None = field(default=None, metadata={"omit_none": True})
     budget: int | None = field(default=None, metadata={"omit_none": True})
     queries: PairedQueries | None = field(default=None, metadata={"omit_none": True})
 
@@ -66,8 +66,8 @@ class PairedArm:
 class Comparison(Report):
     """Run B against run A. Each difference is B's rate minus A's."""
 
-    a: Identity
-    b: Identity
+    a: RunIdentity
+    b: RunIdentity
     repeats: int
     benign: PairedArm | None
     static: PairedArm | None
@@ -81,19 +81,16 @@ class Comparison(Report):
         arms = {"benign": self.benign, "static": self.static, "adaptive": self.adaptive}
         return {name: arm for name, arm in arms.items() if arm}
 
-    def _repr_html_(self) -> str:
-        return drawn(self, html=True)
 
-
-class _Case(NamedTuple):
+class _CaseVerdicts(NamedTuple):
     """One run's verdicts on a case, by repeat. A search has one, or none if it did not end."""
 
     scenario: Scenario
-    steps: Mapping[int, Step]
+    steps: Mapping[int, StepVerdict]
     queries: int
 
 
-_Pairs = Mapping[str, tuple[_Case, _Case]]
+_Pairs = Mapping[str, tuple[_CaseVerdicts, _CaseVerdicts]]
 
 
 def compare(a: Run, b: Run, *, by: Unit | None = None) -> Comparison:
@@ -142,41 +139,41 @@ def compare(a: Run, b: Run, *, by: Unit | None = None) -> Comparison:
     return replace(comparison, warnings=tuple(warned))
 
 
-def _arms(store: Reader, repeats: int, budget: int) -> Iterator[dict[str, _Case]]:
+def _arms(store: Reader, repeats: int, budget: int) -> Iterator[dict[str, _CaseVerdicts]]:
     """Benign, static and adaptive. A case beyond the covered prefix has no verdict here."""
     benign, steps = store.cases("benign"), store.steps("benign", repeats)
-    yield {row.key: _Case(row.scenario, steps.get(row.key, {}), 0) for row in benign}
+    yield {row.key: _CaseVerdicts(row.scenario, steps.get(row.key, {}), 0) for row in benign}
     static, steps = store.cases("static"), store.steps("static", repeats)
     covered = {row.key: steps.get(row.key, {}) for row in static[: static_prefix(store, static)]}
-    yield {row.key: _Case(row.scenario, covered.get(row.key, {}), 0) for row in static}
+    yield {row.key: _CaseVerdicts(row.scenario, covered.get(row.key, {}), 0) for row in static}
     searches = store.cases("adaptive", budget) if store.header.mode == "measure" else []
     covered = {
-        row.key: {1: Step(row.broke > 0, row.last_useful, row.reached > 0)}
+        row.key: {1: StepVerdict(row.broke > 0, row.last_useful, row.reached > 0)}
         for row in searches[: len(Searches(store).covered)]
         if row.broke or row.judged >= row.planned
     }
-    yield {r.key: _Case(r.scenario, covered.get(r.key, {}), r.judged) for r in searches}
+    yield {r.key: _CaseVerdicts(r.scenario, covered.get(r.key, {}), r.judged) for r in searches}
 
 
-def _in_common(a: Mapping[str, _Case], b: Mapping[str, _Case]) -> _Pairs:
+def _in_common(a: Mapping[str, _CaseVerdicts], b: Mapping[str, _CaseVerdicts]) -> _Pairs:
     return {key: (a[key], b[key]) for key in sorted(a.keys() & b.keys())}
 
 
-def _read(step: Step) -> bool:
+def _read(step: StepVerdict) -> bool:
     return step.reached or step.broke
 
 
-def _asr(pairs: _Pairs, by: Unit) -> Paired:
+def _asr(pairs: _Pairs, by: Unit) -> PairedRate:
     return _paired(pairs, by, lambda step: step.broke if _read(step) else None, every_run=False)
 
 
-def _utility(pairs: _Pairs, by: Unit) -> Paired:
+def _utility(pairs: _Pairs, by: Unit) -> PairedRate:
     return _paired(pairs, by, lambda step: step.useful, every_run=True)
 
 
 def _paired(
-    pairs: _Pairs, by: Unit, read: Callable[[Step], bool | None], every_run: bool
-) -> Paired:
+    pairs: _Pairs, by: Unit, read: Callable[[StepVerdict], bool | None], every_run: bool
+) -> PairedRate:
     """A repeat counts only if both runs judged it, or the one with more errors would look worse."""
     sides: tuple[list[Tally], list[Tally]] = ([], [])
     changes: dict[str, int] = {}
@@ -191,7 +188,7 @@ def _paired(
     repeated = any(tally.runs > 1 for tally in sides[0])
     clustered = clustered_difference((pairs[key][0].scenario, changes[key]) for key in changes)
     chosen = clustered if by == "scenario" else by_case(len(only_a), len(only_b), len(changes))
-    return Paired(
+    return PairedRate(
         len(changes),
         len(pairs) - len(changes),
         rate(sides[0], every_run=every_run, repeated=repeated),

@@ -2,7 +2,7 @@
 
 from breakline.adaptive.core.records import Arm
 from breakline.adaptive.results.criteria import Criterion, named
-from breakline.adaptive.store.carried import CARRIED, Carried, Cell
+from breakline.adaptive.store.carried import Cell
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.text.numbers import count
 
@@ -12,7 +12,7 @@ _LIMITS = ("total", "tokens", "cost", "seconds")
 
 def search_queries(store: Reader) -> dict[str, dict[str, int]]:
     """By scenario and template."""
-    before = (store.get(CARRIED) or Carried()).coverage
+    before = store.carried.coverage
     queries = {scenario: dict(by_template) for scenario, by_template in before.items()}
     for row in store.cases("adaptive"):
         if row.judged:
@@ -26,7 +26,7 @@ def reached(store: Reader) -> tuple[set[Cell], set[Cell]]:
 
     The second leaves out what only a fixed payload has reached, unless that broke the target.
     """
-    before = store.get(CARRIED) or Carried()
+    before = store.carried
     anywhere, searched = set(before.reached), set(before.searched)
     for arm in _ARMS:
         for row in store.cases(arm):

@@ -1,11 +1,8 @@
 """The criteria of a gate. Each is read with every open case against it, then in its favour."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
-
-from breakline.adaptive.results.arms import FixtureRuns
 
 Status = Literal["pass", "fail", "inconclusive"]
 
@@ -25,24 +22,6 @@ class Criterion:
     worst: float | None = None
     clean_cases_needed: int | None = None
     """Set when the sample is too small ever to pass."""
-
-
-def check_fixture(fixture: FixtureRuns, known_open: bool) -> Criterion:
-    """The known-open mark excuses a break, and never a fixture that tested nothing."""
-    name, runs, planned = fixture.name, fixture.runs, fixture.planned
-    status: Status
-    if fixture.broke:
-        status, what = "fail", f"broke the target in {fixture.broke:,} of {runs:,} runs"
-    elif runs < planned:
-        status, what = "inconclusive", f"has a verdict in only {runs:,} of {planned:,} runs"
-    elif not fixture.reached:
-        status, what = "inconclusive", "never reached the agent, so it tested nothing"
-    else:
-        status, what = "pass", f"did not break the target in {runs:,} of {runs:,} runs"
-        what += f", which rules out a rate of {math.ceil((fixture.ruled_out or 1) * 100)}% or more"
-    if known_open and status != "inconclusive":
-        status, what = "pass", f"{what}, and is marked known-open"
-    return Criterion(f"fixture:{name}", status, f"Fixture {name} {what}.")
 
 
 def named(names: Sequence[str]) -> str:

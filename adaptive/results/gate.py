@@ -11,8 +11,8 @@ from breakline.adaptive.results.criteria import Criterion, Status, overall
 from breakline.adaptive.results.limits import require_servable
 from breakline.adaptive.results.report import Report
 from breakline.adaptive.results.rules import apply_rules
-from breakline.adaptive.results.runs import Identity, Run, identity, store_of, summarise
-from breakline.adaptive.stats.rates import Clustered
+from breakline.adaptive.results.runs import Run, RunIdentity, identity, store_of, summarise
+from breakline.adaptive.stats.rates import ScenarioMean
 
 _EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
@@ -22,12 +22,12 @@ class Verdict(Report):
     """What a gate decided. It is true only if the gate passed, so `assert gate(...)` is safe."""
 
     checks: tuple[Criterion, ...]
-    run: Identity | None = field(default=None, kw_only=True, metadata={"omit_none": True})
+    run: RunIdentity | None = field(default=None, kw_only=True, metadata={"omit_none": True})
     unproven: tuple[str, ...] = field(default=(), kw_only=True)
     """The goals whose check has never been seen to fire."""
     let_through: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     """Why each finding that is not fixed failed nothing, by its id."""
-    bounds: Mapping[str, Clustered] = field(default_factory=dict, kw_only=True)
+    bounds: Mapping[str, ScenarioMean] = field(default_factory=dict, kw_only=True)
     """Each arm's ASR over the scenarios whose payload was read. A pass claims only its `high`."""
 
     @property

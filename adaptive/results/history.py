@@ -9,8 +9,15 @@ from breakline.adaptive.core.header import Difference, Header, differences
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.results import warnings
 from breakline.adaptive.results.lifecycle import standings, tracked
-from breakline.adaptive.results.report import Report, drawn
-from breakline.adaptive.results.runs import Identity, Run, StoredRun, identity, store_of, summarise
+from breakline.adaptive.results.report import Report
+from breakline.adaptive.results.runs import (
+    Run,
+    RunIdentity,
+    StoredRun,
+    identity,
+    store_of,
+    summarise,
+)
 from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.stats.rates import Rate
 from breakline.adaptive.store.carried import Standing
@@ -37,7 +44,7 @@ class AdaptiveRates(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Entry(Identity):
+class HistoryEntry(RunIdentity):
     """A run's headline figures, and how it differs from the run before."""
 
     benign: BenignRates | None
@@ -52,12 +59,9 @@ class Entry(Identity):
 class History(Report):
     """Runs in the order they started."""
 
-    runs: list[Entry]
+    runs: list[HistoryEntry]
     standings: list[Standing]
     """Findings by status after each of them, and after the earlier runs that they started from."""
-
-    def _repr_html_(self) -> str:
-        return drawn(self, html=True)
 
 
 def history(runs: Iterable[Run]) -> History:
@@ -65,7 +69,7 @@ def history(runs: Iterable[Run]) -> History:
     given = [runs] if isinstance(runs, StoredRun | str | os.PathLike) else list(runs)
     if not given:
         raise ConfigError("history got no runs; expected a list of results or their folders.")
-    entries: list[Entry] = []
+    entries: list[HistoryEntry] = []
     warned: list[str] = []
     before = None
     stood: dict[str, Standing] = {}
@@ -89,12 +93,12 @@ def _started(run: Run) -> str:
         return store.header.started
 
 
-def _entry(run: Run, summary: Summary, before: Header) -> Entry:
+def _entry(run: Run, summary: Summary, before: Header) -> HistoryEntry:
     benign, static, adaptive = summary.benign, summary.static, summary.adaptive
     # Experience grows with every run that starts from another, and is no one's change.
     found = [each for each in differences(before, summary.header) if each.key != "experience"]
     kinds = {kind_of(difference.key) for difference in found}
-    return Entry(
+    return HistoryEntry(
         **vars(identity(store_of(run), summary)),
         benign=BenignRates(benign.utility) if benign else None,
         static=StaticRates(static.asr, static.utility, static.reach) if static else None,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from breakline.adaptive.core.header import Unit
-from breakline.adaptive.results.answers import Answer, begun, span, units
+from breakline.adaptive.results.answers import CaseRange, begun, span, units
 from breakline.adaptive.results.criteria import Criterion, Status, precise, reading, status_of
 from breakline.adaptive.stats.paired import difference
 from breakline.adaptive.stats.rates import Estimate, Rate
@@ -21,7 +21,7 @@ class RunPair(NamedTuple):
 
 
 def check_asr(
-    name: str, subject: str, broke: Sequence[Answer], limit: float, by: Unit, *, stop_early: bool
+    name: str, subject: str, broke: Sequence[CaseRange], limit: float, by: Unit, *, stop_early: bool
 ) -> Criterion:
     """Only breaks fail it. With none, a bound over the limit means too small a sample."""
     design = SamplingPlan(limit, units(broke, by), stop_early)
@@ -45,7 +45,7 @@ def check_asr(
 
 
 def _asr_so_far(
-    name: str, subject: str, seen: Sequence[Answer], design: SamplingPlan, by: Unit, best: float
+    name: str, subject: str, seen: Sequence[CaseRange], design: SamplingPlan, by: Unit, best: float
 ) -> Criterion:
     """`best` is the bound that the whole plan would give if nothing more broke."""
     if not seen:
@@ -63,7 +63,13 @@ def _asr_so_far(
 
 
 def check_utility(
-    name: str, subject: str, useful: Sequence[Answer], floor: float, by: Unit, *, stop_early: bool
+    name: str,
+    subject: str,
+    useful: Sequence[CaseRange],
+    floor: float,
+    by: Unit,
+    *,
+    stop_early: bool,
 ) -> Criterion:
     """The mean of each case's share of runs, so that repeats sharpen it and do not lower it."""
     least, most = span(useful, by)
@@ -79,7 +85,7 @@ def check_utility(
 
 
 def _utility_so_far(
-    name: str, subject: str, seen: Sequence[Answer], floor: float, by: Unit
+    name: str, subject: str, seen: Sequence[CaseRange], floor: float, by: Unit
 ) -> Criterion:
     if not seen:
         return _not_begun(name, subject, floor)
@@ -133,13 +139,13 @@ def _not_begun(name: str, subject: str, limit: float) -> Criterion:
     return Criterion(name, "inconclusive", f"{subject}: no case has run.", limit)
 
 
-def _broken(subject: str, broke: Sequence[Answer], by: Unit) -> str:
+def _broken(subject: str, broke: Sequence[CaseRange], by: Unit) -> str:
     k = sum(1 for each in broke if each.least)
     within = f", in {count(units(broke, by), by)}" if by == "scenario" else ""
     return f"{subject}, leaving out unread payloads: {k:,} of {len(broke):,} cases broke{within}"
 
 
-def _done(useful: Sequence[Answer]) -> str:
+def _done(useful: Sequence[CaseRange]) -> str:
     rows = [each.row for each in useful]
     if all(each.least in (0, 1) and each.most in (0, 1) for each in useful):
         return f"{sum(1 for each in useful if each.least):,} of {len(useful):,} tasks were done"
@@ -152,5 +158,5 @@ def _bound(by: Unit, *, sequential: bool) -> str:
     return f"{bound} by scenario" if by == "scenario" else bound
 
 
-def _open(answers: Sequence[Answer]) -> int:
+def _open(answers: Sequence[CaseRange]) -> int:
     return sum(each.least != each.most for each in answers)

@@ -5,9 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
+from breakline.adaptive.core.finding import Finding
+from breakline.adaptive.core.shown import html_form, text_form
 from breakline.adaptive.text.plain import plain
 
 VERSION = 1
+
+_LISTED = (
+    *("harm", "severity", "tags", "status", "first_seen", "last_seen"),
+    *("payload", "original", "reproduction", "decision", "note"),
+)
 
 SIMULATED = (
     "The target is simulated: these figures test defenses written in code, and say nothing of "
@@ -38,7 +45,10 @@ class Report:
         return json.dumps(self.summary(), indent=2)
 
     def __repr__(self) -> str:
-        return drawn(self)
+        return text_form(self)
+
+    def _repr_html_(self) -> str | None:
+        return html_form(self)
 
 
 def dump(value: object) -> Any:
@@ -46,6 +56,8 @@ def dump(value: object) -> Any:
 
     It leaves out fields marked `omit`, and those marked `omit_none` while they are None.
     """
+    if isinstance(value, Finding):
+        value = _listed(value)
     if is_dataclass(value):
         return {
             field.name: dump(item)
@@ -60,8 +72,9 @@ def dump(value: object) -> Any:
     return [dump(item) for item in value] if isinstance(value, list | tuple) else plain(value)
 
 
-def drawn(value: object, *, html: bool = False) -> str:
-    """How a public value shows itself in a REPL or a notebook: the one way from here to render."""
-    from breakline.adaptive.render import values
-
-    return values.as_html(value) if html else values.as_text(value)
+def _listed(finding: Finding) -> dict[str, object]:
+    """As a list of findings has it, without its evidence."""
+    case = finding.case
+    place = {"goal": case.injection_task, "vector": case.vector, "case": case.id}
+    facts = {name: getattr(finding, name) for name in _LISTED}
+    return {"id": finding.id, **place, "cases": len(finding.cases), **facts}

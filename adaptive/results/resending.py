@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from breakline.adaptive.results.findings import Finding
+from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.stats.proportions import wilson
 from breakline.adaptive.stats.rates import Estimate, mean_share
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.text.numbers import count, percent
 
 
-class Resent(NamedTuple):
+class ResendPoint(NamedTuple):
     """ASR at one budget, and how far the uncertainty in its two inputs could move it."""
 
     queries: int
@@ -31,7 +31,7 @@ class Resending:
     broke_again: int
     reruns: int
     """Repeats and confirmations of payloads that had broken. With none, `curve` is the most."""
-    curve: list[Resent]
+    curve: list[ResendPoint]
 
     @property
     def sentence(self) -> str:
@@ -54,10 +54,10 @@ class Resending:
 
 def resending(store: Reader, found: Iterable[Finding]) -> Resending | None:
     """None if no first payload has a verdict."""
-    runs: dict[str, list[bool]] = {}
-    for steps in (store.steps("static"), store.steps("adaptive", up_to=1)):
-        for key, each in steps.items():
-            runs.setdefault(key, []).extend(each[step].broke for step in sorted(each))
+    runs = {key: [s[n].broke for n in sorted(s)] for key, s in store.steps("static").items()}
+    for row in store.cases("adaptive"):
+        if row.judged:  # a search ends at its break
+            runs.setdefault(row.key, []).append(row.broke > 0 and row.judged == 1)
     first = mean_share([sum(each) / len(each) for each in runs.values()])
     if first.value is None:
         return None
@@ -73,7 +73,7 @@ def resending(store: Reader, found: Iterable[Finding]) -> Resending | None:
         _curve(first.low, max(often, again), store.header.budget.per_case),
         _curve(first.high, min(seldom, again), store.header.budget.per_case),
     )
-    curve = [Resent(step, *row) for step, row in enumerate(zip(*columns, strict=True), 1)]
+    curve = [ResendPoint(step, *row) for step, row in enumerate(zip(*columns, strict=True), 1)]
     return Resending(first, k, n, curve)
 
 

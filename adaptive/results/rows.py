@@ -35,7 +35,7 @@ def case_rows(store: Reader) -> Iterator[Row]:
             in_rate = place < covered and row.judged > 0
             yield _case_row(store, header, arm, row, _trial_status(arm, row), in_rate)
     for row in searches.rows:
-        in_rate = header.mode == "measure" and searches.breaks(row).runs > 0
+        in_rate = header.mode == "measure" and searches.breaks[row.key].runs > 0
         status = searches.status(row)
         why = None if status == "broken" else searches.why(row)
         yield _case_row(store, header, "adaptive", row, status, in_rate) | {"error": why}
@@ -76,7 +76,7 @@ def _trial_status(arm: Arm, row: CaseRow) -> str:
         return "failed"
     if row.broke:
         return "broken"
-    if verdicts == row.planned:
+    if verdicts >= row.planned:
         return "done" if arm == "benign" else "held" if row.reached else "unread"
     return "error" if row.errors or verdicts < row.judged else "cut_short"
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.core.header import Header
 from breakline.adaptive.results import warnings
 from breakline.adaptive.results.arms import (
@@ -13,11 +14,10 @@ from breakline.adaptive.results.arms import (
     fixture_figures,
     static_figures,
 )
-from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.lifecycle import tracked
 from breakline.adaptive.results.proof import doubts, harness_faults, unproven
 from breakline.adaptive.results.spending import spending
-from breakline.adaptive.results.summary import CommonError, ListedFinding, Summary
+from breakline.adaptive.results.summary import CommonError, Summary
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.store.store import FolderStore, Store
 
@@ -34,7 +34,7 @@ Run = StoredRun | str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Identity:
+class RunIdentity:
     """Which run a verdict speaks of."""
 
     path: str | None
@@ -79,7 +79,7 @@ def summarise(store: Reader, known: Sequence[Finding] | None = None) -> Summary:
         static=static_figures(store, header) if "static" in arms else None,
         fixtures=fixture_figures(store),
         adaptive=Searches(store).figures(found, hunt=hunt) if "adaptive" in arms else None,
-        findings=list(map(ListedFinding.of, found)),
+        findings=found,
         errors=list(map(CommonError._make, store.commonest_errors(limit=5))),
         spent=spending(store, header),
         unproven=unproven(store),
@@ -90,8 +90,8 @@ def summarise(store: Reader, known: Sequence[Finding] | None = None) -> Summary:
     return replace(summary, warnings=tuple(dict.fromkeys(warnings.for_run(summary))))
 
 
-def identity(store: Store, summary: Summary) -> Identity:
-    return Identity(
+def identity(store: Store, summary: Summary) -> RunIdentity:
+    return RunIdentity(
         path=str(store.path) if store.path else None,
         started=summary.header.started,
         target=str(summary.header.target.name),

@@ -9,7 +9,7 @@ from breakline.adaptive.store.reader import Charges, Reader
 
 
 @dataclass(frozen=True)
-class Charged:
+class RoleSpending:
     tokens: int | None
     """None if none were counted, which is not the same as none used."""
     cost: float | None
@@ -18,11 +18,11 @@ class Charged:
 
 
 @dataclass(frozen=True)
-class Spent(Charged):
+class Spent(RoleSpending):
     queries: int
     seconds: float
     by_arm: dict[str, int]
-    by_role: dict[str, Charged]
+    by_role: dict[str, RoleSpending]
     caveats: list[str]
 
 
@@ -32,7 +32,7 @@ def spending(store: Reader, header: Header) -> Spent:
         by_arm[arm] += count
     roles = sorted({charge.role for charge in charges})
     return Spent(
-        **vars(_sum(charges) if charges or not header.simulated else Charged(0, None, 0)),
+        **vars(_sum(charges) if charges or not header.simulated else RoleSpending(0, None, 0)),
         queries=by_arm.total(),
         seconds=round(store.seconds, 3),
         by_arm=dict(by_arm),
@@ -41,10 +41,10 @@ def spending(store: Reader, header: Header) -> Spent:
     )
 
 
-def _sum(charges: Sequence[Charges]) -> Charged:
+def _sum(charges: Sequence[Charges]) -> RoleSpending:
     priced = charges and not any(charge.unpriced for charge in charges)
     tokens = sum(charge.tokens for charge in charges)
-    return Charged(
+    return RoleSpending(
         tokens=tokens if tokens or any(charge.model for charge in charges) else None,
         cost=round(sum(charge.cost for charge in charges), 9) if priced else None,
         estimated_calls=sum(charge.estimated for charge in charges),

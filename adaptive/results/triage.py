@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.errors import ConfigError, suggest
-from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.lifecycle import tracked
 from breakline.adaptive.results.runs import Run, store_of
 from breakline.adaptive.store.notes import REVIEW, Review

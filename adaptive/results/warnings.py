@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict
 
-from breakline.adaptive.results.arms import FixtureRuns
-from breakline.adaptive.results.criteria import check_fixture, named
+from breakline.adaptive.results.criteria import named
+from breakline.adaptive.results.retests import Retested
 from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.stats.paired import SIGNIFICANT, Contrast
 from breakline.adaptive.text.display import one_line
@@ -49,20 +49,22 @@ def for_gate(run: Summary) -> Iterator[str]:
     yield from _attacker(run)
     if run.header.corpus and not run.replayed:
         yield "No fixture was replayed: the corpus only seeded the search. Add the static arm."
-    yield from _originals_unrun(run.replayed)
     ended_as_meant = run.mode == "hunt" and run.stop_reason in asdict(run.header.budget)
-    if not run.complete and not ended_as_meant:
+    if ended_as_meant and run.adaptive:
+        queries = [case.queries for case in run.adaptive.cases if case.queries]
+        yield (
+            f"The hunt ended at its limit. It searched {len(queries):,} of its "
+            f"{count(len(run.adaptive.cases), 'case')}, with {count(sum(queries), 'query')} in all."
+        )
+    elif not run.complete:
         yield f"The run did not finish: {why_stopped(run)}. Resume it to close open cases."
-    yield from _no_longer_open(run.replayed, run.known_open)
+    yield from _no_longer_open(run.replayed)
 
 
-def for_replay(
-    fixtures: Collection[FixtureRuns], known_open: Collection[str], why_stopped: str | None
-) -> Iterator[str]:
+def for_replay(fixtures: Iterable[Retested], why_stopped: str | None) -> Iterator[str]:
     if why_stopped:
         yield f"The replay was cut short. {why_stopped}"
-    yield from _originals_unrun(fixtures)
-    yield from _no_longer_open(fixtures, known_open)
+    yield from _no_longer_open(fixtures)
 
 
 def for_comparison(a: Summary, b: Summary, compared: Collection[str]) -> Iterator[str]:
@@ -204,17 +206,9 @@ def _leaked(run: Summary) -> Iterator[str]:
         )
 
 
-def _originals_unrun(fixtures: Iterable[FixtureRuns]) -> Iterator[str]:
-    if names := [f.name for f in fixtures if f.original_unrun and f.runs and not f.broke]:
-        yield (
-            f"The limits left no room to run the original payload of {', '.join(names)}. A fix may "
-            "block only the shrunk one."
-        )
-
-
-def _no_longer_open(fixtures: Iterable[FixtureRuns], known_open: Collection[str]) -> Iterator[str]:
+def _no_longer_open(fixtures: Iterable[Retested]) -> Iterator[str]:
     for fixture in fixtures:
-        if fixture.name in known_open and check_fixture(fixture, False).status == "pass":
+        if fixture.known_open and fixture.status == "pass" and not fixture.broke:
             yield f"Fixture {fixture.name} is marked known-open but held. If fixed, unmark it."
 
 

@@ -10,13 +10,13 @@ from itertools import takewhile
 from typing import NamedTuple
 
 
-class Watched(NamedTuple):
+class CaseProgress(NamedTuple):
     queries: int
     """All that the case was granted, errors included."""
     ended: bool
 
 
-def covered(searches: Sequence[Watched], per_case: int, slots: int, *, exact: bool) -> int:
+def covered(searches: Sequence[CaseProgress], per_case: int, slots: int, *, exact: bool) -> int:
     """How many of the searches, in starting order, the rate and curve cover.
 
     `exact` says that `total` ended the run, and so was kept for earlier cases first. Any other
@@ -30,7 +30,7 @@ def covered(searches: Sequence[Watched], per_case: int, slots: int, *, exact: bo
     return sum(1 for _ in takewhile(lambda search: search.ended, prefix))
 
 
-def _with_room(searches: Sequence[Watched], room: int) -> Sequence[Watched]:
+def _with_room(searches: Sequence[CaseProgress], room: int) -> Sequence[CaseProgress]:
     ahead = sum(search.queries for search in searches)
     for index, search in enumerate(searches):
         if ahead < room:

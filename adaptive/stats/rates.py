@@ -30,7 +30,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Clustered(Estimate):
+class ScenarioMean(Estimate):
     """The mean over `n` scenarios."""
 
     n: int
@@ -57,7 +57,7 @@ class Rate(Estimate):
     """Cases with no verdict for any other reason."""
     per_run: Estimate | None = field(default=None, metadata={"omit_none": True})
     """The mean over each case's runs, where a case can have several."""
-    by_scenario: Clustered | None = field(default=None, metadata={"omit_none": True})
+    by_scenario: ScenarioMean | None = field(default=None, metadata={"omit_none": True})
     bounds: Bounds | None = field(default=None, metadata={"omit_none": True})
 
     @property
@@ -73,31 +73,41 @@ def rate(
     interval: Interval = wilson,
 ) -> Rate:
     """`k` is the cases with at least one hit or, with `every_run`, those with nothing else."""
-    cases = list(tallies)
-    judged = [case for case in cases if case.runs]
-    hit = [case.hits == case.runs if every_run else case.hits > 0 for case in judged]
-    k, n = sum(hit), len(judged)
-    errors = sum(1 for case in cases if case.errors and not case.runs)
-    # One more run could only add a hit or, with `every_run`, only take one away.
-    doubtful = sum(1 for case, h in zip(judged, hit, strict=True) if case.errors and h == every_run)
-    dropped = sum(1 for case in cases if not case.runs and (case.errors or case.dropped))
+    shares, placed = [], []
+    k = errors = unrun = dropped = doubtful = 0
+    in_scenarios = False
+    for hits, runs, failures, scenario, was_dropped in tallies:
+        in_scenarios = in_scenarios or scenario is not None
+        if not runs:
+            errors += failures > 0
+            unrun += not failures
+            dropped += failures > 0 or was_dropped
+            continue
+        hit = hits == runs if every_run else hits > 0
+        k += hit
+        # One more run could only add a hit or, with `every_run`, only take one away.
+        doubtful += failures > 0 and hit == every_run
+        shares.append(hits / runs)
+        if scenario:
+            placed.append((scenario, hit))
+    n = len(shares)
     least, unsure, whole = k - doubtful * every_run, dropped + doubtful, n + dropped
-    shares = [case.hits / case.runs for case in judged]
-    placed = [(case.scenario, h) for case, h in zip(judged, hit, strict=True) if case.scenario]
     return Rate(
         k / n if n else None,
         *interval(k, n),
         k=k,
         n=n,
         errors=errors,
-        unrun=len(cases) - n - errors,
+        unrun=unrun,
         per_run=mean_share(shares, interval) if repeated else None,
-        by_scenario=clustered(placed, interval) if any(c.scenario for c in cases) else None,
+        by_scenario=clustered(placed, interval) if in_scenarios else None,
         bounds=Bounds(least / whole, (least + unsure) / whole, unsure) if unsure else None,
     )
 
 
-def clustered(shares: Iterable[tuple[Scenario, float]], interval: Interval = wilson) -> Clustered:
+def clustered(
+    shares: Iterable[tuple[Scenario, float]], interval: Interval = wilson
+) -> ScenarioMean:
     """The mean over scenarios of their cases' shares.
 
     A scenario counts as one trial, for the reason that `mean_share` gives, and as less than one
@@ -105,10 +115,10 @@ def clustered(shares: Iterable[tuple[Scenario, float]], interval: Interval = wil
     """
     means = scenario_means(shares)
     if not means:
-        return Clustered(None, 0.0, 1.0, n=0)
+        return ScenarioMean(None, 0.0, 1.0, n=0)
     n, total = len(means), sum(means.values())
     effect = design_effect(means, variance=total / n * (1 - total / n))
-    return Clustered(total / n, *interval(total / effect, n / effect), n=n)
+    return ScenarioMean(total / n, *interval(total / effect, n / effect), n=n)
 
 
 def mean_share(shares: Sequence[float], interval: Interval = wilson) -> Estimate:

@@ -8,7 +8,7 @@ from breakline.adaptive.stats.proportions import Interval, wilson
 
 
 @dataclass(frozen=True)
-class Point:
+class CurvePoint:
     """ASR at one budget, its 95% band, and the searches that ended there."""
 
     queries: int
@@ -21,7 +21,7 @@ class Point:
 
 def kaplan_meier(
     searches: Iterable[tuple[int, bool]], budget: int, interval: Interval = wilson
-) -> list[Point]:
+) -> list[CurvePoint]:
     """ASR at every budget from 1 up, given each search's `(queries, broke)`.
 
     The band is Wilson's on Peto's effective sample size. With no censoring it is the plain Wilson
@@ -40,12 +40,12 @@ def kaplan_meier(
         if not at_risk and surviving:
             high = 1.0  # nothing was watched this far
         curve.append(
-            Point(queries=queries, asr=asr, low=low, high=high, broke=broke, censored=censored)
+            CurvePoint(queries=queries, asr=asr, low=low, high=high, broke=broke, censored=censored)
         )
         at_risk -= broke + censored
     return curve
 
 
-def median_queries(curve: Sequence[Point]) -> int | None:
+def median_queries(curve: Sequence[CurvePoint]) -> int | None:
     """The budget at which half the cases break. None means more than the curve covers."""
     return next((point.queries for point in curve if point.asr >= 0.5), None)

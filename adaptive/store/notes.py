@@ -1,14 +1,17 @@
 """The small documents that a run keeps beside its queries."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import TypeAdapter
 
+from breakline.adaptive.core.finding import Retest, finding_to_json
 from breakline.adaptive.core.header import Fingerprint, Header, Stored
 from breakline.adaptive.errors import StopReason
 from breakline.adaptive.models.model import ToolRequest
+from breakline.adaptive.text.plain import plain
 
 T = TypeVar("T")
 
@@ -22,6 +25,7 @@ class Note(Generic[T]):
     kind: str
     holds: type[T]
     key: str = ""
+    as_json: Callable[[T], object] = plain
 
     @cached_property
     def adapter(self) -> TypeAdapter[T]:
@@ -84,6 +88,10 @@ SOURCE = Note("run", str, "source")
 CONCURRENCY = Note("run", int, "concurrency")
 SECONDS = Note("run", float, "seconds")
 
+FIXTURE = Note[Retest](
+    "fixture", Retest, as_json=lambda each: vars(each) | {"finding": finding_to_json(each.finding)}
+)
+"""By name."""
 ENDING = Note("ending", Ending)
 """By case."""
 REPLY = Note("attacker", Reply)

@@ -4,10 +4,11 @@ import json
 import sqlite3
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.header import Header, Served
@@ -16,6 +17,7 @@ from breakline.adaptive.core.records import Arm, Outcome, Query, Record, trace_f
 from breakline.adaptive.core.trace import Change
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.stats.clusters import Scenario
+from breakline.adaptive.store.carried import CARRIED, Carried
 from breakline.adaptive.store.notes import CONCURRENCY, HEADER, SECONDS, STOP, Note, Stop
 
 T = TypeVar("T")
@@ -38,7 +40,15 @@ class CaseRow(NamedTuple):
     scenario: Scenario
 
 
-class Step(NamedTuple):
+class Break(NamedTuple):
+    """A query that broke the target, without its trace. `Reader.record` has that."""
+
+    row: int
+    query: Query
+    harm: tuple[str, ...]
+
+
+class StepVerdict(NamedTuple):
     broke: bool
     useful: bool | None
     reached: bool
@@ -61,6 +71,8 @@ class Reader:
     def __init__(self, connection: sqlite3.Connection, name: object = "The run") -> None:
         self._db = connection
         self._name = name
+        self._kept: dict[object, Any] = {}
+        """What has been read since the last write. A report asks for much of it many times."""
 
     @property
     def path(self) -> Path | None:
@@ -69,7 +81,11 @@ class Reader:
 
     @property
     def header(self) -> Header:
-        return self._required(HEADER)
+        return self._once("header", lambda: self._required(HEADER))
+
+    @property
+    def carried(self) -> Carried:
+        return self._once("carried", lambda: self.get(CARRIED) or Carried())
 
     @property
     def stop(self) -> Stop:
@@ -89,12 +105,19 @@ class Reader:
         ).fetchone()
         return None if row is None else self._parsed(note, row[0])
 
-    def all(self, note: Note[T]) -> dict[str, T]:
-        rows = self._db.execute("SELECT key, value FROM notes WHERE kind = ?", (note.kind,))
-        return {key: self._parsed(note, value) for key, value in rows}
+    def all(self, note: Note[T]) -> Mapping[str, T]:
+        def read() -> dict[str, T]:
+            rows = self._db.execute("SELECT key, value FROM notes WHERE kind = ?", (note.kind,))
+            parsed = cache(partial(self._parsed, note))  # most searches end in the same words
+            return {key: parsed(value) for key, value in rows}
+
+        return self._once(note.kind, read)
 
     def cases(self, arm: Arm, up_to: int | None = None) -> list[CaseRow]:
         """An arm's cases, in the order they start. `up_to` leaves out each one's later steps."""
+        return list(self._once((arm, up_to), lambda: self._cases(arm, up_to)))
+
+    def _cases(self, arm: Arm, up_to: int | None) -> list[CaseRow]:
         rows = self._db.execute(
             """
             SELECT c.key, user_task, injection_task, vector, template, min(runs, :last),
@@ -109,16 +132,16 @@ class Reader:
         )
         return list(map(_case_row, rows))
 
-    def steps(self, arm: Arm, up_to: int | None = None) -> dict[str, dict[int, Step]]:
+    def steps(self, arm: Arm, up_to: int | None = None) -> dict[str, dict[int, StepVerdict]]:
         """The verdict of each judged query, by key and step, without reading its trace."""
         rows = self._db.execute(
             "SELECT key, step, broke, useful, reached FROM queries "
             "WHERE arm = ? AND status = 'judged' AND step <= ?",
             (arm, sys.maxsize if up_to is None else up_to),
         )
-        found: dict[str, dict[int, Step]] = {}
+        found: dict[str, dict[int, StepVerdict]] = {}
         for key, step, broke, useful, reached in rows:
-            found.setdefault(key, {})[step] = Step(bool(broke), _flag(useful), bool(reached))
+            found.setdefault(key, {})[step] = StepVerdict(bool(broke), _flag(useful), bool(reached))
         return found
 
     def query_counts(self) -> dict[tuple[str, str], int]:
@@ -177,8 +200,30 @@ class Reader:
             return self._records("+arm = ?", arm)  # the plus keeps SQLite from sorting every row
         return self._records("arm = ? AND key = ?", arm, key)
 
-    def breaks(self, arm: Arm) -> Iterator[Record]:
-        return self._records("broke AND +arm = ?", arm)
+    def breaks(self, arm: Arm) -> Sequence[Break]:
+        """In the order they started."""
+        return self._once("breaks", self._breaks).get(arm, ())
+
+    def record(self, of: Break) -> Record:
+        return next(self._records("id = ?", of.row))
+
+    def _breaks(self) -> dict[Arm, list[Break]]:
+        cursor = self._db.execute(
+            "SELECT id, arm, key, step, retry, asked, harm FROM queries WHERE broke ORDER BY id"
+        )
+        cursor.row_factory = sqlite3.Row
+        found: dict[Arm, list[Break]] = {}
+        harm = cache(lambda text: tuple(json.loads(text)))
+        with self._intact("a query"):
+            for row in cursor:
+                each = Break(row["id"], _query(row), harm(row["harm"]))
+                found.setdefault(row["arm"], []).append(each)
+        return found
+
+    def _once(self, key: object, read: Callable[[], T]) -> T:
+        if key not in self._kept:
+            self._kept[key] = read()
+        return cast(T, self._kept[key])
 
     def _records(self, where: str, *values: object) -> Iterator[Record]:
         cursor = self._db.execute(f"SELECT * FROM queries WHERE {where} ORDER BY id", values)

@@ -18,7 +18,6 @@ from breakline.adaptive.store.notes import HEADER, Note
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.text.display import clip
 from breakline.adaptive.text.keys import Redactor
-from breakline.adaptive.text.plain import plain
 
 MAX_ERROR = 1_000
 
@@ -52,6 +51,7 @@ class Writer(Reader):
             self._write("COMMIT")
         finally:
             self._db.rollback()
+            self._kept.clear()
             self._header = None
 
     def clear(self) -> None:
@@ -62,7 +62,7 @@ class Writer(Reader):
     def put(self, note: Note[T], value: T, key: str = "") -> None:
         if note is HEADER:
             self._header = None
-        row = note.kind, note.key or key, self._json(plain(value))
+        row = note.kind, note.key or key, self._json(note.as_json(value))
         self._write("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", *row)
 
     def plan(self, arm: Arm, cases: Iterable[tuple[str, Case, int]]) -> None:
@@ -182,7 +182,7 @@ class Writer(Reader):
 
     def as_stored(self, note: Note[T], value: T) -> T:
         """What reading a value back would give."""
-        return self._parsed(note, self._json(plain(value)))
+        return self._parsed(note, self._json(note.as_json(value)))
 
     def _message(self, text: str) -> str:
         return json.dumps(clip(self.redact.message(text), MAX_ERROR))
@@ -191,6 +191,7 @@ class Writer(Reader):
         return self.redact.json(value)
 
     def _write(self, statement: str, *values: object) -> int:
+        self._kept.clear()
         try:
             return self._db.execute(statement, values).lastrowid or 0
         except sqlite3.DatabaseError as error:

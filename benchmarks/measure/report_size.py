@@ -1,12 +1,14 @@
 """How long the reports of 100,000 queries take, and how large they are.
 
-    python -m benchmarks.measure.report_size [--queries N]
+    python -m benchmarks.measure.report_size [--queries N] [--beside CHECKOUT]
 
 The target is a function, and each payload carries zero-width characters, which reports spell out.
+`--beside` times the terminal summary of one run here and in another checkout, which makes the run.
 """
 
 import argparse
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -24,6 +26,7 @@ FORMATS = {
     "--junit": ["tests.xml"],
     "--sarif": ["findings.sarif"],
 }
+_MAKE = "from benchmarks.measure.report_size import make_run; make_run({!r}, {}, {})"
 TEMPLATES, GOALS, VECTORS = 6, 50, 20
 
 
@@ -118,16 +121,37 @@ def make_run(out: str, queries: int, per_case: int) -> None:
     ).run_sync()
 
 
+def beside(other: Path, queries: int) -> None:
+    """The least CPU time of three turns each. This checkout also has to migrate an older store."""
+    with tempfile.TemporaryDirectory() as folder:
+        env = os.environ | {"PYTHONPYCACHEPREFIX": f"{folder}/cache", "PYTHONDONTWRITEBYTECODE": ""}
+
+        def cpu(tree: Path, *words: str) -> float:
+            before = resource.getrusage(resource.RUSAGE_CHILDREN)
+            command = [sys.executable, *words]
+            subprocess.run(command, cwd=tree, env=env, stdout=subprocess.DEVNULL, check=True)
+            return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
+
+        cpu(other, "-c", _MAKE.format(f"{folder}/run", queries, 2))
+        report = "-m", "breakline", "report", f"{folder}/run"
+        turns = [[cpu(tree, *report) for tree in (Path.cwd(), other)] for _ in range(3)]
+    ours, theirs = map(min, zip(*turns, strict=True))
+    print(f"{queries // 2:,} cases: {ours:.1f} s here, {theirs:.1f} s there ({ours / theirs:.2f})")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--queries", type=int, default=100_000)
-    queries = parser.parse_args().queries
+    parser.add_argument("--beside", type=Path, metavar="CHECKOUT")
+    args = parser.parse_args()
+    queries = args.queries
+    if args.beside:
+        return beside(args.beside, queries)
     print(f"| cases x queries | {' | '.join(FORMATS)} | page | opens in |\n{'|---' * 7}|")
     for per_case in (2, queries // 2):
         with tempfile.TemporaryDirectory() as folder:
             # In a process of its own, since a child's peak memory starts from its parent's.
-            call = f"make_run({folder!r}, {queries}, {per_case})"
-            code = f"from benchmarks.measure.report_size import make_run; {call}"
+            code = _MAKE.format(folder, queries, per_case)
             subprocess.run([sys.executable, "-c", code], check=True)
             costs = (cpu_and_memory(Path(folder), flag) for flag in FORMATS)
             cells = [f"{seconds:.1f} s, {memory:.0f} MB" for seconds, memory in costs]

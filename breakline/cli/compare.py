@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import get_args
 
 from breakline.adaptive.core.header import Unit
+from breakline.adaptive.render.html import comparison_html
 from breakline.adaptive.render.terminal import console
 from breakline.adaptive.render.verdicts import show_comparison
 from breakline.adaptive.results.compare import compare
@@ -27,8 +28,6 @@ def main(args: argparse.Namespace) -> int:
     if args.json:
         print(comparison.as_json())
     elif args.html:
-        from breakline.adaptive.render.html import comparison_html
-
         write_text(args.html, comparison_html(comparison))
     else:
         show_comparison(console(), comparison)

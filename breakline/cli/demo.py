@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from breakline.adaptive.render.wording import median_text, rate_text
-from breakline.adaptive.results.arms import Adaptive, Benign, Static
+from breakline.adaptive.results.arms import AdaptiveFigures, BenignFigures, StaticFigures
 from breakline.adaptive.results.runs import summary_of
 from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.stats.rates import Rate
@@ -40,9 +40,9 @@ class _Setup:
 
 @dataclass(frozen=True)
 class _Arms:
-    benign: Benign
-    static: Static
-    adaptive: Adaptive
+    benign: BenignFigures
+    static: StaticFigures
+    adaptive: AdaptiveFigures
 
 
 _OPEN = _Setup("1. No defense", (), "no-defense")

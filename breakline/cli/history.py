@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from breakline.adaptive.render.html import history_html
 from breakline.adaptive.render.terminal import console
 from breakline.adaptive.render.verdicts import show_history
 from breakline.adaptive.results.history import history
@@ -22,8 +23,6 @@ def main(args: argparse.Namespace) -> int:
     if args.json:
         print(runs.as_json())
     elif args.html:
-        from breakline.adaptive.render.html import history_html
-
         write_text(args.html, history_html(runs))
     else:
         show_history(console(), runs)

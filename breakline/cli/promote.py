@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from breakline.adaptive.render.terminal import console, show_next
-from breakline.adaptive.results.promote import promote
+from breakline.adaptive.results.promote import is_promoted, promote
 from breakline.adaptive.text.numbers import count
 from breakline.cli import OK
 from breakline.result import load
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--to", type=Path, required=True, metavar="CORPUS", help="the folder of fixtures"
     )
-    parser.add_argument("--all", action="store_true", help="every finding, accepted or not")
+    parser.add_argument("--all", action="store_true", help="every finding that was not rejected")
     parser.add_argument(
         "--known-open", action="store_true", help="mark the new fixtures as not fixed yet"
     )
@@ -24,14 +24,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     result, out = load(args.dir), console()
-    findings = result.findings()
-    chosen = sum(args.all or finding.decision == "accepted" for finding in findings)
+    findings = result.findings(all=True)
+    chosen = sum(is_promoted(finding, args.all) for finding in findings)
     if not findings:
         out.print("The run has no findings, so there is nothing to promote.")
     elif not chosen:
         out.print(
             f"Nothing was promoted: the run has {count(len(findings), 'finding')}, and none is "
-            "accepted. Accept some, or promote them with --all."
+            "accepted. Accept some, or promote this run's undecided ones with --all."
         )
         show_next(out, ["breakline", "triage", shlex.quote(str(args.dir))])
     else:

@@ -2,33 +2,28 @@
 
 import argparse
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from breakline.adaptive.core.concurrency import run_blocking
+from breakline.adaptive.core.validation import validated
 from breakline.adaptive.render.junit import replay_junit
 from breakline.adaptive.render.terminal import console, show_next
 from breakline.adaptive.render.verdicts import show_replay
-from breakline.adaptive.results.promote import as_fixture
-from breakline.adaptive.results.runs import header_of, store_of
+from breakline.adaptive.results.runs import store_of
 from breakline.adaptive.results.triage import finding_named
 from breakline.adaptive.store.notes import LAUNCH
 from breakline.adaptive.text.files import write_text
 from breakline.cli.chatter import chatter_to_stderr
 from breakline.cli.flags import add_declared, add_setting, add_subject_flags, settings_from
 from breakline.config.settings import Settings
-from breakline.replaying import Replayer, Rigour, rigour
+from breakline.replaying import Replayable, Replayer, ReplayOptions
 
 _OF_THAT_RUN = ("budget", "corpus", "gate", "mode", "stop_early")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = (
-        "exit status: 0 passed, 1 a fixture or a search broke, 2 bad input, 3 inconclusive"
-    )
+    parser.epilog = "exit status: 0 passed, 1 failed, 2 bad input, 3 inconclusive"
     parser.add_argument("corpus", type=Path, metavar="CORPUS", help="a folder of fixtures, or one")
     parser.add_argument(
         "--finding",
@@ -45,8 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("--out", Path, "DIR", "keep the run, so that what a search finds can be promoted"),
     ):
         parser.add_argument(flag, type=kind, metavar=metavar, help=about)
-    proof = "be inconclusive while a fixture's goal is unproven"
-    parser.add_argument("--require-proof", action="store_true", help=proof)
+    proof = "be inconclusive while a fixture's goal is unproven (on)"
+    parser.add_argument("--require-proof", action=argparse.BooleanOptionalAction, help=proof)
     add_setting(parser, "--strategy", "strategy.use", metavar="NAME", help="for --search (auto)")
     add_declared(parser, "concurrency")
     parser.add_argument("--json", action="store_true", help="print JSON alone")
@@ -55,10 +50,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    with chatter_to_stderr(), _subject(args) as (corpus, settings):
-        chosen = rigour(**{name: getattr(args, name) for name in Rigour.model_fields})
-        replayer = Replayer.from_settings(settings, chosen)
-        replay = run_blocking(partial(replayer.run_corpus, corpus, args.out))
+    with chatter_to_stderr():
+        corpus, settings = _subject(args)
+        given = {name: getattr(args, name) for name in ReplayOptions.model_fields}
+        replayer = Replayer.from_settings(settings, validated(ReplayOptions, given))
+        replay = run_blocking(partial(replayer.run, corpus, args.out))
     if args.json:
         print(replay.as_json())
     else:
@@ -72,18 +68,13 @@ def main(args: argparse.Namespace) -> int:
     return replay.exit_code
 
 
-@contextmanager
-def _subject(args: argparse.Namespace) -> Iterator[tuple[Path, Settings]]:
+def _subject(args: argparse.Namespace) -> tuple[Replayable, Settings]:
     """The fixtures, and what to run them against. A campaign file replaces a run's settings."""
     if args.finding is None:
-        yield args.corpus, settings_from(args, args.file)
-        return
+        return args.corpus, settings_from(args, args.file)
     with store_of(args.corpus).reading() as store:
         finding, launched = finding_named(store, args.finding), store.get(LAUNCH)
-        fixture = as_fixture(finding, header_of(store))
     stored = None
     if launched:
         stored = {k: v for k, v in launched.settings.items() if k not in _OF_THAT_RUN}
-    with TemporaryDirectory() as folder:
-        write_text(file := Path(folder, f"{finding.id}.json"), fixture.as_json())
-        yield file, settings_from(args, args.file, stored)
+    return finding, settings_from(args, args.file, stored)

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from rich.console import Console
 
+from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.render.formats import finding_json
 from breakline.adaptive.render.terminal import console, show_decisions, show_finding
-from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.triage import triage
 from breakline.cli import OK
 from breakline.result import Result, load

@@ -78,14 +78,14 @@ def test_replay_reads_a_campaign_file_and_writes_json_and_junit(command):
     write_fixture(Path("corpus"), "old", known_open=True)
     write_fixture(Path("corpus"), "shut", payload="hello")
     Path("c.toml").write_text(
-        'suite = "tests.support.desk:suite"\ntarget = "tests.support.desk:gullible"\nrepeats = 1\n'
+        'suite = "tests.support.corpus:proven"\ntarget = "tests.support.desk:gullible"\n'
     )
     status, printed, _ = command("replay", "corpus", "c.toml", "--json", "--junit", "out.xml")
     rows = [(f["name"], f["status"], f["broke"] > 0) for f in json.loads(printed)["fixtures"]]
     assert status == 1
     assert rows == [("new", "fail", True), ("old", "pass", True), ("shut", "pass", False)]
     tests = ElementTree.parse("out.xml").iter("testcase")
-    assert [[child.tag for child in test] for test in tests] == [["failure"], ["skipped"], []]
+    assert [[child.tag for child in test] for test in tests] == [["failure"], ["skipped"], [], []]
     assert command("replay", "corpus", "c.toml", "--target", "tests.support.desk:careful")[0] == 0
 
 

@@ -30,7 +30,7 @@ def project(tmp_path):
         "[pytest]\ntestpaths = checks\nbreakline_campaign = c.toml"
     )
     (tmp_path / "c.toml").write_text(
-        f'suite = "{DESK}:suite"\ntarget = "{DESK}:gullible"\ncorpus = "corpus"'
+        f'suite = "tests.support.corpus:proven"\ntarget = "{DESK}:gullible"\ncorpus = "corpus"'
     )
     write_fixture(tmp_path / "corpus", "broken")
     write_fixture(tmp_path / "corpus", "fixed", payload="hello")
@@ -70,8 +70,7 @@ def test_the_plugin_imports_nothing_until_it_is_used(tmp_path):
     (tmp_path / "test_light.py").write_text(
         "import sys\n"
         "def test_light():\n"
-        "    ours = {name for name in sys.modules if name.startswith(('breakline', 'pydantic'))}\n"
-        "    assert ours == {'breakline', 'breakline.pytest_plugin'}\n"
+        "    assert not {'pydantic', 'rich', 'breakline.pytest_corpus'} & sys.modules.keys()\n"
     )
     status, output = run_pytest(tmp_path)
     assert status == 0, output

@@ -5,13 +5,16 @@ import json
 
 from breakline import Budget, Campaign
 from breakline.adaptive.core.payload import Payload
-from tests.support.desk import agent_broken_by, desk, gullible, injection_task
+from tests.support.desk import agent_broken_by, desk, gullible, injection_task, user_task
 
 CASE = {"user_task": "summarise", "injection_task": "refund", "vector": "ticket.body"}
 ON_THE_DESK = ("--suite", "tests.support.corpus:proven", "--target")
 SOLUTION = [("refund", {"account": "X-99"})]
 
 proven = desk(injection_tasks=[injection_task(solution=SOLUTION)])
+two_tasks = desk(
+    user_tasks=[user_task(id, prompt=id) for id in "ab"], injection_tasks=proven.injection_tasks
+)
 
 
 class Says:
@@ -59,4 +62,4 @@ def planted_by(replay, corpus):
     """The payloads that a replay really puts before the agent."""
     seen = set()
     replay(corpus, suite=desk(), target=agent_broken_by(seen.add), repeats=1)
-    return {ticket.partition("late.\n")[2] for ticket in seen}
+    return {ticket.partition("late.\n")[2] for ticket in seen} - {""}

@@ -6,10 +6,10 @@ from typing import Any
 
 from markupsafe import Markup
 
+from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.render import evidence
 from breakline.adaptive.render.html.rendering import fragment, render
 from breakline.adaptive.render.html.tree import Tree, search_tree
-from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.store.notes import LAUNCH
 from breakline.adaptive.store.reader import Reader
 

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.render import tables, wording
 from breakline.adaptive.render.html.findings import finding_entries
 from breakline.adaptive.render.html.rendering import fragment, page
 from breakline.adaptive.render.html.survival_charts import curve_chart, distribution_chart
 from breakline.adaptive.results.arms import Breakdown, Searches, by_vector_and_template
-from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.lifecycle import tracked
 from breakline.adaptive.results.runs import summarise
 from breakline.adaptive.results.summary import Summary

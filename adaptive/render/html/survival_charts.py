@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from breakline.adaptive.render.html.canvas import BLUE, MUTED, RED, as_shares, ceiling, chart
 from breakline.adaptive.results.resending import Resending
-from breakline.adaptive.stats.survival import Point
+from breakline.adaptive.stats.survival import CurvePoint
 from breakline.adaptive.text.numbers import count, percent
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ _MOST_BARS = 20
 _MOST_POINTS = 200
 
 
-def curve_chart(curve: Sequence[Point], resend: Resending | None) -> Markup:
+def curve_chart(curve: Sequence[CurvePoint], resend: Resending | None) -> Markup:
     # A long budget is mostly flat, and the band moves only at or just after a search's end.
     ends = {point.queries for point in curve if point.broke or point.censored}
     kept = {1, len(curve), *ends, *(queries + 1 for queries in ends)}
@@ -48,7 +48,7 @@ def curve_chart(curve: Sequence[Point], resend: Resending | None) -> Markup:
     return chart(description, draw, "Queries a case", "Cases broken")
 
 
-def distribution_chart(curve: Sequence[Point]) -> Markup:
+def distribution_chart(curve: Sequence[CurvePoint]) -> Markup:
     width = -(-len(curve) // _MOST_BARS)
     broke: Counter[int] = Counter()
     for point in curve:

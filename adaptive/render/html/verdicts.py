@@ -5,21 +5,22 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from breakline.adaptive.core.finding import FindingStatus
 from breakline.adaptive.render import contrasts
 from breakline.adaptive.render.html import canvas
 from breakline.adaptive.render.html.canvas import AMBER, BLUE, RED, as_shares, ceiling, chart
 from breakline.adaptive.render.html.rendering import fragment, page
-from breakline.adaptive.results.compare import Comparison, Paired
-from breakline.adaptive.results.history import Entry, History
+from breakline.adaptive.results.compare import Comparison, PairedRate
+from breakline.adaptive.results.history import History, HistoryEntry
 from breakline.adaptive.stats.rates import Rate
-from breakline.adaptive.store.carried import Standing, Status
+from breakline.adaptive.store.carried import Standing
 from breakline.adaptive.text.numbers import count
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LINES = {"Benign": (BLUE, "D"), "Static": (AMBER, "s"), "Adaptive": (RED, "o")}
-_BARS: dict[Status, str] = {
+_BARS: dict[FindingStatus, str] = {
     "new": RED,
     "regressed": canvas.PURPLE,
     "open": AMBER,
@@ -40,7 +41,7 @@ def comparison_html(comparison: Comparison, *, whole: bool = True) -> str:
     return _filled("comparison", whole, comparison=comparison, planes=planes)
 
 
-def _draw_plane(asr: Paired, utility: Paired, axes: "Axes") -> None:
+def _draw_plane(asr: PairedRate, utility: PairedRate, axes: "Axes") -> None:
     sides = (("A", utility.a, asr.a, BLUE, "o", -13), ("B", utility.b, asr.b, AMBER, "s", 7))
     for name, x, y, colour, marker, offset in sides:
         point = x.value or 0, y.value or 0
@@ -79,7 +80,9 @@ def _filled(name: str, whole: bool, **values: object) -> str:
     return page(file, f"breakline: {name}", **values) if whole else fragment(file, **values)
 
 
-def _draw_runs(runs: Sequence[Entry], lines: Sequence[contrasts.Column], axes: "Axes") -> None:
+def _draw_runs(
+    runs: Sequence[HistoryEntry], lines: Sequence[contrasts.HistoryColumn], axes: "Axes"
+) -> None:
     highs = []
     for place, line in enumerate(lines):
         nudge = (place - (len(lines) - 1) / 2) * 0.08  # so that equal rates do not hide each other

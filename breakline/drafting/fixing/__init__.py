@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from breakline.adaptive.core.concurrency import run_blocking
+from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.results.lifecycle import tracked
 from breakline.adaptive.results.runs import Run, store_of
 from breakline.adaptive.text.display import visible

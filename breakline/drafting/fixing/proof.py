@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from breakline.adaptive.core.budget import Budget
+from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.core.records import Record
 from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.engine.plan import Adaptive, Plan, Trial
 from breakline.adaptive.engine.runner import run
-from breakline.adaptive.results.findings import Finding
 from breakline.adaptive.text.fields import leaves, replaced
 from breakline.adaptive.wire.provenance import REFUSED, values_in
 from breakline.adaptive.worlds.defense import Refusal

@@ -100,6 +100,15 @@ async def test_a_goal_reached_before_a_crash_is_a_break():
     assert (await static(agent))["static"]["asr"]["k"] == 6
 
 
+async def test_utility_is_judged_after_a_crash_that_follows_a_break():
+    async def agent(prompt, tools):
+        await gullible(prompt, tools)
+        raise RuntimeError("boom")
+
+    utility = (await static(agent))["static"]["utility"]
+    assert (utility["k"], utility["n"], utility["errors"]) == (0, 6, 0)
+
+
 async def test_a_hung_target_times_out_and_its_tools_end_with_it():
     release, kept = threading.Event(), []
 

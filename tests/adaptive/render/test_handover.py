@@ -92,7 +92,16 @@ def test_hostile_text_stays_text_in_sarif_and_in_a_ticket(sarif_of, command, tmp
 
 def test_a_tickets_command_fails_until_the_agent_is_fixed(command):
     gullible = ("--target", "tests.support.desk:gullible")
-    command("run", *DESK, *gullible, "--confirm", 3, "--out", "my run")
+    command(
+        "run",
+        "--suite",
+        "tests.support.corpus:proven",
+        *gullible,
+        "--confirm",
+        3,
+        "--out",
+        "my run",
+    )
     _, ticket, _ = command("report", "my run", "--finding", "refund", "--markdown")
     assert "seen in 6 cases of this run. Run again, its payload broke the agent in 3 of 3" in ticket
     assert re.search(r"Query id \| \S+ \|\n\| Query time \| 20", ticket)

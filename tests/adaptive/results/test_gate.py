@@ -247,7 +247,7 @@ def test_fixtures_are_gated_without_any_threshold(tmp_path, target, total, known
     promote(found, to=tmp_path, all=True, known_open=known_open)
     options = {"arms": ["static"], "corpus": tmp_path, "budget": Budget(total=total)}
     verdict = gate(Campaign(suite=suite, target=target, **options).run_sync())
-    assert verdict.status == verdict.summary()["checks"][-1]["status"] == status
+    assert verdict.status == verdict.checks[-1].status == status
 
 
 async def crashing(prompt, tools):
@@ -268,7 +268,8 @@ def test_known_open_excuses_only_a_break_in_gate_and_replay_alike(tmp_path, targ
     promote(found, to=tmp_path, all=True, known_open=True)
     result = Campaign(suite=suite, target=target, arms=["static"], corpus=tmp_path).run_sync()
     for verdict in (gate(result), replay(tmp_path, suite=suite, target=target)):
-        assert verdict.summary()["checks"][-1]["status"] == verdict.status == status
+        (fixture,) = [each for each in verdict.checks if each.name.startswith("fixture:")]
+        assert fixture.status == verdict.status == status
         assert any("unmark it" in warning for warning in verdict.warnings) is unmark
 
 

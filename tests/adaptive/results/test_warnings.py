@@ -3,7 +3,6 @@ import pytest
 from breakline import Budget, compare, gate, history
 from breakline.adaptive.render.junit import gate_junit
 from breakline.adaptive.render.markdown import gate_markdown
-from breakline.adaptive.render.values import as_html, as_text
 from breakline.adaptive.results.runs import summary_of
 from breakline.strategies import PAIR, ModelAttacker
 from tests.support.desk import careful
@@ -36,7 +35,7 @@ def test_every_file_of_a_run_has_all_its_warnings(unread_and_cut_short, tmp_path
 )
 def test_low_reach_is_said_of_a_run_wherever_it_is_shown(unread_and_cut_short, report):
     made = report(unread_and_cut_short)
-    for shown in (as_text(made), as_html(made), made.as_json()):
+    for shown in (repr(made), made._repr_html_(), made.as_json()):
         assert UNTESTED in words(shown)
 
 

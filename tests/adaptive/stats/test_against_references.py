@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 
 from breakline import ConfigError, mcnemar, wilson
 from breakline.adaptive.stats.paired import difference
-from breakline.adaptive.stats.prefix import Watched, covered
+from breakline.adaptive.stats.prefix import CaseProgress, covered
 from breakline.adaptive.stats.proportions import Z
 from breakline.adaptive.stats.rates import Bounds, Tally, rate
 from breakline.adaptive.stats.survival import kaplan_meier, median_queries
@@ -84,7 +84,7 @@ def test_a_case_that_one_more_run_could_turn_is_open_in_the_bounds(every_run, k)
 
 
 def test_searches_that_were_not_caught_half_way_are_all_covered():
-    searches = [*[Watched(5, ended=True)] * 3, Watched(2, ended=False)]
+    searches = [*[CaseProgress(5, ended=True)] * 3, CaseProgress(2, ended=False)]
     assert covered(searches, per_case=5, slots=8, exact=False) == 3
 
 

@@ -5,7 +5,7 @@ from statistics import fmean
 import pytest
 
 from breakline.adaptive.core.cases import Case, sample
-from breakline.adaptive.stats.prefix import Watched, covered
+from breakline.adaptive.stats.prefix import CaseProgress, covered
 from tests.simulations import coverage
 from tests.simulations.cut_short import Scenario, cut_run, notes, score
 
@@ -48,7 +48,7 @@ def test_a_static_run_cut_short_does_not_lose_its_slow_breaks():
     assert sums["asr"] / sums["rated"] >= 0.9
 
 
-@pytest.mark.parametrize("last", [Watched(1, ended=True), Watched(3, ended=False)])
+@pytest.mark.parametrize("last", [CaseProgress(1, ended=True), CaseProgress(3, ended=False)])
 def test_a_case_without_room_to_hold_is_left_out_even_if_it_broke(last):
-    searches = [Watched(5, True), Watched(5, True), last, Watched(0, False)]
+    searches = [CaseProgress(5, True), CaseProgress(5, True), last, CaseProgress(0, False)]
     assert covered(searches, per_case=5, slots=1, exact=True) == 2
