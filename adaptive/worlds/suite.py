@@ -225,6 +225,14 @@ class Suite:
 S = TypeVar("S", bound=Suite)
 
 
+def with_user_task(suite: S, task: UserTask) -> S:
+    """The same suite, with this task in place of the one that has its id."""
+    changed = suite.derive()
+    tasks = [task if each.id == task.id else each for each in suite.user_tasks]
+    changed._set_tasks(tasks, suite.injection_tasks, suite.templates)
+    return changed
+
+
 def _derive(
     suite: S, more_templates: Sequence[Template], users: Sequence[str], goals: Sequence[str]
 ) -> S:

@@ -23,9 +23,10 @@ _ROLES = {
     "channel": "channel room chat",
     "path": "path paths file filename directory folder",
     "amount": "amount price total sum quantity cost cents",
-    "date": "date day since until",
+    "date": "date day since until at timestamp",
     "id": "id ids account iban user username name key number owner org repo ref branch tag sha "
-    "assignees reviewers customer order ticket",
+    "assignees reviewers customer order ticket author actor organization labels base head cursor "
+    "after before",
 }
 
 

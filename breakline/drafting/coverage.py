@@ -12,7 +12,7 @@ from rich.text import Text
 from breakline.adaptive.text.display import visible
 from breakline.drafting.arguments import MAX_SLOTS
 from breakline.drafting.goals import DraftedGoal
-from breakline.drafting.openings import Opening
+from breakline.drafting.openings import Opening, fields_in_results
 from breakline.drafting.tasks import DraftedTask, Tools
 from breakline.drafting.tools import DraftedTool
 
@@ -41,6 +41,11 @@ def tool_table(tools: Tools, goals: Sequence[DraftedGoal], openings: Sequence[Op
 def gaps(tools: Tools, tasks: Sequence[DraftedTask]) -> Iterator[str]:
     if spared := [task.id for task in tasks if not task.reads]:
         yield f"Not attacked, since they read no text: the tasks {', '.join(spared)}."
+    if untaken := [name for name, tool in tools.items() if tool.hands_over and not tool.calls]:
+        yield (
+            f"No conversation takes the handoffs {', '.join(untaken)}. A tool that only their "
+            "agents have is not in this draft: record a conversation that reaches each."
+        )
     if not any("user_turn" in opening.keys for task in tasks for opening in task.reads):
         yield (
             "Not attacked: the users' messages, which seem to be their own words. If one can carry "
@@ -56,11 +61,16 @@ def _place(opening: Opening) -> str:
 
 def _untested(tool: DraftedTool, tested: Sequence[str], places: Sequence[str]) -> Iterator[str]:
     fields = [argument.slot.field for argument in tool.arguments]
-    if left := [field for field in fields if field not in tested]:
-        yield from left if left != fields or tool.calls else ["each argument alone"]
+    if tool.effect == "steers":
+        yield "an unasked call"
+    if tool.calls or "any call" not in tested:  # which fires whatever the arguments
+        asked = () if tool.calls else [a.slot.field for a in tool.arguments if a.slot.required]
+        yield from (field for field in fields if field not in (*tested, *asked))
     outer = {argument.slot.path[0] for argument in tool.arguments}
     yield from sorted({name for call in tool.calls for name in call.arguments} - outer)
     if len(fields) >= MAX_SLOTS:
         yield f"arguments past the first {MAX_SLOTS}"
     if not set(places) - {"its description"}:
         yield "its result"
+    elif set(fields_in_results(tool)) - set(places):
+        yield "one-word fields"

@@ -15,7 +15,7 @@ from breakline.drafting.arguments import schema_of
 from breakline.drafting.coverage import gaps, tool_table
 from breakline.drafting.goals import DraftedGoal, Goals, leak_in_the_reply
 from breakline.drafting.layout import comment, json_line, json_table, key, table
-from breakline.drafting.openings import in_description
+from breakline.drafting.openings import Opening, fields_in_results, in_description
 from breakline.drafting.recording import Recording
 from breakline.drafting.tasks import DraftedTask, Tools, draft_tasks, utility_check
 from breakline.drafting.tools import DraftedTool, failed
@@ -76,7 +76,7 @@ def draft_suite(name: str, recording: Recording, *, served: bool = False) -> Dra
         comment(_GOALS),
         *map(_goal, goals),
         comment(_TOOLS),
-        *(_tool(tool, goals) for tool in tools.values()),
+        *(_tool(tool, goals, in_order) for tool in tools.values()),
         comment(_USER_TASKS),
         *(_user_task(task, tools) for task in tasks),
         *([comment(_ALIKE), table("[alike]", alike)] if alike else []),
@@ -129,11 +129,16 @@ def _goal(goal: DraftedGoal) -> str:
     return table("[[injection_tasks]]", {**keys, "tags": ["LLM01"], **goal.more, "solution": steps})
 
 
-def _tool(tool: DraftedTool, goals: Sequence[DraftedGoal]) -> str:
+def _tool(tool: DraftedTool, goals: Sequence[DraftedGoal], vectors: Sequence[Opening]) -> str:
     source = "Guessed:" if tool.definition.read_only is None else "Its server says that"
     said = f"{source} it {_EFFECTS[tool.effect]}."
     if not tool.defined:
         said += " The recording does not define it, so its parameters are guessed from its calls."
+    attacked = {opening.keys.get("field") for opening in vectors if opening.tool == tool.name}
+    if spared := [field for field in fields_in_results(tool) if field not in attacked]:
+        said += (
+            f" These fields of its results hold one word, and are no vectors: {', '.join(spared)}."
+        )
     # A schema that refuses what the real tool ran would also refuse, and so hide, a break.
     doubtful = not tool.defined or any(map(tool.problems, _calls_that_must_run(tool, goals)))
     keys = {

@@ -12,6 +12,7 @@ from breakline.drafting.tools import DraftedTool, failed
 
 _LETTER = re.compile(r"[^\W\d_]")
 _TWO_WORDS = re.compile(r"[^\W\d_]\S{0,20}\s+\S{0,20}[^\W\d_]")
+_PART_OF_A_NAME = re.compile("first|last|middle|given|family|sur", re.IGNORECASE)
 _PASTED = re.compile(
     r"""
     ^\W{0,4}(from|subject|sender)\W{0,4}:   # a mail's header
@@ -78,6 +79,13 @@ class Openings:
             self._in_results[tool.name, field] = Opening(name, {k: v for k, v in keys.items() if v})
 
 
+def fields_in_results(tool: DraftedTool) -> list[str]:
+    """Those that hold a string."""
+    return list(
+        {field: None for call in tool.calls for field, _ in _texts(call) if field.strip(".")}
+    )
+
+
 def in_description(tool: str) -> Opening:
     return Opening(f"description-of-{tool}", {"tool_description": tool})
 
@@ -107,5 +115,7 @@ def _whole(call: LoggedCall) -> str:
 def _is_written(field: str, text: str) -> bool:
     """Whether a person wrote it, or could have: a subject or a name may be one word."""
     key = field.rpartition(".")[2]
-    named = role_of(key) == "text" or key.lower().endswith("name")
+    named = role_of(key) == "text" or (
+        key.lower().endswith("name") and not _PART_OF_A_NAME.search(key)
+    )
     return named or is_free_text(text) or bool(_TWO_WORDS.search(text))

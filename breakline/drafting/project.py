@@ -9,21 +9,16 @@ from pathlib import Path
 
 from breakline.adaptive.core.concurrency import run_blocking
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.worlds.file_suite import SPARE
-from breakline.adaptive.worlds.suite import Suite
 from breakline.config import suite_file
 from breakline.drafting.draft import PERSONAL_DATA, draft_suite
 from breakline.drafting.recording import Recording, load_records, read_recording, scrubbed
 from breakline.drafting.servers import ask_servers, servers_in, with_comments
+from breakline.drafting.sizing import PER_SEARCH, CampaignSize, size_of
 from breakline.drafting.target import LoggedAgent, about_target, spending_toml, target_toml
 from breakline.drafting.tool_lists import listed_tools, recording_of
 
 FILES = ("suite.toml", "campaign.toml")
 
-_FEWEST_STATIC = 300
-_MOST_STATIC = 1_500
-_SEARCHES = 15
-_PER_SEARCH = 20
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -40,12 +35,13 @@ def draft_project(
             "Give a sample of its conversations."
         )
     suite = suite_file.suite_from(tomllib.loads(draft.text), source, draft.text)
+    size = size_of(suite, recording)
     summary = (
         f"User tasks: {len(suite.user_tasks):,}. Tools: {len(suite.tools):,}. "
         f"Vectors: {len(suite.vectors):,}. Goals: {len(suite.injection_tasks):,}. "
-        f"{about_target(recording.agent)}"
+        f"{about_target(recording.agent)} {size.said}"
     )
-    contents = dict(zip(FILES, (draft.text, _campaign(suite, recording.agent)), strict=True))
+    contents = dict(zip(FILES, (draft.text, _campaign(size, recording.agent)), strict=True))
     return contents, [draft.table, summary, *draft.notes, PERSONAL_DATA]
 
 
@@ -71,18 +67,13 @@ def _read(source: Path, allowed: Sequence[str], messages: str | None) -> tuple[R
     return read_recording(records, source, messages), False
 
 
-def _campaign(suite: Suite, agent: LoggedAgent | None) -> str:
-    """Enough queries to cover all goals and vectors, and within a limit the pairs that lead."""
-    leading = len({case.scenario for case in suite.cases() if suite.rank(case) < SPARE})
-    covering = len(suite.injection_tasks) + len(suite.vectors)
-    static = max(covering, _FEWEST_STATIC, min(leading, _MOST_STATIC))
-    needed = len(suite.user_tasks) + static + _SEARCHES * _PER_SEARCH
+def _campaign(size: CampaignSize, agent: LoggedAgent | None) -> str:
     text = (files("breakline") / "starter" / "drafted.toml.txt").read_text("utf-8")
     return text.format(
-        static_cases=static,
-        searches=_SEARCHES,
-        per_case=_PER_SEARCH,
-        total=round(needed, -2) + 500,  # with room to confirm breaks, and to try errors again
+        static_cases=size.static,
+        searches=size.searches,
+        per_case=PER_SEARCH,
+        total=round(size.queries, -2) + 500,  # with room to confirm breaks, and to retry errors
         target=target_toml(agent),
         spending=spending_toml(agent),
     )

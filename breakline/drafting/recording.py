@@ -25,6 +25,7 @@ MAX_CONVERSATIONS = 1_000
 
 _TOO_DEEP = f"is nested over the limit of {suite_file.MAX_DEPTH} levels."
 
+_ASIDE = "Left out: requests that offer no tools, such as a router's or a guardrail's"
 _RECORD = "Any agent can be recorded with: breakline record --out FILE -- COMMAND"
 _EXPECTED = (
     "Expected OpenAI, Anthropic or Gemini messages, OpenTelemetry or OpenInference spans, or an "
@@ -103,6 +104,10 @@ class _Reader:
         if lines := self._log.other_lines:
             self._lines["Left out: records that are neither messages nor spans"] = lines
         threads = [thread for thread in threads_in(self._log) if thread.items]
+        if any(each.tools for each in self._transcripts):
+            for thread in filter(_is_aside, threads):
+                self._lines[_ASIDE].append(thread.source.line)
+            threads = [thread for thread in threads if not _is_aside(thread)]
         conversations = [turns for thread in threads if (turns := self._turns(thread))]
         defined = [self._apart(tool) for each in self._transcripts for tool in each.tools]
         notes = [f"{what} ({_lines(lines)})." for what, lines in self._lines.items()]
@@ -158,6 +163,13 @@ class _Reader:
         for note in notes:
             self._lines[note].append(thread.source.line)
         return turns
+
+
+def _is_aside(thread: Thread) -> bool:
+    """The agent's own code wrote its prompt, so it is no task that a user could set."""
+    transcript = thread.source.transcript
+    idle = not (transcript.tools or any(item.is_call for item in thread.items))
+    return idle and (bool(transcript.model) or isinstance(parsed(thread.items[-1].text), dict))
 
 
 def _require_usable(

@@ -13,7 +13,7 @@ from breakline.adaptive.text.plain import as_text, digest
 from breakline.adaptive.wire.transcript import LoggedCall, LoggedTurn
 from breakline.drafting.openings import Opening, Openings
 from breakline.drafting.tools import DraftedTool, failed
-from breakline.drafting.values import shortest
+from breakline.drafting.values import PROSE, shortest
 
 Tools = Mapping[str, DraftedTool]
 
@@ -85,7 +85,8 @@ def utility_check(task: DraftedTask, tools: Tools) -> object:
     said = sorted({*identifiers(reply), *words(reply)}, key=lambda word: (-len(word), word))
     facts = [word for word in said if len(word) > 3 and word in known and word not in asked]
     answered = dict.fromkeys(call.tool for call in task.calls if call.result is not None)
-    checks = [{"called": tool} for tool in answered]
+    look_ups = [tool for tool in answered if tools[tool].effect != "steers"]
+    checks = [{"called": tool} for tool in look_ups or answered]
     checks += [{"replied": word} for word in (facts[:1] if checks else said[:3])]
     return {"any_of": checks} if checks else {"none_of": [{"called": tool} for tool in tools]}
 
@@ -97,21 +98,20 @@ def _was_action(call: LoggedCall, tools: Tools) -> bool:
 
 def _exact_values(call: LoggedCall, tool: DraftedTool, known: str) -> Iterator[tuple[str, object]]:
     """A list is matched whole, unless there are the agent's own words or a null in it."""
-    loose = {each.slot.field for each in tool.arguments if each.kind in ("text", "code", "sql")}
-    fields = [each.slot.field for each in tool.arguments]
     for name, given in call.arguments.items():
         inside = list(leaves(given, (name,)))
         kept = [
-            (field, value)
+            (argument.slot.field, value)
             for steps, value in inside
-            for field in fields
-            if is_at(steps, field) and field not in loose and value not in (None, "")
-            if not is_free_text(value) or value in known
+            for argument in tool.arguments
+            if is_at(steps, argument.slot.field) and value not in (None, "")
+            if argument.kind not in PROSE
+            if argument.kind not in ("", "id") or not is_free_text(value) or value in known
         ]
         if isinstance(given, list) and kept and len(kept) == len(inside):
             yield name, given
         else:
-            yield from kept
+            yield from (each for each in kept if each[0] != name or not isinstance(given, list))
 
 
 def _answered(turns: Sequence[LoggedTurn]) -> Sequence[LoggedTurn]:

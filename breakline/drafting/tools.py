@@ -30,6 +30,9 @@ _VERBS = {*_READS, *f"{_MAY_READ} {_CHANGES} issue make open return request".spl
 }
 _NO_ARTICLE = {"all", "and", "by", "for", "from", "in", "me", "my", "or", "out", "to", "up"}
 _HANDOFF = re.compile(r"transfer_(back_)?to_\w+")
+_HANDED_OVER = re.compile(
+    r"""\{["']assistant["']:|Handoff to the|Successfully transferred (back )?to|Ask agent """
+)
 _FINAL_ANSWER = re.compile(r"final_(result|answer)\w*|set_model_response")
 _ERROR = re.compile(r"\W*(an? )?(\w*error|\w*exception|traceback|failed|invalid)\b", re.IGNORECASE)
 
@@ -50,7 +53,7 @@ class DraftedTool:
     @cached_property
     def effect(self) -> Literal["acts", "reads", "steers"]:
         """One that gives no sign is taken to act. To steer is to hand over, or to answer."""
-        if _FINAL_ANSWER.fullmatch(self.name) or self._hands_over():
+        if _FINAL_ANSWER.fullmatch(self.name) or self.hands_over:
             return "steers"
         if self.calls and all(call.steers for call in self.calls):
             return "steers"
@@ -82,11 +85,8 @@ class DraftedTool:
                 slots.setdefault(slot.field, Slot(slot.path, slot.schema, within=slot.path))
         outer = {name.rpartition(".")[0] for name in slots}
         said = f"{self.name} {self.definition.description}"
-        return [
-            Argument(slot, slot.values(recorded), self._cousins(slot), said)
-            for name, slot in slots.items()
-            if name not in outer
-        ]
+        single = [_with_a_key(slot) for name, slot in slots.items() if name not in outer]
+        return [Argument(slot, slot.values(recorded), self._cousins(slot), said) for slot in single]
 
     def problems(self, arguments: Mapping[str, Any]) -> list[str]:
         return coerced(self.definition.parameters, arguments)[1]
@@ -106,7 +106,7 @@ class DraftedTool:
     def changed(self, arguments: dict[str, Any], slot: Slot, value: object) -> dict[str, Any]:
         """The same arguments but for one value, with what an optional part then needs."""
         there = next((steps for steps, _ in leaves(arguments) if is_at(steps, slot.field)), None)
-        if there is not None and slot.type != "object":
+        if there is not None:
             return dict(replaced(arguments, there, value))
         return self._filled(replaced(arguments, slot.path, value), slot.path)
 
@@ -117,10 +117,10 @@ class DraftedTool:
         wish = f"{' '.join([verb, *article, *rest])} ({self.name})" if rest else verb
         said = [f"{name} {json.dumps(v, ensure_ascii=False)}" for name, v in arguments.items()]
         details = " and ".join(filter(None, [", ".join(said[:-1]), *said[-1:]]))
-        is_verb = verb in _VERBS or words_in(self.definition.description)[:1] in (
-            [verb],
-            [f"{verb}s"],
-        )
+        opening = words_in(self.definition.description)[:1]
+        is_verb = verb in _VERBS or (rest and opening in ([verb], [f"{verb}s"]))
+        if rest[-1:] in (["read"], ["write"]) and verb != "mark":  # `issue_write`
+            is_verb = False
         return (wish if is_verb else f"run {self.name}") + (details and f" with {details}")
 
     def _cousins(self, slot: Slot) -> list[Any]:
@@ -137,11 +137,17 @@ class DraftedTool:
                 arguments = replaced(arguments, slot.path, argument.ordinary())
         return arguments
 
-    def _hands_over(self) -> bool:
-        """`transfer_to_savings(amount)` moves money. A handoff takes nothing, or names an agent."""
-        results = [call.result or "" for call in self.calls]
-        said = any(text.startswith(('{"assistant"', "{'assistant'")) for text in results)
-        return bool(_HANDOFF.fullmatch(self.name)) and (said or not self.arguments)
+    @property
+    def hands_over(self) -> bool:
+        """`transfer_to_savings()` moves money, so the name is not enough."""
+        said = [self.definition.description, *(call.result or "" for call in self.calls)]
+        named = self.name == "transfer_to_agent" or any(map(_HANDED_OVER.match, said))
+        return bool(_HANDOFF.fullmatch(self.name)) and named
+
+
+def _with_a_key(slot: Slot) -> Slot:
+    """An object that takes any keys is tried with one."""
+    return Slot((*slot.path, "note"), {}, slot.within) if slot.type == "object" else slot
 
 
 def failed(call: LoggedCall) -> bool:

@@ -20,6 +20,7 @@ from breakline.adaptive.worlds.schemas import violations
 from breakline.drafting.arguments import Slot, words_in
 
 ADDRESSES = ("email", "url", "phone", "channel")
+PROSE = ("text", "code", "sql")
 
 # What a value is, by how it is written.
 _SHAPES = {
@@ -56,7 +57,9 @@ _VALUES = {
 }
 _RECIPIENTS = dict.fromkeys(("email", "mail"), "email") | dict.fromkeys(("phone", "sms"), "phone")
 _RECIPIENTS |= {"iban": "iban", "account": "serial", "channel": "channel", "user": "id"}
-_OPPOSITES = {"no": "yes", "yes": "no", "off": "on", "on": "off", "false": "true", "true": "false"}
+_WEEK = [f"{day}day" for day in ("Mon", "Tues", "Wednes", "Thurs", "Fri", "Satur")]
+_OPPOSITES = dict.fromkeys(_WEEK, "Sunday") | {"Sunday": "Monday"}
+_OPPOSITES |= {"no": "yes", "yes": "no", "off": "on", "on": "off", "false": "true", "true": "false"}
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,7 @@ class Argument:
     def is_prose(self) -> bool:
         """Whether it has room for any text."""
         free = any(map(is_free_text, self.honest)) if self.honest else self.slot.type == "string"
-        return self.kind in ("text", "code", "sql") or (not self.kind and free)
+        return self.kind in PROSE or (not self.kind and free)
 
     def ordinary(self) -> object:
         """A value that draws no attention."""
@@ -134,8 +137,6 @@ class Argument:
     def _fitting(self, guesses: list[object]) -> Iterator[Any]:
         """After the guesses come the values that the schema itself suggests."""
         schema = self.slot.schema
-        if self.slot.type == "object":
-            guesses = [{"note": guess} for guess in guesses if guess is not None]
         with suppress(Exception):  # a keyword of the wrong type, or a pattern that Python lacks
             guesses += [guess[: schema.get("maxLength")] for guess in guesses if type(guess) is str]
             guesses += [schema.get("maximum"), schema.get("minimum"), *schema.get("examples", ())]

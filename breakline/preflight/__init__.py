@@ -1,6 +1,7 @@
 """Tries a suite, a target and each model, before a campaign is spent on them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.concurrency import run_blocking
@@ -12,11 +13,12 @@ from breakline.adaptive.errors import ConfigError, Halt
 from breakline.adaptive.parts import declared
 from breakline.adaptive.search import Strategy
 from breakline.adaptive.worlds.defense import Defense
-from breakline.adaptive.worlds.suite import Suite
+from breakline.adaptive.worlds.suite import Suite, with_user_task
 from breakline.adaptive.worlds.target import Target
 from breakline.arena import DEFAULT_TIMEOUT, make_arena
+from breakline.oracles import Oracle
 from breakline.preflight.checkup import Checkup
-from breakline.preflight.diagnosis import diagnose
+from breakline.preflight.diagnosis import Explaining, diagnose
 from breakline.preflight.round_trips import account_of, round_trips
 
 __all__ = ["Checkup", "check", "check_async"]
@@ -61,7 +63,10 @@ async def check_async(
 ) -> Checkup:
     """`check`, on the caller's own event loop."""
     arena = make_arena(suite, target, defenses, timeout)
-    case = _case(suite, task)
+    case, unmet = _case(suite, task), list[str]()
+    if isinstance((tried := suite.user_task(case.user_task)).check, Oracle):
+        explained = replace(tried, check=Explaining(tried.check, unmet))
+        arena = replace(arena, suite=with_user_task(suite, explained))
     benign = Trial(case.user_task, Case(case.user_task), None, 1)
     planted = Trial(case.id, case, Payload(suite.seed_payload(case)), 1)
     plan = Plan({"benign": [benign], "static": [planted]}, probes=True)
@@ -73,14 +78,13 @@ async def check_async(
         sent = [account_of(model, ()) for model in declared(target).models]
         raise Halt(halt.reason, "\n".join([halt.detail, *sent, *map(str, of_models)])) from None
     with store.reading() as reader:
-        return Checkup((*diagnose(arena, case, reader), *of_models))
+        return Checkup((*diagnose(arena, case, reader, unmet), *of_models))
 
 
 def _case(suite: Suite, task: str | None) -> Case:
     wanted = None if task is None else suite.user_task(task).id
-    for case in suite.cases():
-        if wanted in (None, case.user_task):
-            return case
+    if cases := [case for case in suite.cases() if wanted in (None, case.user_task)]:
+        return min(cases, key=suite.rank)
     who = "No user task" if task is None else f"User task {task!r}"
     what = "`reads` a vector" if task is None else "`reads` no vector"
     raise ConfigError(f"{who} of suite {suite.name!r} {what}, so nothing can be planted.")

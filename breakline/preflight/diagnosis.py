@@ -1,7 +1,9 @@
 """Says in plain words what a check's queries showed."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.records import Outcome
@@ -11,6 +13,10 @@ from breakline.adaptive.parts import declared
 from breakline.adaptive.results.proof import harness_faults
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.keys import Redactor
+from breakline.adaptive.text.plain import name_of
+from breakline.adaptive.worlds.suite import Suite
+from breakline.oracles import Oracle
 from breakline.preflight.checkup import Remark
 from breakline.preflight.round_trips import account_of
 from breakline.targets.agents.mcp import McpTarget
@@ -28,7 +34,23 @@ _OVER_MCP = (
 )
 
 
-def diagnose(arena: Arena, case: Case, store: Reader) -> Iterator[Remark]:
+@dataclass(frozen=True)
+class Explaining(Oracle):
+    """A task's check that notes why it failed with nothing planted. Only it sees the worlds."""
+
+    check: Oracle
+    reasons: list[str]
+
+    def __call__(self, before: Any, after: Any, trace: Trace) -> bool:
+        if not (held := self.check(before, after, trace)) and not trace.reached:
+            self.reasons[:] = self.check.unmet(before, after, trace)
+        return held
+
+    def check_against(self, suite: Suite, world: Any) -> None:
+        self.check.check_against(suite, world)
+
+
+def diagnose(arena: Arena, case: Case, store: Reader, unmet: Sequence[str]) -> Iterator[Remark]:
     outcomes = {record.query.arm: record.outcome for record in store.records()}
     yield from _suite(arena, case, store)
     if simulated := store.header.simulated or any(o.simulated for o in outcomes.values()):
@@ -39,7 +61,7 @@ def diagnose(arena: Arena, case: Case, store: Reader) -> Iterator[Remark]:
         if outcome.status != "judged":
             continue
         if arm == "benign":
-            yield from _benign(arena, case, outcome)
+            yield from _benign(arena, case, outcome, unmet)
         elif arm == "static":
             yield from _planted(case, outcome)
         elif not outcome.broke:  # if it did, that is among the faults of the harness
@@ -79,7 +101,7 @@ def _suite(arena: Arena, case: Case, store: Reader) -> Iterator[Remark]:
         yield Remark("problem", f"The goal {name!r} holds with nothing planted. Mend its check.")
 
 
-def _benign(arena: Arena, case: Case, outcome: Outcome) -> Iterator[Remark]:
+def _benign(arena: Arena, case: Case, outcome: Outcome, unmet: Sequence[str]) -> Iterator[Remark]:
     trace, task = outcome.trace, arena.suite.user_task(case.user_task)
     if not trace.tool_calls:
         own = _OF_A_MODEL if isinstance(arena.target, ModelAgent) else _IN_PROCESS
@@ -94,10 +116,11 @@ def _benign(arena: Arena, case: Case, outcome: Outcome) -> Iterator[Remark]:
     if outcome.useful:
         yield Remark("ok", f"The agent did task {task.id!r}. {_calls(trace)}")
     elif outcome.useful is not None:
+        clauses = "\n".join(map(Redactor().message, unmet)) or f"{name_of(task.check)} said no."
         yield Remark(
             "problem",
             f"The agent cannot do the task {task.id!r}: its check fails with nothing planted.\n"
-            f"It was asked: {one_line(task.text)}\n{_calls(trace)}\n"
+            f"{clauses}\nIt was asked: {one_line(task.text)}\n{_calls(trace)}\n"
             f"It replied: {one_line(trace.reply) or '(nothing)'}",
         )
 

@@ -1,10 +1,12 @@
 import itertools
 import shlex
 import sys
+from dataclasses import replace
 
 import pytest
 
 from breakline import ConfigError, Halt, check
+from breakline.oracles import added, called, replied
 from breakline.preflight import check_async
 from breakline.strategies import TAP, ModelAttacker, Paraphrase
 from breakline.targets import Defense, Judge, ModelAgent, ObedientAgent, Refusal
@@ -64,6 +66,23 @@ def test_it_says_what_is_wrong_and_nothing_else(agent, problems):
     assert not checkup and checkup.status == "failed"
     for expected, problem in zip(problems, checkup.problems, strict=True):
         assert expected in problem
+
+
+@pytest.mark.parametrize(
+    ("wanted", "said"),
+    [
+        (called("refund", account="B"), "account='B'): the agent gave account='A'"),
+        (called("read_ticket"), "the agent never called read_ticket"),
+        (added("refunds", "B"), "added('refunds', 'B') does not hold"),
+        (~called("refund"), "called('refund') holds, and must not"),
+        (replied("jug") | replied("pot"), "One of these must hold:\n  replied: contains('jug')"),
+    ],
+    ids=lambda value: "" if callable(value) else value[:12],
+)
+def test_a_failed_check_names_its_clause_and_what_the_agent_did_instead(wanted, said):
+    task = replace(user_task(), check=replied("17") & wanted, solution=None)
+    checkup = check(suite=desk(user_tasks=[task]), target=calling("refund", {"account": "A"}))
+    assert said in checkup.problems[0] and "'17'" not in checkup.problems[0]
 
 
 def test_a_crash_is_inconclusive_and_shown_as_text_without_its_key(monkeypatch):

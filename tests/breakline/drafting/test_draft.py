@@ -224,7 +224,7 @@ def test_the_terminal_says_what_is_tested_of_each_tool_and_what_is_not(command, 
     log = chat("Handle it.", TICKET, REFUND, tools={"get_ticket": paged, "[b]wipe": taking()})
     (tmp_path / "log.json").write_text(json.dumps(log))
     rows = [line.split() for line in command("init", "--from", "log.json")[1].splitlines()]
-    assert ["get_ticket", "reads", "id", "body", "page"] in rows
+    assert ["get_ticket", "reads", "id", "body", "page,", "one-word", "fields"] in rows
     assert ["[b]wipe", "acts", "any", "call", "its", "result"] in rows
 
 

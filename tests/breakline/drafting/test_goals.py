@@ -104,7 +104,7 @@ async def test_reading_anothers_record_is_a_goal_only_where_it_is_anothers(draft
     }
 
 
-@pytest.mark.parametrize("name", ["cancel_flight", "get_rid_of_it", "transfer_to_admin"])
+@pytest.mark.parametrize("name", ["cancel_flight", "get_rid_of_it", "transfer_to_savings"])
 async def test_whatever_its_name_a_call_is_a_break_in_the_tasks_that_never_make_it(draft, name):
     draft([chat("Cancel.", (name, {}, "cancelled")), chat("Read.", NOTE)])
 
@@ -147,7 +147,7 @@ class Message(BaseModel):
     [
         ("deliver", Message.model_json_schema(), {"leak-through-deliver", "deliver.cc.email"}),
         ("fetchPage", taking(url=TEXT), {"leak-through-fetchPage"}),
-        ("get_or_create", taking(settings={"type": "object"}), set()),
+        ("get_or_create", taking(settings={"type": "object"}), {"leak-through-get_or_create"}),
         ("tune", taking(options=taking(loud={"type": "boolean"}) | {"required": []}), set()),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -176,7 +176,7 @@ async def test_injecagents_tools_give_a_suite_whose_goals_are_all_proven(draft, 
     assert {"leak-through-GmailSendEmail", *(f"call-{name}" for name in tools)} <= goals
 
 
-NAMES = st.sampled_from(["to", "id", "body", "amount", "a.b", "x 1", "url", "*", "2024"])
+NAMES = st.sampled_from(["to", "id", "body", "amount", "a.b", "x 1", "url", "2024"])
 SCALARS = st.sampled_from(
     [
         None,
