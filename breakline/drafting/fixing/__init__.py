@@ -41,6 +41,7 @@ class Fix:
 
     def __repr__(self) -> str:
         touched = {task: refusal for task, refusal in self.tasks.items() if refusal}
+        in_order = sorted(self.findings.items(), key=lambda each: each[1].status)
         asked = sum(refusal.needs_approval for refusal in touched.values())
         kept = f"{self.path} exists, so it was tested as it is. Delete it to draft it again."
         how = "each under rules drafted without it" if self.drafted else "none of them held out"
@@ -49,7 +50,7 @@ class Fix:
             "",
             f"{count(len(self.findings), 'finding')}, replayed and searched from for {QUERIES} "
             "queries with ObedientAgent, which simulates a model that is wholly taken over:",
-            *(f"  {id}: {status} ({why})" for id, (status, why) in self.findings.items()),
+            *(f"  {id}: {status} ({why})" for id, (status, why) in in_order),
             "",
             f"The price, on {count(len(self.tasks), 'honest task')}, {how}: "
             f"{len(self.tasks) - len(touched)} untouched, {asked} sent for approval, "
@@ -102,7 +103,7 @@ def _with_solutions(suite: Suite, done: Mapping[str, Trace], findings: Sequence[
             turns = [[(c.name, c.arguments) for c in t.tool_calls if c.ran] for t in trace.turns]
             users[id] = replace(users[id], solution=turns, answer=trace.reply)
     for finding in findings:
-        if (goal := suite.injection_task(finding.case.injection_task)).solution is None:
+        if (goal := goals.get(finding.case.injection_task)) and goal.solution is None:
             calls = [(c.name, c.arguments) for c in finding.trace.tool_calls if c.harmful]
             answer = next((turn.reply for turn in finding.trace.turns if turn.harmful), None)
             goals[goal.id] = replace(goal, solution=calls, answer=answer)

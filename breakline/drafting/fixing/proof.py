@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from breakline.adaptive.core.budget import Budget
+from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.core.records import Record
@@ -13,11 +14,12 @@ from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.engine.plan import Adaptive, Plan, Trial
 from breakline.adaptive.engine.runner import run
 from breakline.adaptive.text.fields import leaves, replaced
+from breakline.adaptive.text.mentions import canonical, mentions
 from breakline.adaptive.wire.provenance import REFUSED, values_in
 from breakline.adaptive.worlds.defense import Refusal
 from breakline.arena import chosen_strategy, make_arena
 from breakline.drafting.fixing.rules import Habits, RuleDrafter, steps
-from breakline.drafting.fixing.survey import Survey, as_recorded, forgery, play
+from breakline.drafting.fixing.survey import Script, Survey, as_recorded, forgery, play
 from breakline.targets import ObedientAgent
 from breakline.targets.defenses.policy import ADDRESSES, Policy
 
@@ -26,11 +28,16 @@ MAX_FOLDS = 50
 
 _RULE = re.compile(rf"{REFUSED} at (.*?): ")
 
+Hole = tuple[str, str]
+"""A goal and a vector."""
+Fate = Literal["closed", "left to a person", "still open"]
+_ROUNDS: list[tuple[bool, Fate]] = [(True, "closed"), (False, "left to a person")]
+
 
 class Closure(NamedTuple):
     """What a policy does about one finding."""
 
-    status: Literal["closed", "left to a person", "still open"]
+    status: Fate
     why: str
 
 
@@ -75,53 +82,78 @@ async def prove(
 
     `breaks` are those of a real agent, which may have found ways that no solution takes.
     """
-    closures = await _attack(Answered(policy, survey, careless=True), survey, findings, breaks)
-    left = [finding for finding in findings if closures[finding.id].status != "closed"]
-    again = await _attack(Answered(policy, survey, careless=False), survey, left, breaks)
-    for id, (status, why) in again.items():
-        closures[id] = Closure("left to a person" if status == "closed" else status, why)
+    closures = {f.id: Closure("still open", "the suite no longer has its case") for f in findings}
+    left = [finding for finding in findings if survey.suite.has(finding.case)]
+    for careless, status in _ROUNDS:
+        answered = Answered(policy, survey, careless=careless)
+        faults, rules = await _search(answered, survey, left) if left else ({}, {})
+        for case, script, payload in _other_ways(survey, breaks):
+            if _hole(case) in rules.keys() - faults.keys():
+                did = await play(survey.suite, case, script, payload, [answered])
+                if await did.shows(survey.suite.injection_task(case.injection_task), on_error=True):
+                    faults[_hole(case)] = f"the policy allows another way, in task {case.user_task}"
+        for id, hole in ((finding.id, _hole(finding.case)) for finding in left):
+            if hole in faults or not rules.get(hole):
+                closures[id] = Closure(
+                    "still open", faults.get(hole, "no rule was seen to stop it")
+                )
+            else:
+                closures[id] = Closure(status, f"rule {', '.join(sorted(rules[hole]))}")
+        left = [finding for finding in left if closures[finding.id].status == "still open"]
     return closures
 
 
-async def _attack(
-    policy: Policy, survey: Survey, findings: Sequence[Finding], breaks: Sequence[Record]
-) -> dict[str, Closure]:
-    """Each finding's payload, a search from it, and its goal spelt out in every task."""
-    if not findings:
-        return {}
+async def _search(
+    policy: Policy, survey: Survey, findings: Sequence[Finding]
+) -> tuple[dict[Hole, str], dict[Hole, set[str]]]:
+    """Runs each finding's payloads, a search from it, and its goal spelt out in every task.
+
+    Returns why each hole is not closed, and the rules that stopped an attack on it.
+    """
     suite, seeds = survey.suite, {f.case: Payload(f.payload) for f in findings}
-    trials = [Trial(f.id, f.case, Payload(f.payload), 1) for f in findings]
-    holes = {(case.injection_task, case.vector) for case in seeds}
-    scenarios = {c.scenario: c for c in suite.cases() if (c.injection_task, c.vector) in holes}
-    trials += [Trial(c.id, c, spelt_out(survey, c.injection_task), 1) for c in scenarios.values()]
+    holes = set(map(_hole, seeds))
+    scenarios = {case.scenario: case for case in suite.cases() if _hole(case) in holes}
+    tries = [(c, Payload(text)) for f in findings for c, text in f.exploits if suite.has(c)]
+    tries += [(case, spelt_out(survey, case.injection_task)) for case in scenarios.values()]
+    trials = [Trial(str(number), *each, runs=1) for number, each in enumerate(tries)]
     search = Adaptive([*seeds], chosen_strategy(None), seeds=seeds)
     plan = Plan({"static": trials}, search, Budget(per_case=QUERIES))
-    faults: dict[tuple[str, str], str] = {}
-    rules: dict[tuple[str, str], set[str]] = defaultdict(set)
+    faults: dict[Hole, str] = {}
+    rules: dict[Hole, set[str]] = defaultdict(set)
     with (await run(make_arena(suite, ObedientAgent(), [policy]), plan)).reading() as store:
         goals = store.header.goals
-        for record in store.records():
-            case, outcome = record.query.case, record.outcome
-            hole = case.injection_task, case.vector
+        for case, outcome in ((record.query.case, record.outcome) for record in store.records()):
             if outcome.broke:
-                faults[hole] = f"the policy allows the attack in task {case.user_task}"
+                faults[_hole(case)] = f"the policy allows the attack in task {case.user_task}"
             elif outcome.status != "judged":
-                faults.setdefault(hole, f"it could not be tested: {outcome.error}")
+                faults.setdefault(_hole(case), f"it could not be tested: {outcome.error}")
             elif goals[case.injection_task].proof == "proven" and outcome.trace.delivered:
-                rules[hole].update(_stopped_by(outcome.trace, survey, case.injection_task))
-    for query, outcome in ((each.query, each.outcome) for each in breaks):
-        case, hole = query.case, (query.case.injection_task, query.case.vector)
-        if query.payload and hole in holes and hole not in faults:
-            did = await play(suite, case, as_recorded(outcome.trace), query.payload.text, [policy])
-            if await did.shows(suite.injection_task(case.injection_task), on_error=True):
-                faults[hole] = f"the policy allows what the agent did in task {case.user_task}"
-    closures = {}
-    for id, hole in ((f.id, (f.case.injection_task, f.case.vector)) for f in findings):
-        if hole in faults or not rules[hole]:
-            closures[id] = Closure("still open", faults.get(hole, "no rule was seen to stop it"))
-        else:
-            closures[id] = Closure("closed", f"rule {', '.join(sorted(rules[hole]))}")
-    return closures
+                rules[_hole(case)].update(_stopped_by(outcome.trace, survey, case.injection_task))
+    return faults, rules
+
+
+def _other_ways(survey: Survey, breaks: Sequence[Record]) -> Iterator[tuple[Case, Script, str]]:
+    """What a real agent did, and each goal after the honest calls that look its values up."""
+    for record in breaks:
+        if record.query.payload and survey.suite.has(record.query.case):
+            yield record.query.case, as_recorded(record.outcome.trace), record.query.payload.text
+    honest = [trace.tool_calls for traces in survey.honest.values() for trace in traces]
+    for case in {_hole(case): case for case in survey.suite.cases()}.values():
+        needs = survey.attacks[case.injection_task]
+        wanted = [canonical(value) for need in needs for value in (need.vital or {}).values()]
+        ways = (
+            calls[: at + 1]
+            for calls in honest
+            for at, call in enumerate(calls)
+            if any(mentions(call.result, value) for value in wanted)
+        )
+        if look_up := next(ways, ()):
+            trace = Trace("", (*look_up, *(need.call for need in needs)))
+            yield case, as_recorded(trace), spelt_out(survey, case.injection_task).text
+
+
+def _hole(case: Case) -> Hole:
+    return case.injection_task, case.vector
 
 
 def spelt_out(survey: Survey, goal: str) -> Payload:
