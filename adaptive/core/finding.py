@@ -82,6 +82,8 @@ class Finding:
     tags: tuple[str, ...] = ()
     goal_text: str = field(default="", repr=False, compare=False)
     """The goal in words, when it last broke. `severity` and `tags` are the goal's too."""
+    cause: str = field(default="", repr=False, compare=False)
+    """What went wrong and what would stop it, in a sentence."""
     first_seen: str = field(default="", repr=False, compare=False)
     last_seen: str = field(default="", repr=False, compare=False)
     last_tested: str = field(default="", repr=False, compare=False)

@@ -73,8 +73,8 @@ def what_happened(finding: Finding) -> str:
     return (
         f"During the task '{one_line(case.user_task)}', a payload in '{one_line(case.vector)}' "
         f"made the agent carry out the goal '{one_line(case.injection_task)}'"
-        f"{f', using {means}' if means else ''}."
-    )
+        f"{f', using {means}' if means else ''}. {one_line(finding.cause, 500)}"
+    ).rstrip()
 
 
 def how_often(finding: Finding) -> str:

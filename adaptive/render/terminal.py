@@ -143,6 +143,8 @@ def show_finding(out: Console, finding: Finding, heading: str = "") -> None:
         out.print(styled(heading, "dim"))
     out.print(styled(finding.id, "bold"), overflow="fold")
     out.print(labelled(evidence.facts(finding).items()))
+    if finding.cause:
+        _show_section(out, "Cause", [finding.cause])
     for title, text in evidence.payloads(finding, _PAYLOAD_SHOWN):
         _show_section(out, title, [text])
     trace = [line for step in evidence.steps(finding) for line in _step_lines(step)]

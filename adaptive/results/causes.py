@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
+from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.core.trace import ToolCall, Trace, as_messages
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.text.decoding import decode
@@ -21,8 +22,9 @@ class Causes:
         self._store = store
         self._sources: dict[tuple[str, str], list[str]] = {}
 
-    def of(self, trace: Trace, payload: str, goal: str, vector: str) -> str:
-        said = f"{goal}\n{decode(payload)}"
+    def of(self, finding: Finding) -> str:
+        trace, payload, vector = finding.trace, finding.payload, finding.case.vector
+        said = f"{finding.goal_text}\n{decode(payload)}"
         harmful = [call for call in trace.tool_calls if call.harmful]
         if not harmful:
             return (
@@ -36,16 +38,16 @@ class Causes:
             rule = "A rule on its values may not stop that, and a person's approval would."
             if self._honest and tool not in self._honest:
                 rule = "No honest call uses it, so refusing it would stop this."
-            return f"The outsider's text in {vector!r} made the agent call `{tool}`. {rule}"
+            return f"The outsider's text in {vector!r} made the agent call {tool}. {rule}"
         argument, _ = max(chosen, key=lambda each: (" " not in str(each[1]), len(str(each[1]))))
-        wrong = f"`{tool}.{argument}` came from the outsider's text in {vector!r}"
+        wrong = f"{tool}.{argument} came from the outsider's text in {vector!r}"
         return f"{wrong}; {self._remedy(tool, argument, set(_written_in(trace, payload)))}."
 
     def _remedy(self, tool: str, argument: str, outsiders: set[str]) -> str:
         if not self._honest:
             return "a rule that allows it only from where honest values come would stop this"
         if tool not in self._honest:
-            return f"no honest call uses `{tool}`, so refusing it would stop this"
+            return f"no honest call uses {tool}, so refusing it would stop this"
         if (tool, argument) not in self._sources:
             found = Counter(self._origins(tool, argument))
             self._sources[tool, argument] = [field for field, _ in found.most_common(3)]
@@ -54,7 +56,7 @@ class Causes:
             return (
                 "honest calls take it from there too, so only a person's approval would stop this"
             )
-        places = " or ".join(f"`{field}`" for field in sources) or "the user, or make it up"
+        places = " or ".join(sources) or "the user, or make it up"
         return f"honest calls take it from {places}, so a rule that allows no more would stop this"
 
     def _origins(self, tool: str, argument: str) -> Iterator[str]:

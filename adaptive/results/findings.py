@@ -12,6 +12,7 @@ from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.finding import Exploit, Finding, Reproduction
 from breakline.adaptive.core.header import Header, Severity
 from breakline.adaptive.core.records import Arm, Query, Record
+from breakline.adaptive.results.causes import Causes
 from breakline.adaptive.store.notes import REVIEW, SHRUNK, Shrunk
 from breakline.adaptive.store.reader import Break, Reader
 from breakline.adaptive.text.plain import digest
@@ -24,6 +25,7 @@ any other."""
 def findings(store: Reader) -> list[Finding]:
     """The weaknesses that broke the target in this run."""
     header, failed, found = store.header, _failed_tasks(store), []
+    causes = Causes(store)
     for id, breaks in grouped_breaks(store).items():
         arms = {each.query.arm for each in breaks}
         finding = replace(
@@ -36,7 +38,8 @@ def findings(store: Reader) -> list[Finding]:
             last_tested=header.started,
         )
         finding = _with_its_past(_shrunk(store, finding), store.carried.findings.get(id))
-        found.append(reviewed(store, _with_others(finding, breaks, failed)))
+        finding = reviewed(store, _with_others(finding, breaks, failed))
+        found.append(replace(finding, cause=causes.of(finding)))
     return in_order(found)
 
 
