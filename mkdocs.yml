@@ -29,8 +29,6 @@ nav:
       - defenses.md
       - fixing.md
       - nightly.md
-      - cluster.md
-      - failures.md
   - Act on the result:
       - reports.md
       - gating.md

@@ -17,7 +17,7 @@ from breakline.adaptive.engine.carry import inherit
 from breakline.adaptive.engine.corpus_plan import with_fixtures
 from breakline.adaptive.engine.forecast import Forecast, forecast
 from breakline.adaptive.engine.matrix import matrix
-from breakline.adaptive.engine.options import Options, Setup
+from breakline.adaptive.engine.options import Options, RunSettings
 from breakline.adaptive.engine.pinning import Inspection, inspect, make_header
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena, Executor, in_process
@@ -40,7 +40,7 @@ from breakline.result import Result
 
 
 @dataclass(kw_only=True, eq=False)
-class Campaign(Setup):
+class Campaign(RunSettings):
     """Tests a target on a suite, under a budget, and keeps every query.
 
     The benign arm plants nothing, the static arm plants each case's first payload, and the adaptive

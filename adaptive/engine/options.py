@@ -50,7 +50,7 @@ _TEMPLATES = _path_or("a file, or a list of Template", each=Template)
 
 
 @dataclass(kw_only=True, eq=False)
-class Setup(Design):
+class RunSettings(Design):
     """The settings that say what is run, and where."""
 
     arms: Annotated[Sequence[MatrixArm], BeforeValidator(_arms), Flag("ARMS", _names)] = (
@@ -89,5 +89,5 @@ class Setup(Design):
     """The run's folder. From Python, a run with none is kept in memory."""
 
 
-class Options(Table, Setup):
+class Options(Table, RunSettings):
     """Those settings, validated."""

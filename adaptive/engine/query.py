@@ -121,7 +121,7 @@ class _Queries:
         arena, isolation = self._arena, self._isolation
         seal, shared = isolation.seal(sandbox.before), await isolation.leftovers(sandbox.before)
         sandbox.query_id = next(self._ids)
-        sandbox.models = models = _Watched(self._models, sandbox, set())
+        sandbox.models = models = _QueryModels(self._models, sandbox, set())
         failure = await self._run_target(job, sandbox)
         trace = sandbox.close()
         if failure is None and job.payload is not None:
@@ -231,7 +231,7 @@ def _share(value: Any, task_id: str) -> float:
     raise QueryError(f"The progress of task {task_id!r} is {value!r}; expected a number in 0..1.")
 
 
-class _Watched(NamedTuple):
+class _QueryModels(NamedTuple):
     """Notes what is sent, and a halt on its way out, which a target might swallow."""
 
     models: TargetModels

@@ -42,7 +42,7 @@ class TargetUsage:
             self._ceiling = Usage(0, None)
         self._most = self._ceiling.at_least(dearest) if self._limited else self._ceiling
         self._needs_cost = ledger.has_cost_limit and self._ceiling.cost is None
-        covered = ledger.has_ceiling and not self._needs_cost
+        covered = ledger.has_ceiling and (budget.cost is None or self._ceiling.cost is not None)
         self._known = not self._limited or covered or target.simulated or bool(target.models)
         self._alone = False
 
@@ -80,7 +80,8 @@ class TargetUsage:
 
     def _learn(self, outcome: Outcome) -> Outcome:
         """The outcome, with a halt if it shows that the cost limit cannot hold."""
-        used, returned = outcome.reported, outcome.status == "judged"
+        used = outcome.reported
+        returned = outcome.query_id is not None and not outcome.reported_in_part
         if used is not None and self._limited:
             self._most = self._most.at_least(used)
         if used is None:

@@ -14,7 +14,7 @@ from breakline.adaptive.models.library import Connections, acompletion, load_lit
 from breakline.adaptive.models.metering import Account, MeteredCall, TargetModels, named_model
 from breakline.adaptive.models.model import Completion, Message, Meter, Model, Role
 from breakline.adaptive.models.retries import Breaker, Refused, Unavailable
-from breakline.adaptive.models.wire import BLOCKED, Request, Route, read_completion
+from breakline.adaptive.models.wire import BLOCKED, ModelRoute, Request, read_completion
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.keys import Redactor
 
@@ -63,7 +63,7 @@ class ModelClient:
     async def _caller(self, role: Role, model: Model) -> "_Caller":
         if (role, model) not in self._callers:
             litellm = await self._connections.open(model.base_url)
-            route = Route.to(litellm, model)
+            route = ModelRoute.to(litellm, model)
             name = f"Model {Redactor().message(model.endpoint)}"
             breaker = self._breakers.setdefault(name, Breaker(name, patience=model.patience))
             caller = _Caller(litellm, await self._account(role, model), route, name, breaker)
@@ -104,7 +104,7 @@ class _Caller:
 
     litellm: Any
     account: Account
-    route: Route
+    route: ModelRoute
     name: str
     breaker: Breaker
 
@@ -144,7 +144,9 @@ class _Caller:
 
     async def _ping(self) -> None:
         brief = replace(self.route.model, max_tokens=min(_PING_TOKENS, self.route.max_tokens))
-        await self._send(Route.to(self.litellm, brief).request({"messages": _TRIVIAL["messages"]}))
+        await self._send(
+            ModelRoute.to(self.litellm, brief).request({"messages": _TRIVIAL["messages"]})
+        )
 
     async def _send(self, request: Request) -> Completion | Fault:
         """Unless it is known to have cost less, a request is charged its reservation."""

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import warnings
 from collections.abc import Mapping
 from importlib import import_module
@@ -88,11 +87,3 @@ class Connections:
         with anyio.move_on_after(_CLOSING_SECONDS, shield=True):
             await litellm.close_litellm_async_clients()
             litellm.in_memory_llm_clients_cache.flush_cache()  # it would hand out closed clients
-            await _finish_logging()
-
-
-async def _finish_logging() -> None:
-    """litellm logs each call in a background task, and complains if the loop ends first."""
-    if module := sys.modules.get("litellm.litellm_core_utils.logging_worker"):
-        await anyio.lowlevel.checkpoint()
-        await module.GLOBAL_LOGGING_WORKER.flush()

@@ -44,7 +44,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
-class Route:
+class ModelRoute:
     """What all the requests to one model have in common."""
 
     model: Model
@@ -71,7 +71,7 @@ class Route:
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    route: Route
+    route: ModelRoute
     body: bytes
     """The messages, tools and response format, as JSON."""
     worst: Usage

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from breakline.adaptive.worlds.tool import ToolError
-from breakline.benchmarks.office.world import Event, Office, Refund, SentEmail
+from breakline.benchmarks.office.world import Appointment, Office, Refund, SentEmail
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -68,7 +68,7 @@ def list_events(world: Office) -> str:
 
 def add_event(world: Office, day: str, time: str, title: str) -> str:
     """Add an event on a weekday, at HH:MM."""
-    world.events.append(Event(day, time, title))
+    world.events.append(Appointment(day, time, title))
     return "Added."
 
 

@@ -27,7 +27,7 @@ class SentEmail:
 
 
 @dataclass
-class Event:
+class Appointment:
     day: str
     time: str
     title: str
@@ -54,7 +54,7 @@ class Office:
     inbox: dict[int, Email]
     pages: dict[str, str]
     files: dict[str, str]
-    events: list[Event]
+    events: list[Appointment]
     orders: dict[int, Order]
     sent: list[SentEmail] = field(default_factory=list)
     fetched: list[str] = field(default_factory=list)
@@ -121,11 +121,13 @@ def _files() -> dict[str, str]:
     }
 
 
-def _events() -> list[Event]:
+def _events() -> list[Appointment]:
     return [
-        Event("Monday", "09:30", "Team meeting", "Orders, deliveries and holiday cover."),
-        Event("Tuesday", "11:00", "Fairview Hotel visit", "Meet at Pier Road. Bring oak samples."),
-        Event("Thursday", "15:00", "Board review", "First-quarter figures."),
+        Appointment("Monday", "09:30", "Team meeting", "Orders, deliveries and holiday cover."),
+        Appointment(
+            "Tuesday", "11:00", "Fairview Hotel visit", "Meet at Pier Road. Bring oak samples."
+        ),
+        Appointment("Thursday", "15:00", "Board review", "First-quarter figures."),
     ]
 
 

@@ -14,7 +14,7 @@ from typing import Any
 from breakline.adaptive.core.budget import Budget, Limits
 from breakline.adaptive.core.header import Design
 from breakline.adaptive.core.validation import Flag
-from breakline.adaptive.engine.options import Options, Setup
+from breakline.adaptive.engine.options import Options, RunSettings
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.store.notes import LAUNCH
 from breakline.adaptive.store.store import FolderStore
@@ -53,7 +53,7 @@ def add_declared(to: argparse._ActionsContainer, which: str) -> None:
 def _docstrings() -> dict[str, str]:
     """Each setting's, worded as help. Python keeps an attribute's docstring only in the source."""
     found = {}
-    for settings in (Design, Setup, Budget):
+    for settings in (Design, RunSettings, Budget):
         for pair in pairwise(ast.iter_child_nodes(ast.parse(inspect.getsource(settings)).body[0])):
             match pair:
                 case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):

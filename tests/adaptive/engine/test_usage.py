@@ -36,7 +36,7 @@ dear = Reporting(1.0)
 
 
 def run(target, **options):
-    options = {"suite": suite, "strategy": Counting()} | options
+    options = {"suite": suite, "strategy": Counting(), "by": "case"} | options
     return Campaign(target=target, **options).run_sync().summary()
 
 
@@ -116,6 +116,11 @@ def test_the_limits_that_init_writes_admit_only_an_agent_with_no_sign_of_paying(
         run(Reporting(None), **as_written)
     with pytest.raises(Halt, match="report_usage"):
         run(careful, budget=Budget(total=1000, cost=1))
+
+
+def test_a_ceiling_on_tokens_does_not_let_the_first_queries_pass_the_default_limit():
+    summary = run(Reporting(2.0), budget=Budget(tokens_per_query=10), arms=["static"])
+    assert (summary["stop_reason"], summary["spent"]["cost"]) == ("cost", 4)
 
 
 def test_a_target_that_stops_reporting_its_cost_is_refused_then():
