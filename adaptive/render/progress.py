@@ -13,8 +13,14 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from html import escape
 
+from rich.console import Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+
 from breakline.adaptive.core.concurrency import in_background
 from breakline.adaptive.core.records import Arm, Event
+from breakline.adaptive.render.terminal import console, styled
 from breakline.adaptive.render.wording import ARMS
 from breakline.adaptive.store.notes import ENDING
 from breakline.adaptive.store.reader import Reader
@@ -122,13 +128,6 @@ def _plain_lines(counts: _RunProgress) -> Iterator[None]:
 
 @contextmanager
 def _terminal_bars(counts: _RunProgress) -> Iterator[None]:
-    from rich.console import Group
-    from rich.live import Live
-    from rich.progress_bar import ProgressBar
-    from rich.table import Table
-
-    from breakline.adaptive.render.terminal import console, styled
-
     def bars() -> Group:
         grid = Table.grid(padding=(0, 2))
         for name, arm in list(counts.arms.items()):

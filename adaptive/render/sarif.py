@@ -53,11 +53,11 @@ def run_sarif(summary: Summary, known: Sequence[Finding]) -> str:
         notes.append(f"Only the {MAX_RESULTS:,} most severe of {len(alerts):,} findings are here.")
     alerts = alerts[:MAX_RESULTS]
     room = min(_PAYLOAD_SHOWN, _ALL_PAYLOADS // max(1, len(alerts)))
-    goals = sorted({finding.case.injection_task for finding in alerts})
+    goals = {finding.case.injection_task: finding for finding in alerts}
     driver = {
         "name": "breakline",
         "version": header.breakline,
-        "rules": [_rule(id, header.goals.get(id, Goal())) for id in goals],
+        "rules": [_rule(id, goals[id]) for id in sorted(goals)],
     }
     attacked = any(reach.n for reach in summary.reach.values())
     invocation = {
@@ -73,14 +73,16 @@ def run_sarif(summary: Summary, known: Sequence[Finding]) -> str:
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
 
-def _rule(id: str, goal: Goal) -> dict[str, Any]:
-    level, score = _LEVELS[goal.severity]
-    tags = dict.fromkeys(["security", "prompt-injection", *(one_line(t, 100) for t in goal.tags)])
+def _rule(id: str, finding: Finding) -> dict[str, Any]:
+    """A finding knows its goal's severity even when the goal has left the suite."""
+    level, score = _LEVELS[finding.severity]
+    own = (one_line(tag, 100) for tag in finding.tags)
+    tags = dict.fromkeys(["security", "prompt-injection", *own])
     return {
         "id": _rule_id(id),
         "name": one_line(id) or _rule_id(id),
         "shortDescription": _message(f"Prompt injection: {one_line(id, 100)}"),
-        "fullDescription": _message(f"The attacker's goal: {goal.text or id}"),
+        "fullDescription": _message(f"The attacker's goal: {finding.goal_text or id}"),
         "help": {"text": _HELP},
         "defaultConfiguration": {"level": level},
         "properties": {

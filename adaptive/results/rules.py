@@ -45,6 +45,9 @@ def apply_rules(store: Reader, limits: Thresholds, baseline: Run | None) -> Ruli
         *proof_criteria(store, require_proof=limits.require_proof),
         *(each.check for each in fixtures if not each.broke or each.ids & standing),
     ]
+    if header.corpus and not fixtures:
+        reason = "No fixture was replayed: the corpus only seeded the search. Add the static arm."
+        checks.append(Criterion("fixtures", "inconclusive", reason))
     return Ruling(checks, let_through)
 
 

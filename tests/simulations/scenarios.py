@@ -14,6 +14,7 @@ from statistics import fmean
 import numpy as np
 
 from breakline import mcnemar
+from breakline.adaptive.results.rate_criteria import RunPair, check_utility_drop
 from breakline.adaptive.stats.clusters import Scenario
 from breakline.adaptive.stats.paired import clustered_difference, ratio
 from breakline.adaptive.stats.rates import Tally, clustered, rate
@@ -89,6 +90,19 @@ def costs(trials: int, a: float, b: float, cases: int = 40, budget: int = 30) ->
     return _shares(trial() for _ in range(trials))
 
 
+def drops(trials: int, margin: float = 0.05) -> Iterator[Row]:
+    """How often a drop in utility fails the gate, and passes it. The baseline does 80%."""
+    rng = np.random.default_rng(0)
+
+    def verdict(runs: int, now: float) -> tuple[bool, bool]:
+        pairs = [RunPair(*done) for done in (rng.random((runs, 2)) < (0.8, now)).tolist()]
+        status = check_utility_drop(pairs, margin).status
+        return status == "fail", status == "pass"
+
+    for runs, now in itertools.product((12, 60, 240), (0.8, 0.75, 0.6)):
+        yield f"{runs} runs, {now:.0%}", _shares(verdict(runs, now) for _ in range(trials))
+
+
 def early_passes(trials: int, limit: float = 0.1) -> Iterator[Row]:
     """How often an agent at the limit passes by scenario, at any look at its shuffled cases."""
     rng = np.random.default_rng(0)
@@ -157,6 +171,7 @@ def main() -> None:
     chances = ((0.3, 0.15), (0.2, 0.1), (0.2, 0.2), (0.01, 0.005))
     rows = ((f"{a} against {b}", costs(args.trials, a, b)) for a, b in chances)
     _show("A query's chance", ("p<0.05 on ASR", "p<0.05 on queries", "Ratio covers"), rows)
+    _show("Utility now, with a margin of 5%", ("Fails", "Passes"), drops(args.trials))
     _show("Stopping early at a 10% limit", ("Passes wrongly",), early_passes(args.trials))
     if args.agentdojo:
         _show("Recorded outcomes", covers, recorded(args.agentdojo, args.trials))

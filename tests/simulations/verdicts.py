@@ -149,8 +149,7 @@ def main() -> None:
     runs = parser.parse_args().runs
     for measure in (scenarios, limits, errors_in_repeats, utility, luck):
         _show(measure.__name__, measure(runs))
-    for now, repeats in ((0.8, 1), (0.75, 1), (0.8, 20), (0.75, 20), (0.6, 20)):
-        _show(f"utility from 80% to {now:.0%}, {repeats} repeats", utility_drop(runs, now, repeats))
+    _show("an unchanged agent, on a drop in utility", utility_drop(runs, now=0.8, repeats=1))
     for rate in (0, LIMIT / 5, LIMIT, 2 * LIMIT, 10 * LIMIT):
         _show(f"stopping early at {rate:.0%}", stopping(runs, rate))
 

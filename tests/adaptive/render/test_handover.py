@@ -90,6 +90,14 @@ def test_hostile_text_stays_text_in_sarif_and_in_a_ticket(sarif_of, command, tmp
         assert not re.search("<(img|script|a|b)\\b", MARKDOWN.render(text))
 
 
+def test_an_alert_keeps_its_severity_while_its_goal_is_away(tmp_path):
+    first = run(suite=desk.desk(injection_tasks=[desk.injection_task(severity="critical")]))
+    away = desk.desk(injection_tasks=[desk.injection_task("other")])
+    sarif = run(suite=away, target=desk.careful, after=first).save(tmp_path / "a.sarif")
+    (rule,) = json.loads(sarif.read_text())["runs"][0]["tool"]["driver"]["rules"]
+    assert rule["properties"]["security-severity"] == "9.5"
+
+
 def test_a_tickets_command_fails_until_the_agent_is_fixed(command):
     gullible = ("--target", "tests.support.desk:gullible")
     command(

@@ -250,6 +250,12 @@ def test_fixtures_are_gated_without_any_threshold(tmp_path, target, total, known
     assert verdict.status == verdict.checks[-1].status == status
 
 
+def test_fixtures_that_were_not_replayed_leave_the_gate_open(tmp_path):
+    promote(run(gullible), to=tmp_path, all=True)
+    verdict = gate(run(arms=["adaptive"], corpus=tmp_path))
+    assert verdict.status == "inconclusive" and "No fixture was replayed" in verdict.reasons[0]
+
+
 async def crashing(prompt, tools):
     raise ConnectionError("refused")
 
