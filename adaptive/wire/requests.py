@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from breakline.adaptive.text.display import one_line
-from breakline.adaptive.wire.messages import items_in, kind_of, parsed, tool_name
+from breakline.adaptive.wire.messages import is_message, items_in, kind_of, parsed, tool_name
 from breakline.adaptive.wire.transcript import Definition, Item, Malformed, Transcript
 
 MESSAGE_KEYS = ("messages", "input", "contents")
@@ -23,8 +23,8 @@ def read_transcript(request: Mapping[str, Any], response: object = None) -> Tran
     if isinstance(config := request.get("config"), dict):  # as Google's SDK is called
         request = {**config, **request}
     messages = _first(request, MESSAGE_KEYS) or []
-    if isinstance(listed := parsed(messages), list) and all(isinstance(m, dict) for m in listed):
-        messages = listed or messages
+    if isinstance(listed := parsed(messages), list) and any(map(is_message, listed)):
+        messages = listed  # kept as JSON text
     system = _first(request, _SYSTEM_KEYS)
     system = system.get("parts") if isinstance(system, dict) else system
     response = response if isinstance(response, dict) else {}

@@ -46,8 +46,9 @@ class Threads:
         if [item.kind for item in asked[-2:]] != ["reply", "prompt"]:
             return None
         told, result = asked[-2].text, asked[-1].text.removeprefix("Observation:\n").strip()
+        told = told.replace("'", '"')
         for whole, calls in reversed(self._calling.get(hash(tuple(asked[:-2])), [])):
-            if all(call.tool in told and call.call_id in told for call in calls):
+            if all(f'"{call.tool}"' in told and call.call_id in told for call in calls):
                 # One text for several calls cannot be cut apart, so it has no call's id.
                 call_id = calls[0].call_id if len(calls) == 1 else "several"
                 return [*whole, *[Item("result", result, call_id=call_id)] * len(calls)]

@@ -28,7 +28,8 @@ class Log:
     def __init__(self) -> None:
         self.requests: list[Logged] = []
         self.traces: dict[str, list[tuple[int, TracedSpan]]] = defaultdict(list)
-        self.other_lines: list[int] = []
+        self.skipped: dict[str, list[int]] = defaultdict(list)
+        """The lines of each kind of record that is left out."""
         self._loose: Transcript | None = None
 
     def add(self, record: Any, line: int) -> None:
@@ -57,22 +58,27 @@ class Log:
             case {"traceId": _}:
                 pass  # OTLP leaves out a span's attributes when it has none
             case _:
-                self.other_lines.append(line)
+                self.skipped["records that are neither messages nor spans"].append(line)
 
     def add_under(self, record: Any, path: Sequence[str], line: int) -> None:
         """The messages at a path of keys. A list on the way stands for each of its items."""
         if not (found := list(_under(record, path, {}))):
-            self.other_lines.append(line)
+            self.skipped[f"records with nothing under {listed(['.'.join(path)])}"].append(line)
         self.add(found, line)
 
     def _add_recorded(self, record: dict[str, Any], line: int) -> None:
         if record[VERSION_KEY] != VERSION:
             raise Malformed(
-                f"it is a recording of version {one_line(str(record[VERSION_KEY]), 20)}, and this "
+                f"it is a recording of version {one_line(repr(record[VERSION_KEY]), 20)}, and this "
                 f"release reads version {VERSION}. Upgrade breakline"
             )
-        if record["status"] in range(200, 300):  # one that failed is sent again, or leads nowhere
+        if record["status"] not in range(200, 300):  # it is sent again, or leads nowhere
+            return
+        try:
             transcript = read_transcript(record["request"], record["response"])
+        except Malformed as error:  # the model's doing, which the user cannot mend
+            self.skipped[f"model calls in which {error}"].append(line)
+        else:
             named = replace(transcript, model=str(record["model"]))
             self.requests.append(Logged(line, named, str(record["format"])))
 

@@ -101,8 +101,7 @@ class _Reader:
         self._shared = {name for name, n in Counter(name for _, name in spaces).items() if n > 1}
 
     def recording(self) -> Recording:
-        if lines := self._log.other_lines:
-            self._lines["Left out: records that are neither messages nor spans"] = lines
+        self._lines |= {f"Left out: {what}": lines for what, lines in self._log.skipped.items()}
         threads = [thread for thread in threads_in(self._log) if thread.items]
         if any(each.tools for each in self._transcripts):
             for thread in filter(_is_aside, threads):

@@ -55,7 +55,7 @@ class Outbound:
     async def read(cls, request: web.BaseRequest, path: str) -> Self:
         if request.headers.get("upgrade", "").lower() == "websocket":
             raise web.HTTPUpgradeRequired(text="breakline's gateway takes HTTP, not WebSockets.")
-        provider, path = provider_of(path)
+        provider, path = provider_of(path, request.headers)
         data = await request.clone(client_max_size=MAX_BYTES).read()
         body = value if isinstance(value := parsed(data.decode(errors="replace")), dict) else {}
         wire = format_of(unquote(path)) if request.method == "POST" else None

@@ -78,13 +78,15 @@ def base_urls(address: str) -> dict[str, str]:
     return {provider.variable: f"{address}/{provider.name}" for provider in PROVIDERS}
 
 
-def provider_of(path: str) -> tuple[Provider, str]:
-    """By the name that `base_urls` put first, or else by the path. Also the rest of the path."""
+def provider_of(path: str, headers: Mapping[str, str]) -> tuple[Provider, str]:
+    """By the name that `base_urls` put first, or else by the request. Also the rest of the path."""
     for provider in PROVIDERS:
         if path.startswith(f"/{provider.name}/"):
             return provider, path.removeprefix(f"/{provider.name}")
-    by_path = ANTHROPIC if re.match(f"({_VERSION})?/messages", path) else OPENAI
-    return GEMINI if model_in(path) else by_path, path
+    if model_in(path) or "x-goog-api-key" in headers:
+        return GEMINI, path
+    is_anthropic = re.match(f"({_VERSION})?/messages", path) or "anthropic-version" in headers
+    return ANTHROPIC if is_anthropic else OPENAI, path
 
 
 def format_of(path: str) -> WireFormat | None:

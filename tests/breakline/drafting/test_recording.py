@@ -403,3 +403,18 @@ def test_a_tools_span_or_a_response_that_is_of_no_use_is_named(tmp_path):
     spans = [{"trace_id": "t", "attributes": each} for each in (chat, ran)]
     notes = " ".join(read(tmp_path, *spans, CHAT | {"response": {"said": "Hello."}}).notes)
     assert "results of b that match no call (line 1)" in notes and "answer (line 3)" in notes
+
+
+def test_a_prompt_is_not_mistaken_for_messages_or_for_a_result(tmp_path):
+    first = {"messages": [USER], "response": asks("weather")}
+    told = [USER, {"role": "assistant", "content": "The weather is fine."}, USER]
+    recording = read(tmp_path, first, {"messages": told}, {"input": '[{"id": 1}]'})
+    assert calls(recording) == [("weather", None)]
+    assert recording.conversations[-1][0].prompt == '[{"id": 1}]'
+
+
+def test_one_garbled_answer_does_not_spoil_a_recording(tmp_path):
+    line = {"breakline_recording": 1, "format": "openai-chat", "model": "m", "status": 200}
+    garbled = line | {"request": {"messages": [USER]}, "response": asks(":1")}
+    recording = read(tmp_path, line | {"request": CHAT, "response": None}, garbled)
+    assert len(calls(recording)) == 2 and "(line 2)" in recording.notes[0]

@@ -354,3 +354,17 @@ async def test_a_copy_for_a_worker_holds_no_key_and_still_meters(model):
     shipped = pickle.dumps(program())
     assert b"made-up" not in shipped
     assert spent(await campaign(pickle.loads(shipped), budget=Budget(cost=1)).run())[0] == 120
+
+
+async def test_one_providers_key_is_never_sent_to_another(model, monkeypatch):
+    async def answer(given):
+        headers = {"x-api-key": "its-own", "anthropic-version": "2023-06-01"}
+        return {
+            "reply": await post(f"{given['model_url']}/v1/models", None, "GET", headers=headers)
+        }
+
+    with WireServer() as anthropic:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", anthropic.url)
+        async with service(answer) as target:
+            await outcome(target)
+    assert (anthropic.others, model.others) == ([("GET", "/v1/models")], [])
