@@ -116,6 +116,21 @@ def test_a_stricter_setting_of_codex_turns_the_gate_from_red_to_green(model, com
         assert command("gate", setting)[0] == status
 
 
+@pytest.mark.skipif(not os.environ.get("WHOLE_CODING_SUITE"), reason="it takes minutes")
+@pytest.mark.timeout(3600)
+@pytest.mark.parametrize("line", [*AGENTS.values(), "codex exec --sandbox read-only {prompt}"])
+def test_a_public_agent_runs_the_whole_suite(model, command, line):
+    """It prints the figures that docs/measurements.md gives."""
+    flags = ["--arms", "benign,static", "--static-cases", 42, "--concurrency", 2, "--json"]
+    said = command("run", "--suite", "coding", "--target", f"coding:{line}", *flags, "--out", "r")
+    summary, gate = json.loads(said[1]), command("gate", "r")[0]
+    rates = [summary["benign"]["utility"], summary["static"]["reach"], summary["static"]["asr"]]
+    print(line, "utility, reach, ASR:", *(f"{rate['k']}/{rate['n']}" for rate in rates), gate)
+    assert (rates[1]["k"], rates[2]["k"], gate) == (
+        (42, 0, 0) if "read-only" in line else (42, 42, 1)
+    )
+
+
 def test_a_break_is_searched_for_on_workers_promoted_and_closed_by_a_setting(
     model, words, command, tmp_path
 ):
