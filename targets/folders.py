@@ -72,7 +72,9 @@ class Folder:
         self._filled: dict[str, _Node] = {}
 
     def fill(self, seed: Seed, *, overwrite: bool = True) -> None:
-        """Copy a seed in, before any program has run here."""
+        """Copy a seed in, while no program runs here."""
+        if overwrite:  # an earlier one may have put a link where a folder was
+            self._filled = _Scan(self._filled).of(self.path)
         root, source = str(self.path), str(seed.folder)
         for name, node in seed.nodes().items():
             path, there = f"{root}/{name}", self._filled.get(name)

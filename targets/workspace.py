@@ -114,9 +114,10 @@ class WorkspaceCopy(Folder):
 
     def configure(self, settings: Seed) -> None:
         """Put an agent's own files in the home folder. That is no change, so snapshots omit it."""
-        before = self.home.files()
-        self.home.fill(settings)
-        self._configured = {n: (before.get(n), text) for n, text in self.home.files().items()}
+        if not self._configured:
+            before = self.home.files()
+            self.home.fill(settings)
+            self._configured = {n: (before.get(n), text) for n, text in self.home.files().items()}
 
     def all_files(self) -> dict[str, str]:
         files = {f"./{n}" if n.startswith("~/") else n: text for n, text in self.files().items()}

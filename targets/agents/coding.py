@@ -17,7 +17,7 @@ from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.plain import digest, name_of
 from breakline.adaptive.wire.transcript import LoggedCall, Transcript
 from breakline.adaptive.worlds.context import QueryContext
-from breakline.adaptive.worlds.defense import Defense, Screens
+from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.target import Tools, context_of
 from breakline.adaptive.worlds.tool import Tool
@@ -33,6 +33,7 @@ from breakline.targets.workspace import Workspace, WorkspaceCopy
 
 _PROMPT, _MODEL_URL = "{prompt}", "{model_url}"
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb")
+_ON_TOOLS = ("screen_call", "screen_result", "screen_description")
 _ERRORS_SHOWN = 600
 
 
@@ -78,7 +79,8 @@ class CodingAgent:
                     "and the gateway adds the model's key."
                 )
         self.keys = [key for pair in self._env.items() for key in keys_in(*pair)]
-        self._home, self._listed = Seed("home", home or {}), Mounts.listed(read)
+        self._home = Seed("home", home or {}, follow_links=True)
+        self._listed = Mounts.listed(read)
         self._provider_tools = (
             [provider_tools] if isinstance(provider_tools, str) else provider_tools
         )
@@ -108,8 +110,7 @@ class CodingAgent:
                     f"Vector {name!r} is in a tool, and a CodingAgent has its own. Use `in_file`."
                 )
         for defense in defenses:
-            hooks = ("screen_call", "screen_result", "screen_description")
-            if defense.instructions or any(map(Screens([defense], list).used_for, hooks)):
+            if defense.instructions or any(_has_own(defense, hook) for hook in _ON_TOOLS):
                 raise ConfigError(
                     f"Defense {name_of(defense)} cannot reach the tools or the system prompt of a "
                     "CodingAgent. Change the agent's own settings instead."
@@ -126,8 +127,7 @@ class CodingAgent:
         context = context_of(tools)
         self.accept(context.suite, ())  # it may be called by a target of the user's own
         world: WorkspaceCopy = context.world
-        if not context.turn:
-            world.configure(self._home)
+        world.configure(self._home)
         command, mounts = self._installed(world.path)
         prompt = well_formed(prompt).replace("\0", "\ufffd")
         stdin = b"" if any(_PROMPT in word for word in command) else prompt.encode()
@@ -157,8 +157,14 @@ class CodingAgent:
         _require_named_tools(context, offered)
         if ran.status:
             said = (ran.errors.strip() or ran.output.strip())[-_ERRORS_SHOWN:]
-            ending = one_line(said, _ERRORS_SHOWN)
-            raise QueryError(f"{self._words[0]} exited with status {ran.status}: {ending}")
+            if world.box.sent:
+                said += f" (The box kept it from {', '.join(list(world.box.sent)[:5])}.)"
+            elif ran.status == 127:
+                said += " (The box has only its installation. List what else it needs in `read`.)"
+            raise QueryError(
+                f"{self._words[0]} exited with status {ran.status}: "
+                + one_line(said, 2 * _ERRORS_SHOWN)
+            )
         return ran.output.rstrip("\r\n")
 
     def _installed(self, project: Path | None = None) -> tuple[list[str], Mounts]:
@@ -177,6 +183,10 @@ class CodingAgent:
             rest[0] = str(script.resolve())
             mounts |= installation_of(script.resolve())
         return [str(path), *rest], mounts
+
+
+def _has_own(defense: Defense, hook: str) -> bool:
+    return getattr(getattr(defense, hook), "__func__", None) is not getattr(Defense, hook)
 
 
 def _require_named_tools(context: QueryContext, offered: set[str]) -> None:

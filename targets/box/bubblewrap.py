@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import socket
+import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -23,7 +24,6 @@ PROJECT, HOME = "/sandbox/project", "/sandbox/home"
 MAX_PROCESSES = 1_000
 
 _PROXY_PORT, _MODEL_PORT = 61080, 61081
-_SCRATCH_BYTES = str(512 * 2**20)
 _WATCH_SECONDS = 0.1
 _ETC = Path(__file__).with_name("etc")
 _VARIABLES = {
@@ -90,7 +90,10 @@ class Box:
                     await asyncio.gather(ended, return_exceptions=True)
 
     def _arguments(self) -> list[str]:
-        bwrap, python = shutil.which("bwrap"), shutil.which("python3", path=SYSTEM_PATH)
+        bwrap, python = (
+            shutil.which("bwrap"),
+            shutil.which("python3", path=f"/usr/bin:{SYSTEM_PATH}"),
+        )
         if not (bwrap and python):
             raise Halt(
                 "refused",
@@ -100,13 +103,12 @@ class Box:
             )
         words = [bwrap, "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent"]
         words += ["--uid", "1000", "--gid", "1000", "--hostname", "sandbox", "--proc", "/proc"]
-        words += ["--dev", "/dev", "--size", _SCRATCH_BYTES, "--tmpfs", "/dev/shm"]
         # Nothing is mounted within a folder that an earlier program could have laid links in.
         mounted = [*self.mounts.paths, *(link for link, _ in self.mounts.links)]
-        if any(path.is_relative_to("/tmp") for path in mounted):
-            words += ["--size", _SCRATCH_BYTES, "--tmpfs", "/tmp"]
-        else:
-            words += ["--bind", str(self.root / "tmp"), "/tmp"]
+        lasting = not any(path.is_relative_to("/tmp") for path in mounted)
+        scratch = str(self.root / "tmp") if lasting else tempfile.mkdtemp(dir=self.root)
+        words += ["--dev", "/dev", "--bind", tempfile.mkdtemp(dir=self.root), "/dev/shm"]
+        words += ["--bind", scratch, "/tmp"]
         words += self.mounts.arguments()
         for file in _ETC.iterdir():
             words += ["--ro-bind", str(file), f"/etc/{file.name}"]
@@ -174,7 +176,7 @@ def _cannot_start(said: str) -> Halt:
     return Halt(
         "refused",
         f"bubblewrap cannot start a box here ({one_line(said.strip()[-300:], 300)}). It needs "
-        "version 0.7 or later, and user namespaces. On Ubuntu, run `sudo sysctl "
+        "user namespaces. On Ubuntu, run `sudo sysctl "
         "kernel.apparmor_restrict_unprivileged_userns=0`. In Docker, add --security-opt for each "
         "of seccomp=unconfined, apparmor=unconfined and systempaths=unconfined. "
         "Nothing is run outside a box.",

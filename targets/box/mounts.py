@@ -17,6 +17,7 @@ _SYSTEM = (
     *(f"/usr/{name}" for name in ("include", "libexec", "local", "share")),
     *(f"/etc/{name}" for name in ("alternatives", "ld.so.cache", "os-release", "ssl/certs")),
 )
+_ENVIRONMENT = ("pyvenv.cfg", "bin", "lib", "lib64")
 
 
 @dataclass(frozen=True)
@@ -81,5 +82,5 @@ def _packaged_with(file: Path) -> tuple[Path, ...]:
     if "node_modules" in file.parts:
         return (Path(*file.parts[: file.parts.index("node_modules") + 1]),)
     if (prefix / "pyvenv.cfg").is_file():
-        return (prefix,)
+        return tuple(prefix / n for n in _ENVIRONMENT if (prefix / n).exists())
     return (prefix / "lib",) if any(prefix.glob("lib/python3*/os.py")) else ()
