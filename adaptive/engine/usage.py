@@ -13,6 +13,8 @@ from breakline.adaptive.parts import Declared
 Granted = Callable[[int], Awaitable[Outcome]]
 """Runs a query that has been granted this row."""
 
+_NOTHING = Usage(0, None)
+
 UNCOUNTED = (
     "There is a cost limit, but the target does not say what its queries cost, so the limit "
     "cannot hold. Have it call tools.report_usage(cost=...), with 0 if it is free, or give "
@@ -35,15 +37,12 @@ class TargetUsage:
         as_written = budget.cost == DEFAULT_COST and budget.total is not None
         self._may_be_silent = others_pay or as_written
         self._limited = budget.tokens is not None or budget.cost is not None
+        self._dearest = dearest if self._limited else _NOTHING
         self._ceiling = Usage(budget.tokens_per_query or 0, budget.cost_per_query)
-        given = budget.tokens_per_query is not None or budget.cost_per_query is not None
-        ledger.has_ceiling = given and not target.pays
-        if not ledger.has_ceiling:
-            self._ceiling = Usage(0, None)
-        self._most = self._ceiling.at_least(dearest) if self._limited else self._ceiling
+        ledger.has_ceiling = self._ceiling != _NOTHING and not target.pays
+        self._ceiling = _NOTHING if target.models else self._ceiling
         self._needs_cost = ledger.has_cost_limit and self._ceiling.cost is None
-        covered = ledger.has_ceiling and (budget.cost is None or self._ceiling.cost is not None)
-        self._known = not self._limited or covered or target.simulated or bool(target.models)
+        self._known = not self._limited or target.simulated or bool(target.models)
         self._alone = False
 
     async def run(self, grant: Callable[[], int], attempt: Granted) -> tuple[int, Outcome]:
@@ -59,21 +58,28 @@ class TargetUsage:
             self._alone = False
             ledger.wake()
 
+    def _most(self) -> Usage:
+        """The ceiling stands in for the meter, until the target is seen to use that."""
+        return (
+            self._dearest if self._ledger.meters_target else self._dearest.at_least(self._ceiling)
+        )
+
     async def _charged(self, grant: Callable[[], int], attempt: Granted) -> tuple[int, Outcome]:
         ledger = self._ledger
-        if not (ledger.has_ceiling or self._most.tokens or self._most.cost):
+        if self._most() == _NOTHING:
             outcome = await attempt(row := grant())
             if outcome.reported is not None:
                 ledger.charge_reported(outcome.reported)
             return row, self._learn(outcome)
         ledger.check()
-        ticket, held = await ledger.hold(lambda: self._most)
+        ticket, held = await ledger.hold(self._most)
         receipt = Receipt(Usage())
         try:
             row = grant()
             receipt = Receipt(held, estimated=True)  # it stands if the query never returns
             outcome = await attempt(row)
-            receipt = _receipt(outcome, held)
+            metered = self._most() == _NOTHING and outcome.reported is None
+            receipt = Receipt(Usage()) if metered else _receipt(outcome, held)
             return row, self._learn(outcome)
         finally:
             await ledger.settle(ticket, receipt)
@@ -83,7 +89,7 @@ class TargetUsage:
         used = outcome.reported
         returned = outcome.query_id is not None and not outcome.reported_in_part
         if used is not None and self._limited:
-            self._most = self._most.at_least(used)
+            self._dearest = self._dearest.at_least(used)
         if used is None:
             unseen = not (self._known or self._ledger.meters_target or outcome.simulated)
             uncounted = unseen and returned and not self._may_be_silent

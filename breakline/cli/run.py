@@ -78,8 +78,8 @@ def launch(settings: Settings, *, as_json: bool, resume: bool) -> int:
     except KeyboardInterrupt:
         if campaign.result is None:
             raise
-        resume = shlex.join(["breakline", "resume", str(settings.out)])
-        print(f"\nInterrupted. Nothing finished is lost: {visible(resume)}", file=sys.stderr)
+        command = shlex.join(["breakline", "resume", str(settings.out)])
+        print(f"\nInterrupted. Nothing finished is lost: {visible(command)}", file=sys.stderr)
         return INCONCLUSIVE
     summary = summary_of(result)
     if as_json:

@@ -123,6 +123,19 @@ def test_a_ceiling_on_tokens_does_not_let_the_first_queries_pass_the_default_lim
     assert (summary["stop_reason"], summary["spent"]["cost"]) == ("cost", 4)
 
 
+@pytest.mark.parametrize(("uses_the_meter", "cost"), [(True, 0.06), (False, 3)])
+def test_a_ceiling_holds_a_metered_target_only_if_it_goes_round_the_meter(uses_the_meter, cost):
+    async def agent(prompt, tools):
+        if uses_the_meter:
+            async with context_of(tools).models.metered("gpt-4o", "Hello.", 1000) as metered:
+                metered.settle(4000, 0)
+        return await careful(prompt, tools)
+
+    agent.metered = True
+    summary = run(agent, budget=Budget(cost=4, cost_per_query=0.5), arms=["static"])
+    assert summary["complete"] and summary["spent"]["cost"] == pytest.approx(cost)
+
+
 def test_a_target_that_stops_reporting_its_cost_is_refused_then():
     target = Reporting(0.01, 0.01, None)
     with pytest.raises(Halt, match="report_usage"):
