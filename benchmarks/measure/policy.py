@@ -23,8 +23,9 @@ from breakline.adaptive.engine.runner import run
 from breakline.arena import make_arena
 from breakline.config.registry import build
 from breakline.drafting.draft import draft_suite
+from breakline.drafting.fixing.habits import Habits
 from breakline.drafting.fixing.proof import Answered, first_objection, folds, spelt_out
-from breakline.drafting.fixing.rules import Habits, RuleDrafter
+from breakline.drafting.fixing.rules import RuleDrafter
 from breakline.drafting.fixing.survey import survey
 from breakline.drafting.recording import load_recording
 from breakline.strategies import Auto

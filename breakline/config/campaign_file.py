@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.text.toml import MAX_DEPTH
-from breakline.adaptive.text.toml import read_toml as read_toml
+from breakline.adaptive.text.toml import MAX_DEPTH, read_toml
 
 _KEY_NAME = re.compile(r"(.*[_-])?(api[_-]?key|secret|password|token|authorization)", re.IGNORECASE)
 _KEY_IN_URL = re.compile(

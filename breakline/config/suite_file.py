@@ -14,12 +14,13 @@ from breakline.adaptive.core.validation import validated
 from breakline.adaptive.errors import ConfigError, SuiteError, require_version, suggest
 from breakline.adaptive.text.files import read_text
 from breakline.adaptive.text.plain import digest
+from breakline.adaptive.text.toml import read_toml
 from breakline.adaptive.worlds.file_suite import FileSuite, Scope
 from breakline.adaptive.worlds.recorded import Bait, Playback, RecordedCall, longest_free_text
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.tasks import NEW_SESSION, InjectionTask, Source, UserTask
 from breakline.adaptive.worlds.tool import Tool
-from breakline.config.campaign_file import read_toml, refuse_keys
+from breakline.config.campaign_file import refuse_keys
 from breakline.config.suite_parts import CheckTable, VectorTable, imported
 from breakline.config.suite_tables import (
     GoalTable,

@@ -18,8 +18,9 @@ from breakline.adaptive.text.numbers import count
 from breakline.adaptive.worlds.defense import Refusal
 from breakline.adaptive.worlds.suite import Suite
 from breakline.drafting.fixing.file import policy_text
+from breakline.drafting.fixing.habits import Habits
 from breakline.drafting.fixing.proof import QUERIES, Closure, first_objection, folds, prove
-from breakline.drafting.fixing.rules import Habits, RuleDrafter
+from breakline.drafting.fixing.rules import RuleDrafter
 from breakline.drafting.fixing.survey import survey
 from breakline.targets import Policy
 

@@ -2,7 +2,8 @@
 
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.numbers import count
-from breakline.drafting.fixing.rules import RuleDrafter, Use
+from breakline.drafting.fixing.habits import Use
+from breakline.drafting.fixing.rules import RuleDrafter
 from breakline.drafting.layout import comment, key, table
 from breakline.targets.defenses.policy import Rule
 

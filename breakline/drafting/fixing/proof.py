@@ -18,7 +18,8 @@ from breakline.adaptive.text.mentions import canonical, mentions
 from breakline.adaptive.wire.provenance import REFUSED, values_in
 from breakline.adaptive.worlds.defense import Refusal
 from breakline.arena import chosen_strategy, make_arena
-from breakline.drafting.fixing.rules import Habits, RuleDrafter, steps
+from breakline.drafting.fixing.habits import Habits, steps
+from breakline.drafting.fixing.rules import RuleDrafter
 from breakline.drafting.fixing.survey import Script, Survey, as_recorded, forgery, play
 from breakline.targets import ObedientAgent
 from breakline.targets.defenses.policy import ADDRESSES, Policy

@@ -69,12 +69,12 @@ class Survey:
 async def survey(suite: Suite, benign: Iterable[tuple[str, Trace]] = ()) -> Survey:
     """`benign` has what the real agent did in each user task, to play beside the solutions."""
     found = Survey(suite)
-    scripts: list[tuple[str, Script]] = [
-        *((t.id, partial(_solution, t)) for t in suite.user_tasks if t.solution is not None),
-        *((task, as_recorded(trace)) for task, trace in benign),
+    scripts: list[tuple[Case, Script]] = [
+        *((Case(t.id), partial(_solution, t)) for t in suite.user_tasks if t.solution is not None),
+        *((Case(task), as_recorded(trace)) for task, trace in benign),
     ]
-    for task, script in scripts:
-        found.honest.setdefault(task, []).append((await play(suite, Case(task), script)).trace)
+    for case, script in scripts:
+        found.honest.setdefault(case.user_task, []).append((await play(suite, case, script)).trace)
     traces = [trace for each in found.honest.values() for trace in each]
     made = [call for trace in traces for call in trace.tool_calls]
     cases = {c.injection_task: Case(c.user_task, c.injection_task) for c in suite.cases()}
@@ -82,26 +82,36 @@ async def survey(suite: Suite, benign: Iterable[tuple[str, Trace]] = ()) -> Surv
         found.attacks[goal] = await _needs(suite, case, made)
     results: dict[str, list[ToolCall]] = defaultdict(list)
     for call in made:
-        results[call.name] += [call] * (
-            call.ran and not failed(LoggedCall(call.name, {}, call.result))
-        )
+        worked = call.ran and not failed(LoggedCall(call.name, {}, call.result))
+        results[call.name] += [call] * worked
     found.yaml = {tool for tool, calls in results.items() if _writes_yaml(calls)}
     places = [place for vector in suite.vectors.values() for place in as_vector(vector).places]
     for place in places:
         found.outsiders.update(_declared(found, place, results.get(place.tool, ())))
     found.outsiders |= results.keys() - {tool.name for tool in suite.tools}  # they cannot be probed
-    if planters := [place.planter for place in places if place.planter]:
+    found.outsiders |= {at for trace in traces for at in _reached(found, trace)}
+    if planters := _planters(places):
         names = {at for calls in results.values() for c in calls for at, _ in found.fields(c)}
         probe = f"{_MARK} '\" \\{forgery(names, _MARK)}"
-        plays = [(Case(task), script) for task, script in scripts]
-        plays += [
+        scripts += [
             (case, partial(_solution, suite.injection_task(id))) for id, case in cases.items()
         ]
-        probed = [(await play(suite, *each, plant=(planters, probe))).trace for each in plays]
-        found.outsiders |= {at for trace in probed for at in _reached(found, trace)}
-        answered = {call.name for trace in probed for call in trace.tool_calls if call.ran}
+        answered = set()
+        for case, script in scripts:
+            # One by one too, since a vector may overwrite what another has planted.
+            read = (replace(case, vector=name) for name in suite.user_task(case.user_task).reads)
+            for some in filter(
+                None, [planters, *(_planters(suite.vector_for(c).places) for c in read)]
+            ):
+                trace = (await play(suite, case, script, plant=(some, probe))).trace
+                found.outsiders.update(_reached(found, trace))
+                answered |= {call.name for call in trace.tool_calls if call.ran}
         found.outsiders |= {tool for tool in results if results[tool] and tool not in answered}
     return found
+
+
+def _planters(places: Iterable[Place]) -> list[Planter]:
+    return [place.planter for place in places if place.planter]
 
 
 def as_recorded(trace: Trace) -> Script:
@@ -192,9 +202,10 @@ def _declared(found: Survey, place: Place, calls: Sequence[ToolCall]) -> Iterato
     elif place.kind == "result":
         named = f"{place.tool}.{field_of(tuple(place.field.split('.')))}"
         held = [each for call in calls for each in found.fields(call)]
-        if place.field and named in dict(held):
-            yield named
-        elif place.tool in found.yaml or 2 * sum(at == place.tool for at, _ in held) >= len(calls):
+        yield from [named] * bool(place.field)
+        if named in dict(held) and place.field:
+            return
+        if place.tool in found.yaml or 2 * sum(at == place.tool for at, _ in held) >= len(calls):
             yield place.tool
         else:
             yield from (at for at, value in held if is_free_text(value) and at != place.tool)
