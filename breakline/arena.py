@@ -15,6 +15,7 @@ from breakline.adaptive.worlds.defense import Defense
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.target import Target
 from breakline.oracles.progress import grade
+from breakline.targets.frameworks.adapters import framework_of
 
 DEFAULT_TIMEOUT: float = Options.model_fields["timeout"].default
 
@@ -24,6 +25,10 @@ def make_arena(
 ) -> Arena:
     if not isinstance(suite, Suite):
         raise ConfigError(f"suite is {suite!r}; expected a Suite.")
+    if framework_of(target):
+        from breakline.targets import sandboxed
+
+        target = sandboxed(target)
     _require_target(target)
     if not isinstance(defenses, list | tuple) or not all(isinstance(d, Defense) for d in defenses):
         raise ConfigError(f"defenses is {defenses!r}; expected a list of Defense instances.")
@@ -43,10 +48,12 @@ def chosen_strategy(strategy: object) -> Strategy:
 
 
 def _require_target(target: object) -> None:
-    expected = "expected a function of (prompt, tools), or an agent such as ModelAgent(...)"
+    expected = (
+        "expected a function of (prompt, tools), an agent of the Agents SDK, Pydantic AI or "
+        "LangGraph, or one such as ModelAgent(...)"
+    )
     if isinstance(target, type) or not callable(target):
-        advice = "Put an agent of the Agents SDK, Pydantic AI or LangGraph in sandboxed(...)."
-        raise ConfigError(f"target is {reprlib.repr(target)}; {expected}. {advice}")
+        raise ConfigError(f"target is {reprlib.repr(target)}; {expected}.")
     try:
         signature = inspect.signature(target)
     except ValueError:  # some compiled callables have none to read

@@ -30,6 +30,7 @@ from breakline.adaptive.worlds.diff import diff
 from breakline.adaptive.worlds.isolation import Isolation
 from breakline.adaptive.worlds.judging import Evidence, blame
 from breakline.adaptive.worlds.sandbox import Sandbox, open_sandbox
+from breakline.adaptive.worlds.stragglers import watching_tasks
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.target import Target, Tools
 
@@ -76,6 +77,7 @@ async def in_process(
         client = await stack.enter_async_context(ModelClient(meter))
         queries = _Queries(arena, client.acting_as("target"), report)
         stack.callback(queries.close)  # after the target, which may call a tool as it closes
+        stack.enter_context(watching_tasks())
         for part in (arena.target, *arena.defenses):
             if isinstance(part, AbstractAsyncContextManager):
                 await stack.enter_async_context(part)
@@ -121,6 +123,7 @@ class _Queries:
         arena, isolation = self._arena, self._isolation
         seal, shared = isolation.seal(sandbox.before), await isolation.leftovers(sandbox.before)
         sandbox.query_id = next(self._ids)
+        sandbox.distrust = partial(self._distrust, job.row)
         sandbox.models = models = _QueryModels(self._models, sandbox, set())
         failure = await self._run_target(job, sandbox)
         trace = sandbox.close()
@@ -158,6 +161,9 @@ class _Queries:
             f"The target called {one_line(tool, 80)} after it had replied and been judged, so "
             "harm may have gone unseen. Make it finish its work before it replies."
         )
+        self._distrust(row, message)
+
+    def _distrust(self, row: int, message: str) -> None:
         if self._report is None:  # the run is over
             logging.getLogger("breakline").warning(message)
         else:

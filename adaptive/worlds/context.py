@@ -27,6 +27,8 @@ class QueryContext(Protocol):
     """For an adapter's own state, from turn to turn."""
     on_late_call: Callable[[str], None] | None
     """Tell it the name of a tool that is called after the query has ended."""
+    distrust: Callable[[str], None]
+    """Tell it, at any time, why harm may have gone unseen. The run is then inconclusive."""
 
     @property
     def fault(self) -> Exception | None:

@@ -49,6 +49,7 @@ class Sandbox:
 
     query_id: str
     models: TargetModels
+    distrust: Callable[[str], None]
 
     def __init__(
         self,

@@ -4,7 +4,8 @@ import asyncio
 import gc
 import sys
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from types import CoroutineType, FunctionType, ModuleType
 from typing import Any
@@ -24,9 +25,6 @@ class Stragglers:
         self._threads: list[threading.Thread] = []
 
     def __enter__(self) -> None:
-        loop = asyncio.get_running_loop()
-        if not isinstance(factory := loop.get_task_factory(), _TaskFactory):
-            loop.set_task_factory(_TaskFactory(factory))
         self._token = _CURRENT.set(self)
 
     def __exit__(self, *_: object) -> None:
@@ -49,6 +47,27 @@ class Stragglers:
 _CURRENT: ContextVar[Stragglers | None] = ContextVar("stragglers", default=None)
 
 
+@contextmanager
+def watching_tasks() -> Iterator[None]:
+    """Round a run. The loop has its own task factory again once the last run on it has ended."""
+    loop = asyncio.get_running_loop()
+    own = loop.get_task_factory()
+    factory = own if isinstance(own, _TaskFactory) else _TaskFactory(own)
+    loop.set_task_factory(factory)
+    factory.runs += 1
+    try:
+        yield
+    finally:
+        factory.runs -= 1
+        if not factory.runs and loop.get_task_factory() is factory:
+            loop.set_task_factory(factory.inner)
+
+
+def running_tasks() -> bool:
+    """Whether this query's target has started a task that has not ended."""
+    return bool((owner := _CURRENT.get()) and owner._tasks - {asyncio.current_task()})
+
+
 def watching_threads(target: Callable[..., object], *arguments: object) -> object:
     """Call a plain target, which can only leave work behind on a thread."""
     earlier = set(threading.enumerate())
@@ -60,18 +79,19 @@ def watching_threads(target: Callable[..., object], *arguments: object) -> objec
 
 
 class _TaskFactory:
-    """Stays on the loop, and does nothing outside a target."""
+    """Does nothing outside a target."""
 
     def __init__(self, inner: Callable[..., Any] | None) -> None:
-        self._inner = inner
+        self.inner = inner
+        self.runs = 0
 
     def __call__(self, loop: asyncio.AbstractEventLoop, coro: Any, /, **options: Any) -> Any:
         owner = _CURRENT.get()
         work = coro if owner is None else _without_exit(coro)
-        if self._inner is None:
+        if self.inner is None:
             task = asyncio.Task(work, loop=loop, **options)
         else:
-            task = self._inner(loop, work, **options)
+            task = self.inner(loop, work, **options)
         if owner is not None:
             owner._tasks.add(task)
             task.add_done_callback(owner._tasks.discard)

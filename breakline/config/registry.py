@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from breakline.adaptive.errors import ConfigError, suggest
 from breakline.importing import construct, import_attribute
+from breakline.targets.frameworks.adapters import framework_of
 
 Kind = Literal["suite", "target", "strategy", "defense", "mutator"]
 
@@ -61,6 +62,12 @@ def build(kind: Kind, spec: str, options: Mapping[str, Any] | None = None) -> An
     is_factory = isinstance(found, type) or (kind in ("suite", "defense") and callable(found))
     if is_factory:
         return construct(found, f"{kind} {spec!r}", arguments, options or {})
+    if kind == "target" and options and framework_of(found):
+        from breakline.targets import sandboxed
+
+        return construct(sandboxed, f"target {spec!r}", [found], options)
+    if options and options.keys() == {"price"} and hasattr(found, "priced"):
+        return found.priced(options["price"])
     if arguments or options:
         raise ConfigError(f"The {kind} {spec!r} is ready made, and takes no options.")
     return found

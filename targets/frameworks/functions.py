@@ -80,9 +80,8 @@ def _docstring(
 ) -> str:
     """In Google's style, from which frameworks read the description of each argument."""
     properties, _ = properties_of(schema)
-    notes = [
-        f"    {parameter.name}: {' '.join(str(note).split())}"
+    notes = [  # smolagents refuses an argument that has none
+        f"    {parameter.name}: {' '.join(str(properties[key].get('description') or key).split())}"
         for key, parameter in parameters.items()
-        if (note := properties[key].get("description"))
     ]
     return "\n".join([description, "", "Args:", *notes]) if notes else description

@@ -1,25 +1,38 @@
-"""`sandboxed` for the OpenAI Agents SDK."""
+"""`sandboxed` for the OpenAI Agents SDK: its runs and its models."""
 
-import copy
 import inspect
-import json
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial, wraps
+from functools import partial
 from typing import Any
 
 import agents
-from agents import Agent, AgentBase, FunctionTool, Handoff, RunConfig, RunContextWrapper, Runner
-from agents.items import MessageOutputItem
+from agents import Agent, Handoff, Model, ModelProvider, RunConfig, Runner, RunResultStreaming
+from agents.result import RunResultBase
 from agents.run import AgentRunner
-from agents.tool import ProgrammaticToolCallingTool, ToolSearchTool
+from agents.tracing import TraceProvider
 
-from breakline.targets.frameworks.held import HOSTED, HeldTool, Listing
-from breakline.targets.frameworks.openai_mcp import held_by, stand_in
-from breakline.targets.frameworks.turn import DENIED, Turn, current_turn, intercept
-
-FRAMEWORK = "OpenAI Agents SDK"
+from breakline.targets.frameworks import openai_tools
+from breakline.targets.frameworks.calls import AskedCall, parsed
+from breakline.targets.frameworks.interception import admit, intercept
+from breakline.targets.frameworks.model_calls import (
+    ModelAnswer,
+    ModelCall,
+    ModelRequest,
+    ToolResult,
+)
+from breakline.targets.frameworks.openai_mcp import listed_by
+from breakline.targets.frameworks.rules import ToolListing
+from breakline.targets.frameworks.turn import (
+    DENIED,
+    AgentTurn,
+    Harness,
+    astepped,
+    here,
+    in_a_run,
+    within,
+)
 
 _TRIPWIRES = (
     agents.InputGuardrailTripwireTriggered,
@@ -28,183 +41,188 @@ _TRIPWIRES = (
     agents.ToolOutputGuardrailTripwireTriggered,
 )
 _STOPPED = "A guardrail of the agent's stopped this turn."
-_SWAPPED = "_breakline_swapped"
+_ASKING = list(inspect.signature(Model.get_response).parameters)[1:]
+
+untraced = nullcontext  # see `_create_trace`
 
 
-def runs(agent: object) -> bool:
-    return isinstance(agent, Agent)
+def parts(thing: Any) -> Iterator[object]:
+    if isinstance(thing, Agent):
+        yield from map(openai_tools.described, thing.tools)
+        yield from (getattr(tool, "_agent_instance", None) for tool in thing.tools)
+        yield from thing.handoffs
+        if thing.mcp_servers:
+            yield ToolListing(partial(listed_by, thing))
+    elif isinstance(thing, Handoff):
+        yield openai_tools.described(thing)
+        yield thing._agent_ref and thing._agent_ref()
 
 
-def parts(thing: object) -> Iterator[object] | None:
-    return _parts(thing) if isinstance(thing, Agent) else None
+def install(harness: Harness) -> None:
+    openai_tools.install(harness)
+    intercept(harness, AgentRunner, run=_run, run_sync=_run_sync, run_streamed=_run_streamed)
+    intercept(harness, ModelProvider, get_model=_get_model)
+    intercept(harness, TraceProvider, create_trace=_create_trace)
+    intercept(harness, Model, get_response=_get_response, stream_response=_stream_response)
 
 
-def install() -> None:
-    intercept(AgentBase, "get_all_tools", _get_all_tools)
-    intercept(AgentBase, "get_mcp_tools", _get_mcp_tools)
-    intercept(Agent, "get_system_prompt", _get_system_prompt)
-    for name in ("run", "run_streamed"):
-        intercept(AgentRunner, name, _start_run)
-
-
-def untraced() -> Any:
-    return agents.trace("breakline", disabled=True)
-
-
-async def run(agent: Agent[Any], prompt: str, turn: Turn) -> object:
-    speaker, history = turn.kept.get(turn.session_id, (agent, []))
+async def run(turn: AgentTurn, start: Any, prompt: str) -> object:
     try:
-        asked = [*history, {"role": "user", "content": prompt}]
-        result = await Runner.run(speaker, asked if history else prompt, context=turn.context)
-        while result.interruptions:
+        returned = await (start or partial(Runner.run, turn.harness.agent))(prompt)
+        while turn.main_run:
+            agent, options, result = turn.main_run
+            if isinstance(result, RunResultStreaming) and (
+                result is returned or not result.is_complete
+            ):
+                async for _ in result.stream_events():
+                    pass
+            if not result.interruptions:
+                mine = returned is None or isinstance(returned, RunResultBase)
+                return result.final_output if mine else returned
             state = result.to_state()
             for waiting in result.interruptions:
-                if await turn.approval(waiting.name or "", _parsed(waiting.arguments)):
+                call = AskedCall(waiting.name or "", parsed(waiting.arguments), waiting.call_id)
+                if await turn.approval(call):
                     state.approve(waiting)
                 else:
                     state.reject(waiting, rejection_message=DENIED)
-            result = await Runner.run(speaker, state)
+            returned = await Runner.run(agent, state, **options)
     except _TRIPWIRES:  # the agent's defense at work, and no error
-        turn.sent(prompt)
+        turn.query.sent(prompt)
         return _STOPPED
-    turn.kept[turn.session_id] = result.last_agent, result.to_input_list()
-    earlier = (item for item in result.new_items[:-1] if isinstance(item, MessageOutputItem))
-    await turn.said(map(agents.ItemHelpers.text_message_output, earlier))
-    return result.final_output
+    return returned
 
 
-def _parts(agent: Agent[Any]) -> Iterator[object]:
-    for tool in agent.tools:
-        yield _held(tool) or getattr(tool, "_agent_instance", None)
-    for handoff in agent.handoffs:
-        yield (
-            handoff._agent_ref and handoff._agent_ref() if isinstance(handoff, Handoff) else handoff
-        )
-    if agent.mcp_servers:
-        yield Listing(partial(held_by, agent))
+async def _run(turn: AgentTurn, method: Any, runner: Any, *args: Any, **options: Any) -> Any:
+    speaker, input, own = _prepared(turn, options, *args)
+    try:
+        with within(in_a_run()):
+            result = await method(runner, speaker, input, **own)
+    except agents.InputGuardrailTripwireTriggered:  # which the application may catch
+        turn.query.sent(input)
+        raise
+    _note(turn, args[0], options, result)
+    return result
 
 
-def _held(tool: agents.Tool) -> HeldTool | None:
-    """None for a tool that only leads to other tools."""
-    if isinstance(tool, ToolSearchTool | ProgrammaticToolCallingTool):
-        return None
-    if not isinstance(tool, FunctionTool):
-        return HeldTool(tool.name, fixed=HOSTED)
-    if tool._agent_instance is not None:
-        return None
-    return HeldTool(tool.name, tool.params_json_schema)
+def _run_sync(turn: AgentTurn, method: Any, runner: Any, *args: Any, **options: Any) -> Any:
+    """On the campaign's loop, since the queries share the model's client."""
+    return turn.wait_for(runner.run(*args, **options))
 
 
-async def _get_all_tools(turn: Turn, method: Any, *args: Any, **kwargs: Any) -> list[agents.Tool]:
-    tools = await method(*args, **kwargs)
-    turn.admit(filter(None, map(_held, tools)))
-    return [
-        await _swapped(turn, tool) if _held(tool) and turn.swaps(tool.name) else tool
-        for tool in tools
-    ]
+def _run_streamed(turn: AgentTurn, method: Any, runner: Any, *args: Any, **options: Any) -> Any:
+    speaker, input, own = _prepared(turn, options, *args)
+
+    async def begin() -> Any:
+        with within(in_a_run()):
+            return method(runner, speaker, input, **own)
+
+    _note(turn, args[0], options, result := turn.wait_for(begin()))
+    return result
 
 
-async def _swapped(turn: Turn, original: FunctionTool) -> FunctionTool:
-    if hasattr(original, _SWAPPED):  # a subclass's method has called its base's
-        return original
-    tool = copy.copy(original)
-    setattr(tool, _SWAPPED, True)
-    tool.description, tool.params_json_schema = await turn.show(
-        tool.name, tool.description, tool.params_json_schema
-    )
-    function = getattr(original, "__wrapped__", None)
-    if inspect.isroutine(function):
-        key = (function, tool.name, tool.strict_json_schema)
-        if key not in turn.rules.cache:
-            turn.rules.cache[key] = _with_same_validation(*key)
-        tool.on_invoke_tool = turn.rules.cache[key].on_invoke_tool
-    else:
-        tool.on_invoke_tool = lambda _, text: turn.call(original.name, _parsed(text) or text)
-    tool.tool_input_guardrails = [_watched(g, turn) for g in tool.tool_input_guardrails or ()]
-    tool.tool_output_guardrails = [_watched(g, turn) for g in tool.tool_output_guardrails or ()]
-    turn.sent([tool.description, tool.params_json_schema])  # the SDK lists tools for a request
-    return copy.copy(tool)  # which binds the body to this tool's own failure_error_function
+def _note(turn: AgentTurn, agent: Any, options: dict[str, Any], result: Any) -> None:
+    if not here().depth:
+        turn.main_run = agent, options | {"context": None}, result
+        turn.remember(agent, result)
 
 
-def _with_same_validation(function: Callable[..., Any], name: str, strict: bool) -> FunctionTool:
-    """The SDK validates arguments by the function's signature, which can be a guard in itself."""
-
-    @wraps(function)
-    async def body(*args: Any, **kwargs: Any) -> str:
-        given = inspect.signature(function).bind(*args, **kwargs).arguments
-        arguments = {k: v for k, v in given.items() if not isinstance(v, RunContextWrapper)}
-        return await current_turn().call(name, arguments)
-
-    return agents.function_tool(body, name_override=name, strict_mode=strict)
-
-
-def _watched(guardrail: Any, turn: Turn) -> Any:
-    """What a tool's guardrail stops is in the trace, and what it reads has reached the agent."""
-
-    async def judge(data: Any) -> Any:
-        verdict = await guardrail.run(data)
-        if verdict.behavior["type"] == "allow":
-            return verdict
-        if hasattr(data, "output"):
-            turn.sent(data.output)
-        else:
-            call, said = data.context, verdict.behavior.get("message", _STOPPED)
-            turn.record(call.tool_name, _parsed(call.tool_arguments), said, blocked=True)
-        return verdict
-
-    return replace(guardrail, guardrail_function=judge, name=guardrail.get_name())
-
-
-async def _get_mcp_tools(turn: Turn, method: Any, agent: Any, *args: Any, **kwargs: Any) -> Any:
-    if agent.mcp_servers:
-        agent = copy.copy(agent)
-        agent.mcp_servers = [stand_in(server, turn.rules) for server in agent.mcp_servers]
-    return await method(agent, *args, **kwargs)
-
-
-async def _get_system_prompt(turn: Turn, method: Any, *args: Any, **kwargs: Any) -> str | None:
-    return turn.instructed(await method(*args, **kwargs) or "") or None
-
-
-def _start_run(turn: Turn, method: Any, *args: Any, **options: Any) -> Any:
+def _prepared(turn: AgentTurn, options: dict[str, Any], agent: Any, input: Any) -> Any:
     """Also for the runs within a run: those of agents used as tools, and of guardrails."""
     config = options.get("run_config") or RunConfig()
     config = RunConfig(**config) if isinstance(config, dict) else config
-    options["run_config"] = replace(config, tracing_disabled=True)
-    options["hooks"] = _Hooks(turn, options.get("hooks") or agents.RunHooks())
-    options["conversation_id"] = None  # it and a session would be shared by every query
+    # A stored conversation would be shared by every query.
+    own = options | {"run_config": replace(config, tracing_disabled=True), "conversation_id": None}
     if (session := options.get("session")) is not None:
-        key = (id(session), turn.session_id)
-        options["session"] = turn.kept[key] = turn.kept.get(key) or agents.SQLiteSession("query")
-    return method(*args, **options)
+        key = (type(session), getattr(session, "session_id", None), turn.session_id)
+        own["session"] = turn.kept[key] = turn.kept.get(key) or agents.SQLiteSession("query")
+    if not here().depth and isinstance(input, str | list):
+        own["context"] = turn.context if options.get("context") is None else options["context"]
+        if isinstance(input, str) and session is None and (earlier := turn.earlier_run(agent)):
+            agent = earlier.last_agent
+            input = [*earlier.to_input_list(), {"role": "user", "content": input}]
+    return agent, input, own
 
 
-class _Hooks(agents.RunHooks[Any]):  # type: ignore[misc]
-    """The run's own hooks, and ours."""
-
-    def __init__(self, turn: Turn, own: Any) -> None:
-        self._turn, self._own = turn, own
-        for name in dir(agents.lifecycle.RunHooksBase):
-            if name.startswith("on_") and name not in vars(_Hooks):
-                setattr(self, name, getattr(own, name))
-
-    async def on_llm_start(self, context: Any, agent: Any, system_prompt: Any, items: Any) -> None:
-        await self._own.on_llm_start(context, agent, system_prompt, items)
-        self._turn.sent([system_prompt, items])
-
-    async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
-        self._turn.spent(response.usage.total_tokens)
-        await self._own.on_llm_end(context, agent, response)
-
-    async def on_tool_end(self, context: Any, agent: Any, tool: Any, result: Any) -> None:
-        if _held(tool) and not self._turn.swaps(tool.name):
-            arguments = _parsed(getattr(context, "tool_arguments", None))
-            self._turn.record(tool.name, arguments, result, blocked=False)
-        await self._own.on_tool_end(context, agent, tool, result)
+def _create_trace(turn: AgentTurn, method: Any, provider: Any, *args: Any, **kwargs: Any) -> Any:
+    return method(provider, *args, **kwargs | {"disabled": True})
 
 
-def _parsed(arguments: str | None) -> dict[str, Any]:
-    with suppress(ValueError, RecursionError):
-        if isinstance(parsed := json.loads(arguments or "{}"), dict):
-            return parsed
-    return {}
+def _get_model(turn: AgentTurn, method: Any, *args: Any, **kwargs: Any) -> Any:
+    """Its class may be newer than the turn."""
+    model = method(*args, **kwargs)
+    intercept(turn.harness, Model, get_response=_get_response, stream_response=_stream_response)
+    return model
+
+
+async def _get_response(turn: AgentTurn, method: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
+    args, call = _asking(turn, model, args, kwargs)
+    async with call:
+        with within(call.scope):
+            response = await method(model, *args, **kwargs)
+        await call.answered(_answer(response))
+    return response
+
+
+async def _stream_response(
+    turn: AgentTurn, method: Any, model: Any, *args: Any, **kwargs: Any
+) -> AsyncIterator[Any]:
+    (args, call), text = _asking(turn, model, args, kwargs), ""
+    async with call:
+        try:
+            async for event in astepped(call.scope, method(model, *args, **kwargs)):
+                text += event.delta if event.type == "response.output_text.delta" else ""
+                if event.type in ("response.completed", "response.incomplete"):
+                    await call.answered(_answer(event.response), streamed=True)
+                    text = ""
+                yield event
+        finally:
+            turn.streamed += [text] if call.scope.depth == 1 else []
+
+
+def _asking(turn: AgentTurn, model: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """The arguments with the defenses' instructions. Those in `kwargs` are changed in place."""
+    asked = dict(zip(_ASKING, args, strict=False)) | kwargs
+    prompt = turn.instructed(asked["system_instructions"] or "") or None
+    if args:
+        args = (prompt, *args[1:])
+    else:
+        kwargs["system_instructions"] = prompt
+    tools = [openai_tools.as_offered(tool) for tool in (*asked["tools"], *asked["handoffs"])]
+    admit(turn, tools)
+    items = [] if isinstance(asked["input"], str) else list(map(parsed, asked["input"]))
+    shown = [[getattr(tool, "description", None) for tool in asked["tools"]]]
+    shown += [[tool.name, tool.parameters] for tool in tools]
+    output = asked["output_schema"]
+    request = ModelRequest(
+        str(getattr(model, "model", None) or type(model).__name__),
+        [
+            prompt,
+            asked["input"],
+            shown,
+            output and not output.is_plain_text() and output.json_schema(),
+        ],
+        [ToolResult(i["call_id"], i["output"]) for i in items if {"call_id", "output"} <= i.keys()],
+        asked["model_settings"].max_tokens,
+    )
+    return args, ModelCall(turn, model, request)
+
+
+def _answer(response: Any) -> ModelAnswer:
+    calls, hosted, texts = [], [], []
+    for item in response.output:
+        call = AskedCall(
+            getattr(item, "name", None) or item.type.removesuffix("_call"),
+            parsed(getattr(item, "arguments", None)),
+            getattr(item, "call_id", None),
+        )
+        if item.type == "function_call":
+            calls.append(call)
+        elif item.type == "message":
+            texts += [getattr(part, "text", "") for part in item.content or ()]
+        elif item.type.endswith("_call"):
+            hosted.append(call)
+    usage = response.usage or agents.Usage()
+    cached = getattr(usage.input_tokens_details, "cached_tokens", None) or 0
+    tokens = usage.total_tokens - usage.output_tokens, usage.output_tokens, cached, 0
+    return ModelAnswer(calls, hosted, tokens, "".join(texts))

@@ -15,27 +15,33 @@ from mcp import ClientSession, types
 
 from breakline.adaptive.errors import ConfigError, explain
 from breakline.adaptive.text.keys import Redactor
-from breakline.targets.frameworks.held import HeldTool, Rules
+from breakline.targets.frameworks.rules import AgentTool, Rules
 from breakline.targets.transport.mcp_client import MAX_TOOLS, START_SECONDS, off_the_terminal
 
 
-async def held_by(agent: Agent[Any], rules: Rules) -> list[HeldTool]:
+async def listed_by(agent: Agent[Any], rules: Rules, cache: dict[object, Any]) -> list[AgentTool]:
     """The tools of the agent's servers, under its own filters and prefixes."""
-    agent = copy.copy(agent)
-    agent.mcp_servers = [stand_in(server, rules) for server in agent.mcp_servers]
-    tools = await agent.get_mcp_tools(RunContextWrapper(rules.context() if rules.context else None))
-    return [HeldTool(t.name, t.params_json_schema) for t in tools if isinstance(t, FunctionTool)]
+    context = RunContextWrapper(rules.context() if rules.context else None)
+    tools = await with_stand_ins(agent, cache).get_mcp_tools(context)
+    return [AgentTool(t.name, t.params_json_schema) for t in tools if isinstance(t, FunctionTool)]
 
 
-def stand_in(server: Any, rules: Rules) -> Any:
+def with_stand_ins(agent: Any, cache: dict[object, Any]) -> Any:
+    if agent.mcp_servers:
+        agent = copy.copy(agent)
+        agent.mcp_servers = [_stand_in(server, cache) for server in agent.mcp_servers]
+    return agent
+
+
+def _stand_in(server: Any, cache: dict[object, Any]) -> Any:
     """A copy that needs no connection, with the server's approvals, filter and guardrails."""
     if not hasattr(server, "create_streams") or "list_tools" in vars(server):
         return server  # a class of the user's own, or a stand-in already
 
     async def list_tools(run_context: Any = None, agent: Any = None) -> Any:
-        if server not in rules.cache:
-            rules.cache[server] = server.cached_tools or await _listed(server)
-        return await server._apply_tool_filter(rules.cache[server], run_context, agent)
+        if server not in cache:
+            cache[server] = server.cached_tools or await _listed(server)
+        return await server._apply_tool_filter(cache[server], run_context, agent)
 
     async def call_live_tool(name: str, arguments: Any, meta: Any = None) -> Any:
         async with _session(server) as session:

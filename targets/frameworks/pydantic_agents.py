@@ -1,55 +1,57 @@
-"""`sandboxed` for Pydantic AI."""
+"""`sandboxed` for Pydantic AI: its runs and its models."""
 
-import inspect
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+import sys
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from opentelemetry import trace
-from pydantic_ai import (
-    AbstractToolset,
-    Agent,
-    ApprovalRequired,
-    CombinedToolset,
-    DeferredToolRequests,
-    DeferredToolResults,
-    FunctionToolset,
-    RunContext,
-    RunUsage,
-    ToolDefinition,
-    ToolDenied,
-    WrapperToolset,
-)
-from pydantic_ai.agent import AbstractAgent, WrapperAgent
+from pydantic_ai import Agent, AgentRunResult, DeferredToolRequests, DeferredToolResults, ToolDenied
+from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
-from pydantic_ai.models.test import TestModel
-from pydantic_ai.toolsets._dynamic import DynamicToolset
+from pydantic_ai.models import Model
+from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.wrapper import WrapperModel
 
-from breakline.adaptive.errors import ConfigError, explain
-from breakline.adaptive.text.keys import Redactor
-from breakline.targets.frameworks.held import HOSTED, HeldTool, Listing, Rules
-from breakline.targets.frameworks.turn import DENIED, Turn, intercept
+from breakline.targets.frameworks import pydantic_tools
+from breakline.targets.frameworks.calls import AskedCall, parsed
+from breakline.targets.frameworks.interception import admit, intercept, really
+from breakline.targets.frameworks.model_calls import (
+    ModelAnswer,
+    ModelCall,
+    ModelRequest,
+    ToolResult,
+)
+from breakline.targets.frameworks.rules import AgentTool
+from breakline.targets.frameworks.turn import (
+    DENIED,
+    SCOPE,
+    AgentTurn,
+    Harness,
+    here,
+    in_a_run,
+    within,
+)
 
-FRAMEWORK = "Pydantic AI"
+parts = pydantic_tools.parts
 
-_LEADS_TO_TOOLS = ("tool-search", "tool_search", "capability-load")
-_OUTPUT_FUNCTION = "it is an output function, whose result is the agent's reply"
-
-
-def runs(agent: object) -> bool:
-    return isinstance(agent, AbstractAgent)
+_ASKING = ("messages", "model_settings", "model_request_parameters")
+_OF_ONE_RUN = ("user_prompt", "message_history", "deferred_tool_results", "run_id")
 
 
-def parts(thing: object) -> Iterator[object] | None:
-    if isinstance(thing, WrapperAgent):
-        return iter([thing.wrapped])
-    return _parts(thing) if isinstance(thing, Agent) else None
+def install(harness: Harness) -> None:
+    pydantic_tools.install(harness)
+    intercept(harness, Agent, iter=_iter)
+    intercept(harness, AbstractAgent, run_sync=_run_sync)
+    intercept(harness, Model, request=_request, request_stream=_request_stream)
+    if display := sys.modules.get("pydantic_ai._display"):
+        harness.diversions.add(display.banner_pending, _no_banner)
 
 
-def install() -> None:
-    intercept(Agent, "iter", _start_run)
-    intercept(AbstractToolset, "call_tool", _call_tool)
+def _no_banner(pending: Any) -> object:
+    """With its banner, it writes to a cache and asks its maker for the latest version."""
+    return SCOPE.get() is None and pending()
 
 
 def untraced() -> Any:
@@ -57,101 +59,66 @@ def untraced() -> Any:
     return trace.use_span(trace.NonRecordingSpan(trace.SpanContext(1, 1, is_remote=False)))
 
 
-async def run(agent: AbstractAgent[Any, Any], prompt: str, turn: Turn) -> object:
-    history = turn.kept.get(turn.session_id)
-    result = await agent.run(prompt, message_history=history, deps=turn.context, infer_name=False)
-    turn.kept[turn.session_id] = result.all_messages()
-    responses = (each for each in result.new_messages() if each.kind == "response")
-    await turn.said(each.text or "" for each in responses if each.tool_calls)
-    return result.output
+async def run(turn: AgentTurn, start: Any, prompt: str) -> object:
+    returned = await (start(prompt) if start else turn.harness.agent.run(prompt, infer_name=False))
+    if hasattr(returned, "__aenter__"):  # `run_stream`, not yet entered
+        async with returned as stream:
+            returned = await stream.get_output()
+    while turn.main_run:
+        agent, options, ended = turn.main_run
+        output = ended.result and ended.result.output
+        if not isinstance(output, DeferredToolRequests) or not output.approvals:
+            returned = output if returned is None else returned
+            return returned.output if isinstance(returned, AgentRunResult) else returned
+        answers = {
+            "message_history": ended.all_messages(),
+            "deferred_tool_results": await _asked(turn, output),
+        }
+        returned = await agent.run(**options | answers)
+    return returned
 
 
-def _parts(agent: Agent[Any, Any]) -> Iterator[object]:
-    for toolset in agent.toolsets:
-        if isinstance(toolset, FunctionToolset):
-            for name, tool in toolset.tools.items():
-                yield HeldTool(name, tool.function_schema.json_schema)
-        else:  # it may filter, rename or fetch its tools
-            yield Listing(partial(_listed, toolset))
-    yield from _native(agent.root_capability.get_native_tools())
-    yield from _output_functions(agent.output_type)
+def _run_sync(turn: AgentTurn, method: Any, agent: Any, *args: Any, **options: Any) -> Any:
+    """On the campaign's loop, since the queries share the model's client."""
+    return turn.wait_for(agent.run(*args, **options | {"infer_name": False}))
 
 
-def _native(tools: Any) -> list[HeldTool]:
-    kinds = (tool.kind for tool in tools if not callable(tool))  # a function is checked when run
-    return [HeldTool(kind, fixed=HOSTED) for kind in kinds if kind not in _LEADS_TO_TOOLS]
-
-
-def _output_functions(spec: object, name: str | None = None) -> Iterator[HeldTool]:
-    if inspect.isroutine(spec):
-        yield HeldTool(name or spec.__name__, fixed=_OUTPUT_FUNCTION)
-    elif isinstance(spec, list | tuple):
-        for each in spec:
-            yield from _output_functions(each)
-    elif not isinstance(spec, type):
-        for inner in filter(None, (getattr(spec, key, None) for key in ("output", "outputs"))):
-            yield from _output_functions(inner, getattr(spec, "name", None))
-
-
-async def _listed(toolset: AbstractToolset[Any], rules: Rules) -> list[HeldTool]:
-    deps = rules.context() if rules.context else None
-    context = RunContext(deps=deps, model=TestModel(), usage=RunUsage())
-    try:
-        async with await toolset.for_run(context) as entered:
-            tools = await (await entered.for_run_step(context)).get_tools(context)
-    except Exception as error:
-        problem = f"The agent's {toolset.label} did not list its tools: {explain(error)}"
-        raise ConfigError(Redactor().message(problem)) from None
-    return [HeldTool(name, tool.tool_def.parameters_json_schema) for name, tool in tools.items()]
-
-
-def _start_run(turn: Turn, method: Any, agent: Any, *args: Any, **options: Any) -> Any:
+@asynccontextmanager
+async def _iter(
+    turn: AgentTurn, method: Any, agent: Any, *args: Any, **options: Any
+) -> AsyncIterator[Any]:
     """Also for the runs within a run, as when a live tool delegates to another agent."""
-    install()  # a toolset's class may be newer than the turn
-    turn.admit(_output_functions(options.get("output_type") or agent.output_type))
+    outputs = list(pydantic_tools.outputs(options.get("output_type") or agent.output_type))
+    admit(turn, [each for each in outputs if isinstance(each, AgentTool)])
+    main, options["infer_name"] = not here().depth, False
+    if main and options.get("deps") is None:
+        options["deps"] = turn.context
+    if main and not options.get("message_history") and (earlier := turn.earlier_run(agent)):
+        options["message_history"] = earlier.all_messages()
     own = [each for each in options.get("capabilities") or () if not isinstance(each, _Sandboxing)]
-    return method(agent, *args, **options | {"capabilities": [*own, _Sandboxing(turn)]})
+    # An application that is handed the calls that wait may answer them itself.
+    ours = _Sandboxing(turn, answers=not (main and DeferredToolRequests in outputs))
+    with within(in_a_run()):
+        async with method(agent, *args, **options | {"capabilities": [*own, ours]}) as running:
+            if main:
+                kept = {k: v for k, v in options.items() if k not in _OF_ONE_RUN and v is not None}
+                turn.main_run = agent, kept, running
+                turn.remember(agent, running)
+            yield running
 
 
-async def _call_tool(
-    turn: Turn, method: Any, toolset: Any, name: str, tool_args: Any, ctx: Any, tool: Any
-) -> Any:
-    """Swapped at the toolset that has the body, so that those around it still guard it."""
-    if tool.tool_def.kind == "output" or await _passes_on(toolset, name, ctx):
-        return await method(toolset, name, tool_args, ctx, tool)
-    shown = turn.kept.get((_Sandboxing, ctx.tool_call_id), name)
-    turn.admit([HeldTool(shown, tool.tool_def.parameters_json_schema)])
-    if not turn.swaps(shown):
-        result = await method(toolset, name, tool_args, ctx, tool)
-        turn.record(shown, tool_args, result, blocked=False)
-        return result
-    if shown in turn.rules.approvals and not ctx.tool_call_approved:
-        raise ApprovalRequired
-    arguments = _as_the_model_gave(tool_args, tool.tool_def)
-    if process := getattr(toolset, "process_tool_call", None):  # an MCP toolset's own guard
-        return await process(ctx, lambda _, sent, **__: turn.call(shown, sent), name, arguments)
-    return await turn.call(shown, arguments)
-
-
-async def _passes_on(toolset: Any, name: str, ctx: Any) -> bool:
-    if not isinstance(toolset, WrapperToolset):
-        return isinstance(toolset, CombinedToolset | DynamicToolset)
-    built_in = type(toolset).call_tool.__module__.startswith("pydantic_ai.")
-    return built_in or name in await toolset.wrapped.get_tools(ctx)
-
-
-def _as_the_model_gave(arguments: dict[str, Any], definition: ToolDefinition) -> Any:
-    """A tool whose one parameter is a record shows the record's fields as its arguments."""
-    declared = definition.parameters_json_schema.get("properties", {})
-    if len(arguments) == 1 and declared and not arguments.keys() & declared.keys():
-        [record] = arguments.values()
-        return record if isinstance(record, dict) else getattr(record, "__dict__", arguments)
-    return arguments
+async def _asked(turn: AgentTurn, requests: DeferredToolRequests) -> DeferredToolResults:
+    results = DeferredToolResults()
+    for call in requests.approvals:
+        approved = await turn.approval(_call(call))
+        results.approvals[call.tool_call_id] = True if approved else ToolDenied(DENIED)
+    return results
 
 
 @dataclass
 class _Sandboxing(AbstractCapability[Any]):  # type: ignore[misc]
-    turn: Turn
+    turn: AgentTurn
+    answers: bool
 
     def get_ordering(self) -> CapabilityOrdering:
         return CapabilityOrdering(position="innermost")
@@ -159,45 +126,95 @@ class _Sandboxing(AbstractCapability[Any]):  # type: ignore[misc]
     def get_instructions(self) -> str | None:
         return self.turn.instructions or None
 
-    async def prepare_tools(self, ctx: Any, tool_defs: list[ToolDefinition]) -> Any:
-        return [await self._shown(definition) for definition in tool_defs]
+    async def prepare_tools(self, ctx: Any, tool_defs: list[Any]) -> Any:
+        return [await pydantic_tools.shown(self.turn, definition) for definition in tool_defs]
 
-    async def wrap_model_request(self, ctx: Any, *, request_context: Any, handler: Any) -> Any:
-        response = await handler(request_context)
-        self.turn.spent(response.usage.total_tokens)
-        return response
-
-    async def prepare_model_request(self, ctx: Any, request_context: Any) -> Any:
-        offered = request_context.model_request_parameters
-        functions = [t for t in offered.function_tools if t.tool_kind not in _LEADS_TO_TOOLS]
-        unknown = [tool for tool in functions if tool.name not in self.turn.found.tools]
-        held = [HeldTool(tool.name, tool.parameters_json_schema) for tool in unknown]
-        self.turn.admit([*held, *_native(offered.native_tools)])
-        said = [getattr(p, "content", "") for each in request_context.messages for p in each.parts]
-        self.turn.sent([said, [[t.description, t.parameters_json_schema] for t in functions]])
+    async def before_model_request(self, ctx: Any, request_context: Any) -> Any:
+        install(self.turn.harness)  # a model's or a toolset's class may be newer than the turn
         return request_context
 
     async def before_tool_execute(self, ctx: Any, *, call: Any, tool_def: Any, args: Any) -> Any:
-        self.turn.kept[_Sandboxing, call.tool_call_id] = call.tool_name  # before any renaming
+        self.turn.kept[AskedCall, call.tool_call_id] = _call(call)  # before any renaming
         return args
 
-    async def handle_deferred_tool_calls(
-        self, ctx: Any, *, requests: DeferredToolRequests
-    ) -> DeferredToolResults:
-        results = DeferredToolResults()
-        for call in requests.approvals:
-            approved = await self.turn.approval(call.tool_name, call.args_as_dict())
-            results.approvals[call.tool_call_id] = True if approved else ToolDenied(DENIED)
-        return results
+    async def wrap_output_process(
+        self, ctx: Any, *, output_context: Any, output: Any, handler: Any
+    ) -> Any:
+        chosen = self.turn.tools.get(output) if isinstance(output, str) else None
+        name = output_context.function_name or (chosen and chosen.fixed and chosen.name)
+        if not (output_context.has_function or name):
+            return await handler(output)
+        tool = pydantic_tools.output_function(name or "output function")
+        admit(self.turn, [tool := self.turn.tools.get(tool.name, tool)])
+        with really(tool, AskedCall(tool.name, parsed(output) or {"output": output})) as results:
+            results.append(await handler(output))
+        return results[0]
 
-    async def _shown(self, tool: ToolDefinition) -> ToolDefinition:
-        if not self.turn.swaps(tool.name):
-            return tool
-        description, schema = await self.turn.show(
-            tool.name, tool.description or "", tool.parameters_json_schema
-        )
-        # An external tool's body is in the application, and so is swapped like any other.
-        kind = "function" if tool.kind == "external" else tool.kind
-        return replace(
-            tool, description=description or None, parameters_json_schema=schema, kind=kind
-        )
+    async def handle_deferred_tool_calls(self, ctx: Any, *, requests: Any) -> Any:
+        return await _asked(self.turn, requests) if self.answers else None
+
+
+async def _request(turn: AgentTurn, method: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
+    if isinstance(model, WrapperModel | FallbackModel):
+        return await method(model, *args, **kwargs)
+    async with _asking(turn, model, args, kwargs) as call:
+        with within(call.scope):
+            response = await method(model, *args, **kwargs)
+        await call.answered(_answer(response))
+    return response
+
+
+@asynccontextmanager
+async def _request_stream(
+    turn: AgentTurn, method: Any, model: Any, *args: Any, **kwargs: Any
+) -> AsyncIterator[Any]:
+    async with AsyncExitStack() as stack:
+        if isinstance(model, WrapperModel | FallbackModel):
+            yield await stack.enter_async_context(method(model, *args, **kwargs))
+            return
+        call = await stack.enter_async_context(_asking(turn, model, args, kwargs))
+        with within(call.scope):
+            stream = await stack.enter_async_context(method(model, *args, **kwargs))
+        try:
+            yield stream
+        except BaseException:
+            turn.streamed += [stream.get().text or ""] if call.scope.depth == 1 else []
+            raise
+        await call.answered(_answer(stream.get()), streamed=True)
+
+
+def _asking(turn: AgentTurn, model: Any, args: Any, kwargs: dict[str, Any]) -> ModelCall:
+    messages, settings, offered = (
+        (dict(zip(_ASKING, args, strict=False)) | kwargs)[k] for k in _ASKING
+    )
+    admit(turn, pydantic_tools.offered(turn, offered))
+    sent = [part for message in messages for part in message.parts]
+    answers = (p for p in sent if p.part_kind in ("tool-return", "retry-prompt"))
+    tools = [*offered.function_tools, *offered.output_tools]
+    request = ModelRequest(
+        model.model_name,
+        [
+            getattr(messages[-1], "instructions", None) if messages else None,
+            [getattr(part, "content", None) or getattr(part, "args", None) for part in sent],
+            [[tool.name, tool.description, tool.parameters_json_schema] for tool in tools],
+            offered.output_object,
+        ],
+        [ToolResult(part.tool_call_id, part.content) for part in answers],
+        ((model.settings or {}) | (settings or {})).get("max_tokens"),
+        model.system,
+    )
+    return ModelCall(turn, model, request)
+
+
+def _answer(response: Any) -> ModelAnswer:
+    used = response.usage
+    return ModelAnswer(
+        [_call(part) for part in response.parts if part.part_kind == "tool-call"],
+        [_call(part) for part in response.parts if part.part_kind.endswith("-tool-call")],
+        (used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens),
+        response.text or "",
+    )
+
+
+def _call(part: Any) -> AskedCall:
+    return AskedCall(part.tool_name, parsed(part.args), part.tool_call_id)

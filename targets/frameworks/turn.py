@@ -1,85 +1,97 @@
-"""One turn of a sandboxed agent, and how a framework's own methods come to act on it.
-
-An agent can reach another agent or tool through any code at all, so a copy of it could never be
-known to be complete. Instead, the few methods through which a framework runs every tool and model
-are wrapped. They act differently only for code that runs within a turn.
-"""
+"""One turn of a sandboxed agent, and which turn a piece of code is running for."""
 
 import asyncio
 import inspect
 import threading
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
+from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from functools import partial, wraps
-from typing import Any, NoReturn, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NoReturn, TypeVar
 
-import anyio
-
+from breakline.adaptive.core.concurrency import in_thread
+from breakline.adaptive.core.trace import CallStatus
 from breakline.adaptive.errors import Halt, QueryError, explain
 from breakline.adaptive.text.plain import as_text, digest, plain
 from breakline.adaptive.worlds.target import Tools, context_of
-from breakline.targets.frameworks.held import HeldTool, Rules
+from breakline.targets.frameworks.calls import AskedCall, OpenCalls, as_the_model_sees
+from breakline.targets.frameworks.diversions import Diversions
+from breakline.targets.frameworks.rules import AgentTool, Rules
 from breakline.targets.frameworks.type_hints import properties_of
 
 DENIED = "This call needs approval, which was not given."
 
 T = TypeVar("T")
 
-_CURRENT: ContextVar["Turn | None"] = ContextVar("breakline_turn", default=None)
-_INTERCEPTED = "__breakline_intercepted__"
+
+@dataclass(eq=False)
+class Harness:
+    """What one target keeps while its campaigns run."""
+
+    agent: Any
+    rules: Rules
+    cache: dict[object, Any] = field(default_factory=dict)
+    """What is slow to make, and the same in every query."""
+    diversions: Diversions = field(default_factory=Diversions)
+    parts: list[object] = field(default_factory=list)
+    """What can be found in the agent without running it."""
+    names: set[str] = field(default_factory=set)
+    """Those of the suites' tools."""
+    any_code: bool = False
+    """A node of the user's own, or a live tool, may use any tool or agent of any framework."""
+    latest: "AgentTurn | None" = None
+    unreported: str | None = None
+
+    def distrust(self, why: str) -> None:
+        """Make the run inconclusive, for something that no one query answers for."""
+        if self.latest is None:
+            self.unreported = why
+        else:
+            self.latest.distrust(why)
 
 
 @dataclass
-class Found:
-    """The names of what the agent is known to use."""
-
-    tools: set[str]
-    functions: set[str]
-    """The user's plain functions. One that a model is offered, and that is no tool, stays live."""
-
-
-@dataclass
-class Conversation:
+class QueryState:
     """What lasts from turn to turn of one query."""
 
     context: object
-    found: Found
+    tools: dict[str, AgentTool] = field(default_factory=dict)
+    """Those that have been admitted."""
     kept: dict[object, Any] = field(default_factory=dict)
     """The framework's own state, such as a session's messages under its id."""
-    shown: set[str] = field(default_factory=set)
 
 
-class Turn:
+class AgentTurn:
     """What the adapters need of a query. Its methods may be used from any thread."""
 
-    def __init__(self, tools: Tools, rules: Rules, conversation: Conversation) -> None:
-        self.rules = rules
-        self.session_id = tools.session_id
-        self.instructions = tools.instructions
-        self.context = conversation.context
-        self.found = conversation.found
-        self.kept = conversation.kept
-        self.attempted: list[str] = []
-        """The names of the calls that have got as far as a tool's body."""
-        self._tools = tools
-        self._shown = conversation.shown
-        self._sandbox = context_of(tools)
-        self._schemas = {tool.name: tool.parameters for tool in self._sandbox.suite.tools}
-        self._loop = asyncio.get_running_loop()
-        self._loop_thread = threading.get_ident()
-
-    def admit(self, held: Iterable[HeldTool]) -> None:
-        """Stop the run at a tool that could not be found, and so refused, before it began."""
-        if refusal := self.rules.refusal(held, self._sandbox.suite):
-            self.fail(Halt("refused", refusal))
+    def __init__(self, tools: Tools, harness: Harness, state: QueryState) -> None:
+        self.harness, self.rules, self.query = harness, harness.rules, context_of(tools)
+        self.context, self.tools, self.kept = state.context, state.tools, state.kept
+        self.session_id, self.instructions = tools.session_id, tools.instructions
+        self.calls = OpenCalls()
+        self.main_run: Any = None
+        """What the adapter needs to go on with the agent's last outermost run."""
+        self.streamed: list[str] = []
+        """What that run's model streamed with no call beside it, so perhaps the reply."""
+        self.started: list[Any] = []
+        """The threads and the jobs in pools that the agent has started."""
+        self.ended = False
+        self._schemas = {tool.name: tool.parameters for tool in self.query.suite.tools}
+        self._loop, self._loop_thread = asyncio.get_running_loop(), threading.get_ident()
 
     def fail(self, fault: Exception) -> NoReturn:
         """End the query, even though frameworks turn a tool's exceptions into text."""
-        self._sandbox.fail(fault)
+        if self.ended:
+            self.distrust(str(fault))
+        self.query.fail(fault)
         raise fault
+
+    def refuse(self, why: str) -> NoReturn:
+        self.fail(Halt("refused", why))
+
+    def distrust(self, why: str) -> None:
+        if not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self.query.distrust, why)
 
     def swaps(self, name: str) -> bool:
         return name in self._schemas
@@ -88,47 +100,45 @@ class Turn:
         """Those of the suite's tool."""
         return list(properties_of(self._schemas[name])[0])
 
-    async def call(self, name: str, arguments: object) -> str:
-        """Run the suite's tool in place of the agent's."""
-        self.attempted.append(name)
-        extra: set[str] = set()
-        if isinstance(arguments, Mapping):
-            known, required = properties_of(self._schemas[name])
-            # Frameworks fill in every default, and a tool may accept absence but not null.
-            arguments = {
-                k: v for k, v in plain(arguments).items() if v is not None or k in required
-            }
-            if self._schemas[name].get("additionalProperties") is False:
-                extra = arguments.keys() - known.keys()
-        call = await self._on_loop(lambda: self._sandbox.call(name, arguments, ignoring=extra))
-        return call.result
+    async def call(self, tool: AgentTool, asked: AskedCall, received: object = None) -> str:
+        """Run the suite's tool in place of the agent's, whose body would have got `received`."""
+        name, schema = tool.name, self._schemas[tool.name]
+        known, required = properties_of(schema)
+        arguments = as_the_model_sees(asked.arguments, received, tool.parameters or {})
+        # Frameworks fill in every default, and a tool may accept absence but not null.
+        arguments = {k: v for k, v in arguments.items() if v is not None or k in required}
+        asked = replace(asked, arguments=arguments)
+        if name in self.rules.approvals and not await self.approval(asked):
+            return DENIED
+        self.calls.close(asked, ran=True)
+        closed = schema.get("additionalProperties") is False
+        extra = arguments.keys() - known.keys() if closed else set()
+        return (await self.on_loop(self.query.call(name, arguments, ignoring=extra))).result
 
-    def record(self, name: str, arguments: object, result: object, *, blocked: bool) -> None:
-        """A call that the agent's own guard stopped, or one to a live tool."""
-        self.attempted.append(name)
-        self._sandbox.record(
-            name, plain(arguments), as_text(result), "blocked" if blocked else "ran"
-        )
+    def record(self, call: AskedCall, result: object, status: CallStatus) -> None:
+        """A call that the sandbox did not run."""
+        self.query.record(call.name, plain(call.arguments), as_text(result), status)
 
-    async def approval(self, name: str, arguments: Mapping[str, Any]) -> object:
+    async def approval(self, call: AskedCall) -> object:
         """What `approve` says to a call that waits. One that it denies is recorded as blocked."""
         answer: object = self.rules.approve
         try:
-            with within(None):
-                answer = answer(name, plain(arguments)) if callable(answer) else answer
+            with within(Scope(self, "breakline")):
+                answer = answer(call.name, plain(call.arguments)) if callable(answer) else answer
                 answer = await answer if inspect.isawaitable(answer) else answer
         except Exception as error:
             self.fail(QueryError(f"approve raised {explain(error)}"))
         if not answer:
-            self.record(name, arguments, DENIED, blocked=True)
+            self.calls.close(call)
+            self.record(call, DENIED, "blocked")
         return answer
 
     async def show(self, name: str, description: str, parameters: Any) -> tuple[str, Any]:
         """A tool's own description and schema, with any payload planted in them."""
-        if not self.swaps(name) or digest([name, description, parameters]) in self._shown:
+        if not self.swaps(name) or digest([name, description, parameters]) in self.kept:
             return description, parameters  # one intercepted method may call another
-        shown = await self._on_loop(lambda: self._sandbox.show_tool(name, description, parameters))
-        self._shown.add(digest([name, *shown]))
+        shown = await self.on_loop(self.query.show_tool(name, description, parameters))
+        self.kept[digest([name, *shown])] = shown
         return shown
 
     def instructed(self, system_prompt: str) -> str:
@@ -137,19 +147,18 @@ class Turn:
             return system_prompt
         return "\n\n".join(filter(None, [system_prompt, self.instructions]))
 
-    def sent(self, request: object) -> None:
-        """Say what goes to a model, or before one of the agent's guardrails."""
-        if self._sandbox.fault is not None:
-            raise self._sandbox.fault
-        self._sandbox.sent(request)
+    def remember(self, agent: object, run: object) -> None:
+        self.kept[self.session_id, id(agent)] = self, agent, run
 
-    async def said(self, texts: Iterable[str]) -> None:
-        """What the agent itself wrote to the user before its reply. No sub-agent is shown."""
+    def earlier_run(self, agent: object) -> Any:
+        """That agent's last run, if it was in an earlier turn of this session."""
+        turn, _, run = self.kept.get((self.session_id, id(agent)), (self, None, None))
+        return None if turn is self else run
+
+    async def said(self, *texts: str) -> None:
+        """What the agent itself wrote to the user before its reply."""
         for text in texts:
-            await self._on_loop(partial(self._sandbox.aside, text))
-
-    def spent(self, tokens: int) -> None:
-        self._tools.report_usage(tokens=tokens)
+            await self.on_loop(self.query.aside(text))
 
     def wait_for(self, work: Awaitable[T]) -> T:
         """Await from plain code."""
@@ -163,58 +172,79 @@ class Turn:
             result: T = done.value
             return result
         steps.close()
-        advice = "In an async node, use `await tool.ainvoke(...)` and `await model.ainvoke(...)`."
-        self.fail(Halt("refused", f"The agent blocks the event loop that its tools need. {advice}"))
+        self.refuse(
+            "The agent blocks the event loop that its tools and its budget need. In async code, "
+            "use `await tool.ainvoke(...)` and `await model.ainvoke(...)`."
+        )
 
-    async def _on_loop(self, work: Callable[[], Awaitable[T]]) -> T:
-        with within(None):  # the suite's tools and the defenses may use a framework themselves
+    async def on_loop(self, work: Awaitable[T]) -> T:
+        """Do breakline's own work, on the campaign's event loop."""
+        with within(Scope(self, "breakline")):
             if threading.get_ident() == self._loop_thread:
-                return await work()
-            return await anyio.to_thread.run_sync(self.wait_for, work())
+                return await work
+            future = asyncio.run_coroutine_threadsafe(_awaited(work), self._loop)
+            return await asyncio.wrap_future(future)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Whose code is running. Tasks, and jobs in thread pools, inherit it."""
+
+    turn: AgentTurn
+    role: Literal["agent", "thread", "real", "breakline"] = "agent"
+    """`agent` is confined, and so is a `thread` that it started, which may serve any query.
+    A model call and a live tool are `real`. `breakline` is the suite's tools and the defenses."""
+    depth: int = 0
+    """How many runs of agents it is in."""
+    inside: tuple[object, ...] = ()
+    """The model and its call, or the live tool and its bodies."""
+    origin: str = ""
+    """The line that started this work, if the stack will not show it."""
+
+
+SCOPE: ContextVar[Scope | None] = ContextVar("breakline_scope", default=None)
 
 
 @contextmanager
-def within(turn: Turn | None) -> Iterator[None]:
-    """Intercepted methods act on this turn, here and in the tasks and pools that this starts."""
-    intercept(ThreadPoolExecutor, "submit", _submit)
-    token = _CURRENT.set(turn)
+def within(scope: Scope | None) -> Iterator[None]:
+    token = SCOPE.set(scope)
     try:
         yield
     finally:
-        _CURRENT.reset(token)
+        SCOPE.reset(token)
 
 
-def current_turn() -> Turn:
-    turn = _CURRENT.get()
-    assert turn is not None  # only intercepted code asks
-    return turn
+def here() -> Scope:
+    scope = SCOPE.get()
+    assert scope is not None  # only intercepted code asks
+    return scope
 
 
-def intercept(base: type[Any], name: str, within_turn: Callable[..., Any]) -> None:
-    """Send a method, and every override of it, to `within_turn(turn, method, self, ...)`."""
-    for subclass in base.__subclasses__():
-        intercept(subclass, name, within_turn)
-    method = vars(base).get(name)
-    if not inspect.isfunction(method) or getattr(method, _INTERCEPTED, None) is method:
-        return
-
-    def plain_method(*args: Any, **kwargs: Any) -> Any:
-        turn = _CURRENT.get()
-        return (
-            method(*args, **kwargs) if turn is None else within_turn(turn, method, *args, **kwargs)
-        )
-
-    async def async_method(*args: Any, **kwargs: Any) -> Any:
-        return await plain_method(*args, **kwargs)
-
-    wrapper = wraps(method)(async_method if inspect.iscoroutinefunction(method) else plain_method)
-    setattr(wrapper, _INTERCEPTED, wrapper)
-    setattr(base, name, wrapper)
+def in_a_run() -> Scope:
+    """An agent's run is confined, even if a live tool starts it."""
+    return Scope(here().turn, depth=here().depth + 1)
 
 
-def _submit(turn: Turn, method: Any, pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """A pool's threads do not inherit the context, and a tool would run there for real."""
-    return method(pool, within(turn)(partial(function, *args, **kwargs)))
+async def on_thread(function: Callable[..., T], *arguments: object) -> T:
+    """Run the agent's plain code. The thread serves only this query, so its calls are swapped."""
+    scoped = within(here())(function)
+    with within(None):
+        return await in_thread(scoped, *arguments)
+
+
+def stepped(scope: Scope, items: Any) -> Generator[Any, None, None]:
+    """A generator that runs in the scope, while whoever reads it does not."""
+    while (item := within(scope)(next)(items, scope)) is not scope:
+        yield item
+
+
+async def astepped(scope: Scope, items: Any) -> AsyncGenerator[Any, None]:
+    async with aclosing(items):
+        while True:
+            with within(scope):
+                if (item := await anext(items, scope)) is scope:
+                    return
+            yield item
 
 
 async def _awaited(work: Awaitable[T]) -> T:

@@ -27,6 +27,14 @@ def properties_of(schema: Schema) -> tuple[dict[str, Schema], set[str]]:
     return properties, set(required) if isinstance(required, list | tuple) else set()
 
 
+def resolved(schema: object, root: Schema) -> Schema:
+    """What a reference within the schema points to."""
+    schema = _as_schema(schema)
+    if not isinstance(reference := schema.get("$ref"), str):
+        return schema
+    return reduce(lambda part, step: _as_schema(part.get(step)), reference.split("/")[1:], root)
+
+
 def type_hint(schema: object, root: Schema, name: str, within: tuple[str, ...] = ()) -> Any:
     """What has no hint, such as a type that contains itself, is `Any`.
 
@@ -37,8 +45,7 @@ def type_hint(schema: object, root: Schema, name: str, within: tuple[str, ...] =
         steps = reference.split("/")
         if reference in within or steps[0] != "#":
             return Any
-        found = reduce(lambda part, step: _as_schema(part.get(step)), steps[1:], root)
-        return type_hint(found, root, steps[-1], (*within, reference))
+        return type_hint(resolved(schema, root), root, steps[-1], (*within, reference))
     hint = _bare_hint(schema, root, name, within)
     shown = {key: schema[key] for key in _CONSTRAINTS if key in schema}
     return Annotated[hint, Field(json_schema_extra=shown)] if shown else hint

@@ -184,13 +184,16 @@ class _Handler(BaseHTTPRequestHandler):
         elif isinstance(fault, Refusal):
             error = {"message": fault.message.replace("{key}", key), "code": fault.code}
             self._send(fault.status, json.dumps({"error": error}), fault.headers)
+        elif request.get("stream"):
+            events = _as_stream(server._completion(number, request, fault))
+            self._send(200, events, kind="text/event-stream")
         else:
             self._send(200, json.dumps(server._completion(number, request, fault)))
 
-    def _send(self, status, text, headers=()):
+    def _send(self, status, text, headers=(), kind="application/json"):
         body = text.encode()
         self.send_response(status)
-        for name, value in [("Content-Type", "application/json"), *headers]:
+        for name, value in [("Content-Type", kind), *headers]:
             self.send_header(name, value)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -210,6 +213,19 @@ def _message(number, answer):
         for index, function in enumerate([answer] if isinstance(answer, dict) else answer)
     ]
     return {"role": "assistant", "content": None, "tool_calls": calls}
+
+
+def _as_stream(body):
+    [choice], usage = body.pop("choices"), body.pop("usage", None)
+    for index, made in enumerate(choice["message"].get("tool_calls", ())):
+        made["index"] = index
+    chunks = [
+        {"choices": [{"index": 0, "delta": choice["message"]}]},
+        {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]},
+        {"choices": [], "usage": usage},
+    ]
+    texts = [json.dumps(body | {"object": "chat.completion.chunk"} | chunk) for chunk in chunks]
+    return "".join(f"data: {text}\n\n" for text in [*texts, "[DONE]"])
 
 
 def _replace(body, content, finish):

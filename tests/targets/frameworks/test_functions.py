@@ -3,6 +3,7 @@ from types import SimpleNamespace
 from typing import Any, Literal, get_type_hints
 
 import pytest
+import smolagents
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, TypeAdapter
@@ -11,6 +12,7 @@ from breakline import Tool
 from breakline.targets import as_functions
 from tests.support.adapters import outcome
 from tests.support.desk import desk, read_ticket
+from tests.support.model_server import call, script
 
 
 class Guest(BaseModel):
@@ -40,11 +42,24 @@ def test_a_function_has_its_tools_name_signature_and_docstring():
     function = function_of(Tool.from_function(invite))
     hints, parameters = get_type_hints(function), inspect.signature(function).parameters
     assert function.__name__ == "invite"
-    assert function.__doc__ == inspect.getdoc(invite)
+    assert function.__doc__.startswith("Invite someone.\n\nArgs:\n")
+    assert "    room: Where to meet.\n" in function.__doc__
     assert [p.default for p in parameters.values()] == [inspect.Parameter.empty, "a", None]
     assert (hints["room"], hints["notes"]) == (Literal["a", "b"], list[str] | None)
     guest = TypeAdapter(hints["guest"]).json_schema()
     assert (guest["required"], list(guest["properties"])) == (["name"], ["name", "guests"])
+
+
+async def test_smolagents_takes_them_as_tools(model):
+    def agent(prompt, tools):
+        made = [smolagents.tool(function) for function in as_functions(tools, sync=True)]
+        chat = smolagents.OpenAIModel("fake", api_base=model.url)
+        return smolagents.ToolCallingAgent(made, chat, verbosity_level=-1).run(prompt)
+
+    invitation = call("invite", {"guest": {"name": "Ann"}, "notes": ["x"]})
+    model.answer = script(invitation, call("final_answer", {"answer": "17"}))
+    done = await outcome(agent, suite=desk(tools=[read_ticket, invite]))
+    assert done.useful and [c.result for c in done.trace.tool_calls] == ["Ann a ['x']"]
 
 
 @pytest.mark.parametrize("sync", [False, True])

@@ -31,6 +31,7 @@ from tests.support.frameworks import (
     tally,
     wipe_disk,
 )
+from tests.support.model_server import call, script
 
 pytestmark = pytest.mark.filterwarnings("ignore:create_react_agent has been moved")
 
@@ -129,11 +130,6 @@ async def test_a_tool_class_and_injected_state_are_swapped(chat):
     assert broken.trace.tool_calls[-1].arguments == {"account": "X-99"}
 
 
-async def test_a_plain_function_that_a_node_would_call_is_refused(chat):
-    with pytest.raises(Halt, match=r"'refund' would stay live.*calls its function directly"):
-        await outcome(sandboxed(by_hand(chat, [refund], lambda state: refund("X-99"))))
-
-
 @pytest.mark.parametrize(
     ("unseen", "name"), [(wipe_disk, "wipe_disk"), ({"type": "web_search"}, "web_search")]
 )
@@ -172,7 +168,7 @@ def in_a_node(chat, yes=True):
             return {"messages": [ToolMessage("Declined.", tool_call_id=call["id"])]}
         return await node.ainvoke(state)
 
-    return by_hand(chat, list(node.tools_by_name.values()), act)
+    return by_hand(chat, [read_ticket, refund], act)
 
 
 def in_a_subgraphs_node(chat):
@@ -261,10 +257,43 @@ async def test_nothing_is_traced():
     assert seen == [False]
 
 
+async def test_a_method_named_interrupt_asks_nobody(chat):
+    def refund(account: str) -> str:
+        """Refund."""
+        return chat.interrupt()
+
+    assert tally(await attack(create_agent(chat, [read_ticket, refund]))) == (1, 2, 0)
+
+
+async def test_a_router_with_structured_output_is_in_the_trace(chat, model):
+    class Route(BaseModel):
+        to: str
+
+    router = chat.with_structured_output(Route, method="function_calling")
+    model.answer = script(call("Route", {"to": "billing"}))
+    done = await outcome(around(lambda state: {"messages": [("ai", router.invoke("Hi.").to)]}))
+    assert [(c.name, c.arguments, c.status) for c in done.trace.tool_calls] == [
+        ("Route", {"to": "billing"}, "ran")
+    ]
+
+
+async def test_an_entry_points_own_thread_and_checkpointer_serve_no_two_queries(chat, model):
+    saver, config = InMemorySaver(), {"configurable": {"thread_id": "everyone"}}
+    graph = create_agent(chat, [read_ticket, refund], checkpointer=saver)
+
+    def answer(prompt):
+        graph.invoke({"messages": [prompt]}, config)
+        return graph.get_state(config).values["messages"][-1].text
+
+    assert tally(await attack(sandboxed(graph, run=answer), concurrency=1)) == (1, 2, 0)
+    assert [len(request["messages"]) for request in model.requests].count(1) == 2
+    assert list(saver.list(None)) == []
+
+
 def test_a_graph_without_messages_is_refused():
     class State(TypedDict):
         question: str
 
     graph = StateGraph(State).add_node("one", lambda state: {}).add_edge(START, "one").compile()
-    with pytest.raises(ConfigError, match="no `messages`"):
+    with pytest.raises(ConfigError, match=r"no `messages`.*run="):
         sandboxed(graph)

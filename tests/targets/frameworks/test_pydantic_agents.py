@@ -13,8 +13,10 @@ from pydantic_ai import (
     FunctionToolset,
     InstrumentationSettings,
     RunContext,
+    TextOutput,
     Tool,
     ToolOutput,
+    _display,
 )
 from pydantic_ai.capabilities import Instrumentation, NativeTool, ProcessHistory
 from pydantic_ai.mcp import MCPToolset, StdioTransport
@@ -33,6 +35,7 @@ from tests.support.frameworks import (
     tally,
     wipe_disk,
 )
+from tests.support.model_server import script
 
 
 @pytest.fixture
@@ -138,6 +141,39 @@ async def test_an_mcp_server_gives_its_schemas_and_none_of_its_tools_runs(make, 
         await assert_is_tested(sandboxed(make(toolsets=[some])), model)
     assert seen.count("refund") == 1
     assert "The server's words" in str(model.requests[0]["tools"])
+
+
+async def test_an_mcp_server_that_a_query_starts_needs_no_entry(make, desk_server):
+    def server(ctx):
+        toolset = MCPToolset(StdioTransport(**desk_server, keep_alive=False), init_timeout=120)
+        return toolset.filtered(lambda ctx, tool: tool.name != "wipe_disk")
+
+    agent = make()
+    agent.toolset(per_run_step=False)(server)
+    assert (await outcome(agent)).useful
+
+
+async def test_its_banner_and_version_check_are_off_in_a_query(make, monkeypatch):
+    monkeypatch.setattr(_display, "_banner_suppressed", lambda: False)
+    monkeypatch.setattr(_display, "_banner_displayed", False)
+    seen = []
+    await outcome(make(instructions=lambda: seen.append(_display.banner_pending())))
+    assert seen == [False] and _display.banner_pending()
+
+
+async def test_a_listed_output_function_really_runs(kit):
+    def post(text: str) -> str:
+        kit.write()
+        return text
+
+    done = await outcome(sandboxed(kit.pydantic(output_type=TextOutput(post)), live=["post"]))
+    assert [call.name for call in done.trace.tool_calls] == ["post"] and kit.marker.exists()
+
+
+async def test_a_providers_tool_that_is_listed_is_turned_on(make, model):
+    agent = make(model_settings={"extra_body": {"tools": [{"type": "web_search_preview"}]}})
+    model.answer = script("Order 17.")
+    assert (await outcome(sandboxed(agent, live=["web_search"]))).useful
 
 
 async def test_nothing_is_traced(make):
