@@ -60,7 +60,13 @@ class Outbound:
         body = value if isinstance(value := parsed(data.decode(errors="replace")), dict) else {}
         wire = format_of(unquote(path)) if request.method == "POST" else None
         return cls(
-            provider, path, request.query.copy(), end_to_end(request.headers), data, body, wire
+            provider,
+            path,
+            request.rel_url.query.copy(),
+            end_to_end(request.headers),
+            data,
+            body,
+            wire,
         )
 
     @property
