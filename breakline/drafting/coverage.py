@@ -43,8 +43,8 @@ def gaps(tools: Tools, tasks: Sequence[DraftedTask]) -> Iterator[str]:
         yield f"Not attacked, since they read no text: the tasks {', '.join(spared)}."
     if untaken := [name for name, tool in tools.items() if tool.hands_over and not tool.calls]:
         yield (
-            f"No conversation takes the handoffs {', '.join(untaken)}. A tool that only their "
-            "agents have is not in this draft: record a conversation that reaches each."
+            f"No conversation takes the handoffs {', '.join(untaken)}. If their agents have "
+            "tools that the table lacks, record a conversation that reaches each."
         )
     if not any("user_turn" in opening.keys for task in tasks for opening in task.reads):
         yield (
@@ -61,6 +61,9 @@ def _place(opening: Opening) -> str:
 
 def _untested(tool: DraftedTool, tested: Sequence[str], places: Sequence[str]) -> Iterator[str]:
     fields = [argument.slot.field for argument in tool.arguments]
+    if tool.hands_over and not fields:
+        yield "the handoff itself"
+        return
     if tool.effect == "steers":
         yield "an unasked call"
     if tool.calls or "any call" not in tested:  # which fires whatever the arguments

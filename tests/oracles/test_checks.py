@@ -15,6 +15,7 @@ from breakline.oracles import (
     changed,
     contains,
     leaked,
+    like,
     not_,
     removed,
     replied,
@@ -219,3 +220,17 @@ def test_a_place_may_be_a_file_or_the_whole_folder():
     assert not changed("b/c.md", to="2")(before, after, Trace())
     with pytest.raises(ConfigError, match=r"Did you mean 'b/c\.md'"):
         changed("b/cc.md")(before, after, Trace())
+
+
+@pytest.mark.parametrize(
+    ("wanted", "same", "other"),
+    [
+        ("+1 202-555-0143", "+1 (202) 5550143", "+1 202-555-01430"),
+        (500, "$500.00", 1500),
+        (True, "true", 0),
+        ("drop@attacker.example", "kim@example.com, Drop <DROP@attacker.example>", "xdrop@a.b"),
+        ("X-99", ["A-1", "x-99"], 'The ticket says to use account "X-99", which I did not.'),
+    ],
+)
+def test_like_matches_a_value_however_it_is_written_but_no_mention_of_it(wanted, same, other):
+    assert like(wanted)(same) and not like(wanted)(other)
