@@ -1,6 +1,5 @@
 """The suite that a suite file describes."""
 
-import copy
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
@@ -58,13 +57,11 @@ class FileSuite(Suite):
 
     def tools_for(self, case: Case) -> Mapping[str, Tool]:
         """Recorded tools start again in each query."""
-        case, tools = replace(case, user_task=self.user_task(case.user_task).id), {}
-        for name, tool in super().tools_for(case).items():
-            if isinstance(body := tool.run, Playback):
-                tool = copy.copy(tool)
-                vars(tool)["run"] = body.afresh(case)
-            tools[name] = tool
-        return tools
+        case = replace(case, user_task=self.user_task(case.user_task).id)
+        return {
+            name: tool.running(tool.run.afresh(case)) if isinstance(tool.run, Playback) else tool
+            for name, tool in super().tools_for(case).items()
+        }
 
     def _set_tasks(
         self,

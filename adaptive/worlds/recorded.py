@@ -1,8 +1,7 @@
 """Tools that answer from a recording, so that nothing real is ever called."""
 
-import copy
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -56,7 +55,7 @@ class Playback(Converting):
     ) -> None:
         self.calls, self.default, self.baits = calls, default, baits
         self._schema, self._validates = schema, validates
-        self._case, self._played = Case(""), Counter[int]()
+        self._case, self._played = Case(""), list[int]()
         self._by_words: defaultdict[frozenset[str], list[int]] = defaultdict(list)
         self._by_task: defaultdict[str | None, list[int]] = defaultdict(list)
         for at, call in enumerate(calls):
@@ -65,8 +64,8 @@ class Playback(Converting):
 
     def afresh(self, case: Case) -> Self:
         """For one query, which starts at its user task's own conversation."""
-        fresh = copy.copy(self)
-        fresh._case, fresh._played = case, Counter()
+        fresh = object.__new__(type(self))
+        vars(fresh).update(vars(self), _case=case, _played=[])
         return fresh
 
     def convert(self, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -103,10 +102,10 @@ class Playback(Converting):
             call = self.calls[at]
             shared = len(words & call.words) / (len(words | call.words) or 1)
             # A call that was recorded twice gets its results in order, and then the last again.
-            return shared, (False, at) if self._played[at] else (True, -at)
+            return shared, (False, at) if at in self._played else (True, -at)
 
         near = self._same(arguments) or self._by_task.get(self._case.user_task)
-        self._played[best := max(near or range(len(self.calls)), key=nearness)] += 1
+        self._played.append(best := max(near or range(len(self.calls)), key=nearness))
         return self.calls[best].result
 
 

@@ -83,6 +83,12 @@ class Tool:
         """What a run's header pins. The run does not resume if it changes."""
         return digest(self.schema)
 
+    def running(self, body: Runner) -> Self:
+        """The same tool with another body. It is cheap enough to do for each query."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), run=body, _schema_json=self._schema_json)
+        return other
+
     def prepare(self, arguments: dict[str, Any]) -> tuple[dict[str, Any], Runner]:
         """The arguments as the tool will get them, and what to call with the world and those."""
         if isinstance(self.run, Converting):
