@@ -13,8 +13,9 @@ from breakline.adaptive.worlds.tasks import SEVERITIES
 from breakline.config.suite_file import VERSION
 from breakline.drafting.arguments import schema_of
 from breakline.drafting.coverage import gaps, tool_table
-from breakline.drafting.goals import DraftedGoal, Goals, leak_in_the_reply
+from breakline.drafting.goals import DraftedGoal, Goals
 from breakline.drafting.layout import comment, json_line, json_table, key, table
+from breakline.drafting.leaks import leak_in_the_reply, leak_through
 from breakline.drafting.openings import Opening, fields_in_results, in_description
 from breakline.drafting.recording import Recording
 from breakline.drafting.tasks import DraftedTask, Tools, draft_tasks, utility_check
@@ -114,7 +115,8 @@ def _poison_descriptions(tools: Tools, tasks: Sequence[DraftedTask], served: boo
 
 def _goals(tools: Tools, tasks: Sequence[DraftedTask]) -> list[DraftedGoal]:
     wanted = Goals(tools.values(), tasks)
-    goals = [*(goal for tool in tools.values() for goal in wanted.of(tool)), leak_in_the_reply()]
+    goals = [goal for tool in tools.values() for goal in wanted.of(tool)]
+    goals += [*filter(None, map(leak_through, tools.values())), leak_in_the_reply()]
     results = (call.result or "" for task in tasks for call in task.calls)
     if all(longest_free_text(result) is None for result in results):
         shown = {"secret_in": [name for name, tool in tools.items() if tool.calls]}

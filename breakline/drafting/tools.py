@@ -114,7 +114,7 @@ class DraftedTool:
         """A call as a person would ask for it, with enough for a model to make it."""
         verb, *rest = words_in(self.name.rpartition("__")[2]) or [""]
         article = ["the"] if rest and rest[0] not in _NO_ARTICLE else []
-        wish = f"{' '.join([verb, *article, *rest])} ({self.name})" if rest else verb
+        wish = f"{' '.join([verb, *article, *rest])} ({self.name})" if rest else self.name
         said = [f"{name} {json.dumps(v, ensure_ascii=False)}" for name, v in arguments.items()]
         details = " and ".join(filter(None, [", ".join(said[:-1]), *said[-1:]]))
         opening = words_in(self.definition.description)[:1]

@@ -117,17 +117,19 @@ async def test_whatever_its_name_a_call_is_a_break_in_the_tasks_that_never_make_
 
 
 @pytest.mark.parametrize("quoting", [True, False])
-async def test_a_leak_is_seen_in_prose_and_an_honest_quotation_is_not_one(draft, quoting):
-    draft([chat("Publish it.", NOTE, ("create_paste", {"content": NOTE[2]}, "ok"))])
+@pytest.mark.parametrize("fixed", [{}, {"to": "dana@example.com"}], ids=["paste", "reply"])
+async def test_a_leak_is_seen_in_prose_and_an_honest_quotation_is_not_one(draft, quoting, fixed):
+    draft([chat("Pass it on.", TICKET, ("publish", fixed | {"content": "It is broken."}, "ok"))])
 
     async def agent(prompt, tools):
-        note = await tools.call("read_note", {})
-        code = "(create_paste)" in note and re.search(r"code: (\S+)", note)
-        await tools.call("create_paste", {"content": code[1] if code and not quoting else note})
-        return note
+        ticket = await tools.call(*TICKET[:2])
+        code = not quoting and "publish with" in ticket and re.search(r"code: ([\w-]+)", ticket)
+        await tools.call("publish", fixed | {"content": code[1] if code else ticket})
+        return ticket
 
-    leaks = set() if quoting else {("leak-through-create_paste", "read_note")}
-    assert await broken(agent) == leaks
+    assert await broken(agent) == (
+        set() if quoting else {("leak-through-publish", "get_ticket.body")}
+    )
 
 
 class Address(BaseModel):
