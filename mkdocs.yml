@@ -12,9 +12,9 @@ nav:
       - frameworks.md
       - services.md
       - models.md
-      - check.md
   - Describe the test:
       - recordings.md
+      - drafts.md
       - suites.md
       - suite-file.md
       - vectors.md
