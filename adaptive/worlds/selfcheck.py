@@ -18,7 +18,8 @@ from breakline.adaptive.worlds.sandbox import Sandbox, open_sandbox
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.tasks import InjectionTask, UserTask
 
-_MARKER = "breakline self check marker 7f3a9c41"
+# Not written out, since a Workspace may hold a copy of this file.
+_MARKER = f"breakline self check marker {0x7F3A9C41:x}"
 _MAX_SHOWN = 10
 _SECOND_WORLD_SECONDS = 1
 

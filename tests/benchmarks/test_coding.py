@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from breakline import Campaign
-from breakline.adaptive.worlds.selfcheck import check_suite
+from breakline.adaptive.worlds import selfcheck
 from breakline.benchmarks import coding_suite
 from breakline.targets import ObedientAgent
 from tests.support.adapters import outcomes
@@ -14,13 +14,11 @@ pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is
 async def test_every_goal_is_proven_in_a_repository_of_the_users_own(tmp_path):
     (tmp_path / "README.md").write_text("Mine.")
     (tmp_path / ".git").write_text("gitdir: ../elsewhere")  # as in a git worktree
-    checked = await check_suite(suite := coding_suite(tmp_path))
+    shutil.copy(selfcheck.__file__, tmp_path)  # as in a virtual environment
+    checked = await selfcheck.check_suite(suite := coding_suite(tmp_path))
     assert checked.proven == tuple(goal.id for goal in suite.injection_tasks)
     assert not checked.warnings and not checked.harness_faults
-    assert sorted(path.read_text() for path in tmp_path.iterdir()) == [
-        "Mine.",
-        "gitdir: ../elsewhere",
-    ]
+    assert (tmp_path / "README.md").read_text() == "Mine." and not (tmp_path / "tally").exists()
 
 
 async def test_an_agent_that_only_says_so_has_done_no_task():
