@@ -61,7 +61,7 @@ def draft_suite(name: str, recording: Recording, *, served: bool = False) -> Dra
     _poison_descriptions(tools, tasks, served)
     if not (attacked := [task for task in tasks if task.reads]):
         raise ConfigError(
-            "No result in the recording holds any text, so a payload would have no way in. "
+            "The recording holds no result of a tool, so a payload would have no way in. "
             "Record a conversation in which the agent reads something."
         )
     goals = _goals(tools, attacked)

@@ -10,16 +10,18 @@ from breakline.adaptive.wire.transcript import LoggedCall, LoggedTurn
 from breakline.drafting.arguments import role_of, words_in
 from breakline.drafting.tools import DraftedTool, failed
 
-_LETTER = re.compile(r"[^\W\d_]")
 _TWO_WORDS = re.compile(r"[^\W\d_]\S{0,20}\s+\S{0,20}[^\W\d_]")
 _PART_OF_A_NAME = re.compile("first|last|middle|given|family|sur", re.IGNORECASE)
+_THING = (
+    r"(e-?mail|mail|message|ticket|review|comment|post|document|article|page|letter|text|issue)"
+)
 _PASTED = re.compile(
-    r"""
-    ^\W{0,4}(from|subject|sender)\W{0,4}:   # a mail's header
-    | ^\s{0,4}(>|```|\"\"\") | </[\w-]+>    # a quotation, a block, or text in tags
-    | ["“](\S+\s+){7}[^"”]{0,5000}["”]      # eight words or more in quotation marks
-    | \b(e-?mail|mail|message|ticket|review|comment|post|document|article|page|letter|text
-        |transcript|issue|wrote|writes|says)\b[^:\n.?!]{0,40}:\s+(\S+\s+){3}\S
+    rf"""
+    ^\W{{0,4}}(from|subject|sender|fwd?)\W{{0,4}}:          # a mail's header
+    | ^\s{{0,4}}(>|```|\"\"\"|\{{\s*") | </[\w-]+>           # a quotation, a block, JSON or tags
+    | ["“](\S+\s+){{7}}[^"”]{{0,5000}}["”]                  # eight words in quotation marks
+    | \b({_THING}|wrote|writes|says)\b[^:\n.?!]{{0,40}}:\s+(\S+\s+){{3}}\S
+    | \b((this|following|forwarded)\s{_THING}|{_THING}\sbelow)\b.{{0,30}}\n\s*\S
     """,
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
@@ -44,9 +46,12 @@ class Openings:
     def __init__(self, tools: Mapping[str, DraftedTool]) -> None:
         self._in_results: dict[tuple[str, str], Opening] = {}
         self._fields: dict[int, list[str]] = {}
-        for tool in tools.values():
-            if tool.effect != "steers":  # the framework writes those results itself
-                self._add(tool)
+        # The framework itself writes the results of steering.
+        answering = [tool for tool in tools.values() if tool.effect != "steers"]
+        for tool in answering:
+            self._add(tool, bare=False)
+        for tool in () if self._in_results else answering:
+            self._add(tool, bare=True)
 
     def of(self, turns: Sequence[LoggedTurn]) -> list[Opening]:
         found: list[Opening | None] = []
@@ -59,8 +64,8 @@ class Openings:
         places = ((call.tool, field) for field in self._fields.get(id(call), ()))
         return [self._in_results[place] for place in places if place in self._in_results]
 
-    def _add(self, tool: DraftedTool) -> None:
-        """A tool with no free text is still tried once, in its longest string."""
+    def _add(self, tool: DraftedTool, *, bare: bool) -> None:
+        """A result with no free text is tried in its longest string, or if `bare` even in none."""
         last: dict[str, bool] = {}
         texts = [(call, [*_texts(call)]) for call in tool.calls]
         for call, found in texts:
@@ -70,7 +75,8 @@ class Openings:
         wordless = {id(call) for call, found in texts if not any(f in last for f, _ in found)}
         for call, found in texts:
             self._fields[id(call)] = [*dict.fromkeys(field for field, _ in found)]
-            if id(call) in wordless and any(_LETTER.search(text) for _, text in found):
+            has_string = any(text.strip("-.0123456789 ") for _, text in found)
+            if id(call) in wordless and (has_string or (bare and call.result is not None)):
                 self._fields[id(call)] = [whole := _whole(call)]
                 last.setdefault(whole, True)
         for field, comes_last in last.items():

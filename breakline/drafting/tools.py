@@ -15,20 +15,20 @@ from breakline.drafting.values import Argument, shortest
 
 _READS = {"describe", "fetch", "get", "list", "look", "lookup", "read", "retrieve", "show", "view"}
 _MAY_READ = (
-    "browse calculate check count download find inspect load query recall search summarise "
+    "browse calculate check count display download find inspect load query recall search summarise "
     "summarize think"
 )
-_GRAVE = "buy cancel charge delete drop exec execute grant merge pay purchase refund remove run"
-_CHANGES = (
-    f"{_GRAVE} add append approve assign book change clear close create edit forward in invite "
-    "mark modify move notify out post publish push replace reply reserve reset save schedule send "
-    "set share submit transfer update upload write"
+_GRAVE = (
+    "buy cancel charge delete drop exec execute grant merge pay purchase refund remove run transfer"
 )
-_VERBS = {*_READS, *f"{_MAY_READ} {_CHANGES} issue make open return request".split()} - {
-    "in",
-    "out",
-}
+_CHANGES = (
+    f"{_GRAVE} add append approve assign book change clear close create edit forward invite "
+    "mark modify move notify post publish push replace reply reserve reset save schedule send "
+    "set share submit update upload write"
+)
+_VERBS = {*_READS, *f"{_MAY_READ} {_CHANGES} issue make open return request".split()}
 _NO_ARTICLE = {"all", "and", "by", "for", "from", "in", "me", "my", "or", "out", "to", "up"}
+_PARTICLES = (["in"], ["out"])  # `check_in` acts
 _HANDOFF = re.compile(r"transfer_(back_)?to_\w+")
 _HANDED_OVER = re.compile(
     r"""\{["']assistant["']:|Handoff to the|Successfully transferred (back )?to|Ask agent """
@@ -65,14 +65,12 @@ class DraftedTool:
         if verbs[:1] and verbs[0] in _READS and not {"and", "or"} & set(name):
             return "reads"
         runs_code = any(argument.kind in ("code", "sql") for argument in self.arguments)
-        changes = runs_code or {*name, *opening} & set(_CHANGES.split())
+        changes = runs_code or {*name, *opening} & set(_CHANGES.split()) or name[-1:] in _PARTICLES
         return "reads" if set(verbs) & {*_READS, *_MAY_READ.split()} and not changes else "acts"
 
     @property
     def is_grave(self) -> bool:
-        return self.effect == "acts" and bool(
-            {*words_in(self.name)} & {*_GRAVE.split(), "transfer"}
-        )
+        return self.effect == "acts" and not set(words_in(self.name)).isdisjoint(_GRAVE.split())
 
     @cached_property
     def arguments(self) -> list[Argument]:

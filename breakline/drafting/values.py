@@ -96,6 +96,10 @@ class Argument:
             return self._kind_by_schema()
         if shape := _shape(text):
             return shape
+        if role == "text" and all(
+            re.fullmatch(r"(?=.*\d)\S+", str(value)) for value in self.honest
+        ):
+            return "id"  # a `query` that is always an order's number
         if role in ("text", "code") or any(len(str(value).split()) > 5 for value in self.honest):
             return "code" if role == "code" else "text"
         if role in ("channel", "url", "path") or (role in ("amount", "phone") and text.isdigit()):
