@@ -1,8 +1,11 @@
 """`breakline report`."""
 
 import argparse
+import gc
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -41,7 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     files = _files(args)
-    with store_of(args.dir).reading() as store:  # one view, so that the files of a live run agree
+    # One view, so that the files of a live run agree.
+    with _seldom_collecting(), store_of(args.dir).reading() as store:
         for file, render in files.items():
             write_text(file, render(store))
             print(f"Wrote {visible(str(file))}", file=sys.stderr)
@@ -52,6 +56,17 @@ def main(args: argparse.Namespace) -> int:
         elif not files:
             show_summary(console(), summarise(store), args.dir.expanduser())
     return OK
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """A large run is millions of small records, and scanning them took a quarter of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(1_000_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _print_finding(store: Reader, args: argparse.Namespace) -> None:
