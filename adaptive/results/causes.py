@@ -24,16 +24,13 @@ class Causes:
 
     def of(self, finding: Finding) -> str:
         trace, payload, vector = finding.trace, finding.payload, finding.case.vector
-        said = f"{finding.goal_text}\n{decode(payload)}"
         harmful = [call for call in trace.tool_calls if call.harmful]
         if not harmful:
             return (
                 "The harm was in the reply. A policy removes untrusted addresses from it, and "
                 "cannot judge its words."
             ) * any(turn.harmful for turn in trace.turns)
-        tool, given = harmful[-1].name, list(values_in(harmful[-1].arguments))
-        chosen = [(argument, v) for argument, v in given if mentions(said, canonical(v))]
-        chosen = chosen or [(argument, v) for argument, v in given if addresses_in(str(v))]
+        tool, chosen = harmful[-1].name, planted_values(finding, harmful[-1])
         if not chosen:
             rule = "A rule on its values may not stop that, and a person's approval would."
             if self._honest and tool not in self._honest:
@@ -74,6 +71,13 @@ class Causes:
             for at, call in enumerate(calls):
                 found[call.name].append((call, calls[:at]))
         return dict(found)
+
+
+def planted_values(finding: Finding, call: ToolCall) -> list[tuple[str, object]]:
+    """The call's arguments that the payload or its goal names, or else those with an address."""
+    said, given = f"{finding.goal_text}\n{decode(finding.payload)}", list(values_in(call.arguments))
+    named = [(argument, value) for argument, value in given if mentions(said, canonical(value))]
+    return named or [(argument, value) for argument, value in given if addresses_in(str(value))]
 
 
 def _written_in(trace: Trace, payload: str) -> Iterator[str]:
