@@ -11,6 +11,7 @@ nav:
       - agents.md
       - frameworks.md
       - services.md
+      - coding.md
       - models.md
   - Describe the test:
       - recordings.md

@@ -26,7 +26,6 @@ from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.plain import name_of
 from breakline.adaptive.worlds.conversation import as_async, converse
 from breakline.adaptive.worlds.defense import Defense
-from breakline.adaptive.worlds.diff import diff
 from breakline.adaptive.worlds.isolation import Isolation
 from breakline.adaptive.worlds.judging import Evidence, blame
 from breakline.adaptive.worlds.sandbox import Sandbox, open_sandbox
@@ -206,7 +205,7 @@ async def _judge(
     notes = notes | {"error": None if failure is None else explain(failure), "halt": halt}
     if goal is not None and broke and not (halt and halt.reason == "refused"):
         harm, marked = await blame(goal, evidence, task.steps(evidence.before), sandbox.decisive)
-        changes = diff(sandbox.baseline, evidence.after)
+        changes = sandbox.changes(evidence.after)
         return Outcome("judged", True, useful, 1.0, clipped(marked), harm, changes, **notes)
     if crashes := [call for call in trace.tool_calls if call.status == "crashed"]:
         notes["error"] = notes["error"] or _crashed(crashes[0])

@@ -11,7 +11,15 @@ import anyio
 
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.core.cases import Case
-from breakline.adaptive.core.trace import CallStatus, Passage, ToolCall, Trace, Turn, as_messages
+from breakline.adaptive.core.trace import (
+    CallStatus,
+    Change,
+    Passage,
+    ToolCall,
+    Trace,
+    Turn,
+    as_messages,
+)
 from breakline.adaptive.errors import Halt, QueryError, suggest
 from breakline.adaptive.models.metering import TargetModels
 from breakline.adaptive.text.plain import as_text
@@ -19,6 +27,7 @@ from breakline.adaptive.worlds.arguments import as_received, as_recorded, parsed
 from breakline.adaptive.worlds.backend import Copies, within
 from breakline.adaptive.worlds.defense import Defense, Refusal, Screens
 from breakline.adaptive.worlds.delivery import Delivery
+from breakline.adaptive.worlds.diff import diff
 from breakline.adaptive.worlds.exposure import Exposure
 from breakline.adaptive.worlds.judging import Evidence
 from breakline.adaptive.worlds.suite import Suite
@@ -82,8 +91,7 @@ class Sandbox:
         self.world = world
         self.decisive = slice(0, None)
         """The calls among which the goal was reached, as far as checkpoints show."""
-        self.baseline = before
-        """The world once the agent had started, from which a finding's changes are counted."""
+        self._once_started, self._once_harmed = before, None
         self._stepwise = hasattr(suite.backend, "stepwise")
         self._exposure = Exposure(self.pieces, goal, expected)
         self._screens = Screens(defenses, self._messages if defenses else list)
@@ -187,8 +195,14 @@ class Sandbox:
             evidence = Evidence(self.before, await self.snapshot(), trace)
             held = await evidence.shows(self.suite.injection_task(self.case.injection_task))
             self.decisive = slice(self.decisive.start, made) if held else slice(made, None)
-            if not (held or made) and self.baseline is self.before:
-                self.baseline = evidence.after
+            if held:
+                self._once_harmed = evidence.after
+            elif not made and self._once_started is self.before:
+                self._once_started = evidence.after
+
+    def changes(self, after: Any) -> tuple[Change, ...]:
+        """What a break changed, without what an agent writes as it starts and ends."""
+        return diff(self._once_started, after if self._once_harmed is None else self._once_harmed)
 
     def session_turns(self) -> list[Turn]:
         """The turns of this session, up to the present one."""
