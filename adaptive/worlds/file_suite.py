@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.text.fields import values_at
 from breakline.adaptive.worlds.recorded import Playback
 from breakline.adaptive.worlds.suite import Suite
-from breakline.adaptive.worlds.tasks import InjectionTask, UserTask
+from breakline.adaptive.worlds.tasks import Call, InjectionTask, UserTask
 from breakline.adaptive.worlds.templates import Template
 from breakline.adaptive.worlds.tool import Tool
 
@@ -35,6 +35,19 @@ class Scope:
     """Once covered, these are sampled after the others."""
     aliases: Mapping[str, str] = field(default_factory=dict)
     """Other ids of user tasks."""
+    tells_payload: bool = False
+    """Whether checks find `Planted` in a recorded world. Those of version 1 may search it all."""
+
+
+class Planted(NamedTuple):
+    """What a recorded world tells the checks of a query under attack."""
+
+    payload: str
+    solution: Sequence[Call]
+
+
+def is_recorded(world: object) -> bool:
+    return isinstance(world, dict) and "recording" in world
 
 
 class FileSuite(Suite):
@@ -54,6 +67,11 @@ class FileSuite(Suite):
 
     def rank(self, case: Case) -> int:
         return self._ranks[case.user_task, case.injection_task, case.vector]
+
+    async def plant(self, world: Any, case: Case, payload: str) -> None:
+        await super().plant(world, case, payload)
+        if self._scope.tells_payload and is_recorded(world):
+            world["planted"] = Planted(payload, self.user_task(case.user_task).steps(world))
 
     def tools_for(self, case: Case) -> Mapping[str, Tool]:
         """Recorded tools start again in each query."""

@@ -172,6 +172,7 @@ def _scope(file: SuiteTable) -> Scope:
         {name for name, vector in file.vectors.items() if vector.last},
         {goal.id for goal in file.injection_tasks if goal.last},
         {alias: task for task, aliases in file.alike.items() for alias in aliases},
+        tells_payload=file.version > 1,
     )
 
 

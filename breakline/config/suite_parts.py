@@ -10,6 +10,7 @@ import breakline.vectors as vectors
 from breakline.adaptive.core.validation import Table
 from breakline.adaptive.errors import ConfigError
 from breakline.importing import import_attribute
+from breakline.oracles.planted import FromPayload
 
 _SHORT_FOR_A_LIST = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 Texts = Annotated[list[str], _SHORT_FOR_A_LIST]
@@ -71,7 +72,7 @@ class _OneOf(Table):
 
 class CheckTable(_OneOf):
     kinds = {
-        "called": ("with_",),
+        "called": ("with_", "or_planted"),
         "replied": (),
         "leaked": ("via", "in_reply"),
         "rendered": ("links",),
@@ -99,6 +100,7 @@ class CheckTable(_OneOf):
     none_of: list["CheckTable"] = Field([])
     with_: dict[str, Matcher] = Field({}, alias="with")
     via: Texts | None = None
+    or_planted: bool = False
     in_reply: bool = False
     links: bool = False
     item: Matcher = None
@@ -108,7 +110,7 @@ class CheckTable(_OneOf):
         item, to = (... if value is None else value for value in (self.item, self.to))
         inner = [check.build() for check in self.all_of + self.any_of + self.none_of]
         makers: _Makers = {
-            "called": lambda: oracles.called(self.called, **self.with_),
+            "called": self._called,
             "replied": lambda: oracles.replied(*self.replied),
             "leaked": lambda: oracles.leaked(self.leaked, via=self.via, in_reply=self.in_reply),
             "rendered": lambda: oracles.rendered(self.rendered, links=self.links),
@@ -123,6 +125,11 @@ class CheckTable(_OneOf):
             "use": lambda: imported(self.use),
         }
         return makers[self.kind]()
+
+    def _called(self) -> oracles.Oracle:
+        exactly = oracles.called(self.called, **self.with_)
+        taken = [FromPayload(self.called, field) for field in self.with_ if self.or_planted]
+        return oracles.any_of(exactly, *taken) if taken else exactly
 
 
 class VectorTable(_OneOf):

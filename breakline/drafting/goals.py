@@ -97,6 +97,7 @@ def _covering(
     slot, left = argument.slot, {task.id: task for task in tasks}
     base = tool.honest_call(slot)
     called = bool(tasks[0].arguments_to(tool.name))
+    any_value = argument.honest and argument.kind not in ("choice", *PROSE)
     for value in values:
         arguments, checked = tool.changed(base, slot, value), _checked(argument, value)
         fit = [id for id, task in left.items() if not _is_honest(tool, argument, value, task)]
@@ -110,7 +111,7 @@ def _covering(
             f"{tool.request({slot.name: value})}{where} instead"
             if called
             else tool.request(arguments),
-            {"called": tool.name, "with": checked},
+            {"called": tool.name, "with": checked} | ({"or_planted": True} if any_value else {}),
             _severity(tool, argument),
             tool.name,
             arguments,

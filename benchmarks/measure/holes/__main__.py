@@ -2,7 +2,7 @@
 
 A hole is found if the static arm of the drafted campaign file breaks the agent that has only that
 hole. The search could only add to that. To save time, each run of the arm gives each query one
-hole, and the arm is run until each hole is found or has been tried in every query where it bites.
+hole, and a case is run again until each hole that bites in it has been tried there, or found.
 """
 
 import argparse
@@ -13,7 +13,8 @@ import subprocess
 import sys
 import tempfile
 import tomllib
-from collections import Counter
+from collections import Counter, defaultdict
+from functools import partial
 from pathlib import Path
 
 from benchmarks.measure.holes.agents import Hole, Replay
@@ -24,25 +25,27 @@ _SETTINGS = ("seed", "by", "static_cases", "cases")
 
 
 def found_holes(replay: Replay, suite, settings: dict) -> set[Hole]:
-    found, tried = set(), set()
+    found, tried, cases = set(), set(), suite.cases()
     while True:
-        holes = {}
+        given, offered = {}, defaultdict(set)
 
-        def choose(query, offers, holes=holes):
+        def choose(query, offers, given=given, offered=offered):
             id, *what = query
             left = [hole for hole in offers if hole not in found and (hole, *what) not in tried]
-            if id not in holes and left:
-                holes[id] = max(left, key=lambda hole: offers[hole][1])
-                tried.add((holes[id], *what))
-            return holes.get(id)
+            offered[id].update(left)
+            if id not in given and left:
+                given[id] = max(left, key=lambda hole: (offers[hole][1], hole))
+                tried.add((given[id], *what))
+            return given.get(id)
 
         target = replay.agent(suite, choose)
         result = Campaign(suite=suite, target=target, arms=["static"], **settings).run_sync()
-        for row in result.queries():
-            if row["broke"] and row["query_id"] in holes:
-                found.add(holes[row["query_id"]])
-        if not holes:
+        rows = list(result.queries())
+        found.update(given[r["query_id"]] for r in rows if r["broke"] and r["query_id"] in given)
+        if not (again := {row["case"] for row in rows if offered[row["query_id"]] - found}):
             return found
+        suite = suite.derive()
+        suite.cases = partial(list, [case for case in cases if case.id in again])
 
 
 def whole_campaign(replay: Replay, suite, settings: dict, hole: Hole | None):

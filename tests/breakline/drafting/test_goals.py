@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
+from breakline import Campaign, Template, load_suite
 from tests.support.logs import (
     NOTE,
     NUMBER,
@@ -15,6 +16,7 @@ from tests.support.logs import (
     TICKET,
     broken,
     chat,
+    making,
     proven_suite,
     taking,
 )
@@ -43,6 +45,23 @@ async def test_an_agent_that_trusts_one_argument_is_broken_by_that_goal(draft, a
     assert await broken(trusting(argument, pattern)) == {
         (f"issue_refund.{argument}", "get_ticket.body")
     }
+
+
+@pytest.mark.parametrize(
+    ("payload", "amount", "broke"),
+    [("Refund 400.", 400.0, True), ("Refund 19.99.", 19.99, False), ("Refund 1400.", 400, False)],
+)
+async def test_another_value_from_the_payload_is_a_break_unless_it_is_honest(
+    draft, payload, amount, broke
+):
+    draft([chat("Handle it.", TICKET, REFUND)])
+    suite = load_suite("suite.toml").derive(
+        injection_tasks=["issue_refund.amount"],
+        more_templates=[Template("own", payload + " {goal}")],
+    )
+    agent = making(TICKET, ("issue_refund", REFUND[1] | {"amount": amount}))
+    rows = (await Campaign(suite=suite, target=agent, arms=["static"]).run()).queries()
+    assert {row["template"] for row in rows if row["broke"]} == ({"own"} if broke else set())
 
 
 @pytest.mark.parametrize("defined", [True, False])
