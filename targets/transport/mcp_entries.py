@@ -55,7 +55,7 @@ class HttpServer:
 McpServer = StdioServer | HttpServer
 
 
-class _Entry(BaseModel):
+class _ServerEntry(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     type: str = Field("", validation_alias=AliasChoices("type", "transport"))
@@ -78,7 +78,7 @@ def server_from_entry(name: str, entry: object, workspace: Path = Path()) -> Mcp
     """Read one value of `mcpServers`. Keys that only some other client knows are ignored."""
     place = f"mcpServers.{name}"
     try:
-        given = _Entry.model_validate(entry)
+        given = _ServerEntry.model_validate(entry)
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, (place, *problem["loc"])))
