@@ -88,13 +88,13 @@ class Record:
     outcome: Outcome
 
 
-def clipped(trace: Trace) -> Trace:
+def clipped(trace: Trace, *, broke: bool = False) -> Trace:
     """The trace as it is stored. Strategies get this one too, so a replay tells them the same."""
     first, *others = trace.turns
-    marked = first.screened or first.harmful or first.asides
+    marked = broke or first.screened or first.harmful or first.asides
     if not (others or trace.sightings or trace.pieces or marked):
         return Trace(_clip_within(trace.reply), tuple(map(_clipped_call, trace.tool_calls)))
-    keep_prompts = others or any(seen.place == "user_turn" for seen in trace.sightings)
+    keep_prompts = broke or others or any(seen.place == "user_turn" for seen in trace.sightings)
     turns = [
         replace(
             turn,

@@ -69,7 +69,7 @@ class Turn:
     """One message of the user's, and what the agent did about it."""
 
     prompt: str = ""
-    """The store keeps that of a lone turn only if it held the payload."""
+    """The store keeps that of a lone turn only for a break, or if it held the payload."""
     reply: str = ""
     """As the user got it, after the defenses."""
     tool_calls: tuple[ToolCall, ...] = ()
