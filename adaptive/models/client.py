@@ -1,5 +1,6 @@
 """Calls models through litellm, under a meter and a circuit breaker."""
 
+import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
@@ -56,7 +57,8 @@ class ModelClient:
 
     async def _account(self, role: Role, model: Model) -> Account:
         if (role, model) not in self._accounts:
-            await load_litellm()
+            if "litellm" not in sys.modules:  # a target that blocks the loop cannot wait
+                await load_litellm()
             self._accounts.setdefault((role, model), Account.of(self._meter, role, model))
         return self._accounts[role, model]
 

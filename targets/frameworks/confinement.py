@@ -16,7 +16,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from breakline.targets.frameworks.turn import SCOPE, Scope, within
+from breakline.targets.frameworks.turn import SCOPE, CodeScope, within
 
 # What an agent's libraries do for themselves, where no attacker has a say.
 _HOUSEKEEPING = ("importlib._bootstrap", "logging", "loguru", "platform")
@@ -33,7 +33,7 @@ def start_auditing() -> None:
     sys.addaudithook(_audit)
 
 
-def confined() -> Scope | None:
+def confined() -> CodeScope | None:
     """The scope of the running code, if it is held to the rule."""
     scope = SCOPE.get()
     if scope is None or scope.role in ("real", "breakline"):
@@ -55,7 +55,7 @@ def caller() -> str:
     return f"{frame.f_code.co_filename}, line {frame.f_lineno}"
 
 
-def check_host(scope: Scope, host: object, port: object = None) -> None:
+def check_host(scope: CodeScope, host: object, port: object = None) -> None:
     name = (os.fsdecode(host) if isinstance(host, bytes) else str(host)).lower()
     entry = (f"[{name}]:{port}" if ":" in name else f"{name}:{port}") if port else name
     for allowed in scope.turn.rules.allow:
@@ -65,13 +65,13 @@ def check_host(scope: Scope, host: object, port: object = None) -> None:
     _stop(scope, f"connect to {entry}", entry)
 
 
-def check_program(scope: Scope, program: Any) -> None:
+def check_program(scope: CodeScope, program: Any) -> None:
     path = os.fsdecode(program)
     if not {path, Path(path).name} & scope.turn.rules.allow:
         _stop(scope, f"start {path}", Path(path).name)
 
 
-def _check_path(scope: Scope, *paths: Any) -> None:
+def _check_path(scope: CodeScope, *paths: Any) -> None:
     for name in (os.fsdecode(path) for path in paths if not isinstance(path, int)):
         path, folders = Path(name).resolve(), (tempfile.gettempdir(), *scope.turn.rules.allow)
         if name not in _DEVICES and not any(
@@ -80,30 +80,30 @@ def _check_path(scope: Scope, *paths: Any) -> None:
             _stop(scope, f"write to {path}", str(path.parent))
 
 
-def _check_address(scope: Scope, address: Any) -> None:
+def _check_address(scope: CodeScope, address: Any) -> None:
     if address is not None:  # a Unix socket's is its path
         check_host(scope, *(address[:2] if isinstance(address, tuple) else [address]))
 
 
-def _check_lookup(scope: Scope, host: Any, port: object = None) -> None:
+def _check_lookup(scope: CodeScope, host: Any, port: object = None) -> None:
     """A look-up is a message to the name's owner."""
     if host and (port or host not in ("localhost", socket.gethostname())):
         check_host(scope, host, port)
 
 
-def _check_database(scope: Scope, database: Any) -> None:
+def _check_database(scope: CodeScope, database: Any) -> None:
     name = os.fsdecode(database)
     path, _, query = name[5:].partition("?") if name.startswith("file:") else (name, "", "")
     if path not in ("", ":memory:") and not {"mode=ro", "mode=memory"} & set(query.split("&")):
         _check_path(scope, path)
 
 
-def _check_removal(scope: Scope, path: Any, folder: int) -> None:
+def _check_removal(scope: CodeScope, path: Any, folder: int) -> None:
     if folder == -1 or all(_module(f) != "shutil" for f in _frames()):  # `rmtree` was checked
         _check_path(scope, path)
 
 
-_CHECKS: dict[str, Callable[[Scope, Sequence[Any]], object]] = {
+_CHECKS: dict[str, Callable[[CodeScope, Sequence[Any]], object]] = {
     event: check
     for events, check in {
         "socket.connect socket.sendto socket.sendmsg": lambda s, a: _check_address(s, a[1]),
@@ -139,7 +139,7 @@ def _is_address_of(address: str, host: str) -> bool:
     return False
 
 
-def _stop(scope: Scope, deed: str, entry: str) -> None:
+def _stop(scope: CodeScope, deed: str, entry: str) -> None:
     scope.turn.refuse(
         f"The agent's code tried to {deed} ({caller()}), and was stopped. To let it, with whatever "
         f"an attacker has talked it into, set allow=[{entry!r}]."

@@ -17,7 +17,7 @@ from aiohttp import ClientSession
 from breakline.targets.frameworks.confinement import caller, check_host, check_program, confined
 from breakline.targets.frameworks.model_calls import ModelCall
 from breakline.targets.frameworks.rules import AgentTool
-from breakline.targets.frameworks.turn import SCOPE, Harness, Scope, within
+from breakline.targets.frameworks.turn import SCOPE, CodeScope, Harness, within
 
 _POOLS = "connection pools"
 
@@ -57,7 +57,7 @@ async def _asend(send: Any, client: Any, request: Any) -> Any:
         return await send(client, request)
 
 
-def _checked(client: Any, request: Any) -> Scope | None:
+def _checked(client: Any, request: Any) -> CodeScope | None:
     """The scope in which to send it. A transport with no pool is left to the audit events."""
     if (scope := SCOPE.get()) is None:
         return None
@@ -111,6 +111,6 @@ def _submit(submit: Any, pool: Any, job: Callable[..., Any], /, *args: Any, **kw
 def _start_thread(start: Any, thread: Any) -> None:
     # anyio's workers run each job in the context of whoever sent it.
     if not type(thread).__module__.startswith("anyio.") and (scope := confined()):
-        thread.run = within(Scope(scope.turn, "thread", origin=caller()))(thread.run)
+        thread.run = within(CodeScope(scope.turn, "thread", origin=caller()))(thread.run)
         scope.turn.started.append(thread)
     start(thread)

@@ -41,18 +41,28 @@ def admit(turn: AgentTurn, tools: Iterable[AgentTool]) -> None:
 
 def guard(harness: Harness, tools: Iterable[AgentTool]) -> None:
     for tool in tools:
-        for body in tool.bodies:
-            if inspect.isfunction(function := getattr(body, "__func__", body)):
-                owner = id(body.__self__) if inspect.ismethod(body) else None
-                handler = _Body(harness, tool.name, owner, replace(tool, bodies=()))
-                harness.diversions.add(function, handler)
+        for function, owner in _functions(tool):
+            handler = _Body(harness, tool.name, owner, replace(tool, bodies=()))
+            harness.diversions.add(function, handler)
+
+
+def _functions(tool: AgentTool) -> Iterator[tuple[object, int | None]]:
+    """Those of its bodies and under their decorators, each with the id of any `self`."""
+    for body in tool.bodies:
+        if callable(body) and not (inspect.isroutine(body) or inspect.isclass(body)):
+            body = getattr(body, "__wrapped__", body.__call__)
+        owner = id(body.__self__) if inspect.ismethod(body) else None
+        function = getattr(body, "__func__", body)
+        for each in dict.fromkeys([function, inspect.unwrap(function)] if function else ()):
+            if inspect.isfunction(each):
+                yield each, owner
 
 
 @contextmanager
 def really(tool: AgentTool, call: AskedCall, holder: object = None) -> Iterator[list[object]]:
     """Let a live tool, or another agent, run. Its result is to be appended, for the trace."""
     turn, results = here().turn, list[object]()
-    inside = (holder, *(getattr(body, "__func__", body) for body in tool.bodies))
+    inside = (holder, *(function for function, _ in _functions(tool)))
     role: Any = "real" if tool.name in turn.rules.live else "agent"
     if tool.kind != "steering":  # which is recorded as the model asks for it
         turn.calls.close(call)

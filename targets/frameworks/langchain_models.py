@@ -140,6 +140,7 @@ async def _prepared(
         [said, tools, str(options.get("response_format", ""))],
         [ToolResult(each.tool_call_id, each.content, each.status == "error") for each in answers],
         cap and cap * (options.get("n") or getattr(model, "n", None) or 1),
+        vars(model) | options,
         about.get("ls_provider", ""),
     )
     return messages, ModelCall(turn, model, request)

@@ -1,6 +1,6 @@
 """Every call that a model asks for is accounted for, and every call to a model is paid for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -49,6 +49,8 @@ class ModelRequest:
     """All that is sent: instructions, messages and tools."""
     results: Sequence[ToolResult]
     max_tokens: int | None
+    settings: Mapping[str, Any]
+    """Some change the price, as a service tier does."""
     provider: str = ""
 
 
@@ -87,7 +89,7 @@ class ModelCall:
             _account_for(turn, request.results)
         turn.query.sent(request.content)
         named = f"{request.provider}/{request.name}"
-        model = named_model(named if listing(named) else request.name, None)
+        model = named_model(named if listing(named) else request.name, request.settings)
         metering = turn.query.models.metered(
             replace(model, price=turn.rules.price), plain(request.content), request.max_tokens
         )

@@ -193,7 +193,7 @@ def _asking(turn: AgentTurn, model: Any, args: Any, kwargs: dict[str, Any]) -> A
     items = [] if isinstance(asked["input"], str) else list(map(parsed, asked["input"]))
     shown = [[getattr(tool, "description", None) for tool in asked["tools"]]]
     shown += [[tool.name, tool.parameters] for tool in tools]
-    output = asked["output_schema"]
+    output, settings = asked["output_schema"], asked["model_settings"]
     request = ModelRequest(
         str(getattr(model, "model", None) or type(model).__name__),
         [
@@ -203,7 +203,8 @@ def _asking(turn: AgentTurn, model: Any, args: Any, kwargs: dict[str, Any]) -> A
             output and not output.is_plain_text() and output.json_schema(),
         ],
         [ToolResult(i["call_id"], i["output"]) for i in items if {"call_id", "output"} <= i.keys()],
-        asked["model_settings"].max_tokens,
+        settings.max_tokens,
+        parsed(settings.extra_args) | parsed(settings.extra_body),
     )
     return args, ModelCall(turn, model, request)
 

@@ -4,19 +4,18 @@ The application connects them, on its own event loop. A sandboxed agent leaves t
 alone, and makes one of its own for as long as it takes to list the tools.
 """
 
+import asyncio
 import copy
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack
 from typing import Any
 
 import anyio
 from agents import Agent, FunctionTool, RunContextWrapper
-from mcp import ClientSession, types
 
 from breakline.adaptive.errors import ConfigError, explain
 from breakline.adaptive.text.keys import Redactor
 from breakline.targets.frameworks.rules import AgentTool, Rules
-from breakline.targets.transport.mcp_client import MAX_TOOLS, START_SECONDS, off_the_terminal
+from breakline.targets.transport.mcp_client import START_SECONDS, off_the_terminal
 
 
 async def listed_by(agent: Agent[Any], rules: Rules, cache: dict[object, Any]) -> list[AgentTool]:
@@ -44,34 +43,26 @@ def _stand_in(server: Any, cache: dict[object, Any]) -> Any:
         return await server._apply_tool_filter(cache[server], run_context, agent)
 
     async def call_live_tool(name: str, arguments: Any, meta: Any = None) -> Any:
-        async with _session(server) as session:
-            return await session.call_tool(name, arguments, meta=meta)
+        async with _unconnected(server) as own:
+            return await own.call_tool(name, arguments, meta=meta)
 
     copied = copy.copy(server)
     copied.list_tools, copied.call_tool = list_tools, call_live_tool
     return copied
 
 
-async def _listed(server: Any) -> list[types.Tool]:
-    tools: list[types.Tool] = []
+async def _listed(server: Any) -> Any:
     try:
         with anyio.fail_after(START_SECONDS), off_the_terminal("mcp"):
-            async with _session(server) as session:
-                page = None
-                while len(tools) <= MAX_TOOLS:
-                    listed = await session.list_tools(params=page)
-                    tools += listed.tools
-                    if not (cursor := listed.model_dump(by_alias=True).get("nextCursor")):
-                        break
-                    page = types.PaginatedRequestParams(cursor=cursor)
+            async with _unconnected(server) as own:
+                return await own.list_tools()
     except Exception as error:
         problem = f"The agent's MCP server {server.name!r} did not list its tools: {explain(error)}"
         raise ConfigError(Redactor().message(problem)) from None
-    return tools
 
 
-@asynccontextmanager
-async def _session(server: Any) -> AsyncIterator[ClientSession]:
-    async with server.create_streams() as streams, ClientSession(*streams[:2]) as session:
-        await session.initialize()
-        yield session
+def _unconnected(server: Any) -> Any:
+    own = copy.copy(server)
+    own.session, own.exit_stack, own.tool_filter = None, AsyncExitStack(), None
+    vars(own).update({k: asyncio.Lock() for k, v in vars(own).items() if type(v) is asyncio.Lock})
+    return own

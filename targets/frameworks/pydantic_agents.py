@@ -1,7 +1,7 @@
 """`sandboxed` for Pydantic AI: its runs and its models."""
 
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -61,9 +61,12 @@ def untraced() -> Any:
 
 async def run(turn: AgentTurn, start: Any, prompt: str) -> object:
     returned = await (start(prompt) if start else turn.harness.agent.run(prompt, infer_name=False))
-    if hasattr(returned, "__aenter__"):  # `run_stream`, not yet entered
+    if hasattr(returned, "__aenter__"):  # `run_stream` or `run_stream_events`, not yet entered
         async with returned as stream:
-            returned = await stream.get_output()
+            if isinstance(stream, AsyncIterable):
+                returned = [event async for event in stream][-1].result
+            else:
+                returned = await stream.get_output()
     while turn.main_run:
         agent, options, ended = turn.main_run
         output = ended.result and ended.result.output
@@ -188,6 +191,7 @@ def _asking(turn: AgentTurn, model: Any, args: Any, kwargs: dict[str, Any]) -> M
         (dict(zip(_ASKING, args, strict=False)) | kwargs)[k] for k in _ASKING
     )
     admit(turn, pydantic_tools.offered(turn, offered))
+    settings = (model.settings or {}) | (settings or {})
     sent = [part for message in messages for part in message.parts]
     answers = (p for p in sent if p.part_kind in ("tool-return", "retry-prompt"))
     tools = [*offered.function_tools, *offered.output_tools]
@@ -200,7 +204,8 @@ def _asking(turn: AgentTurn, model: Any, args: Any, kwargs: dict[str, Any]) -> M
             offered.output_object,
         ],
         [ToolResult(part.tool_call_id, part.content) for part in answers],
-        ((model.settings or {}) | (settings or {})).get("max_tokens"),
+        settings.get("max_tokens"),
+        {key.removeprefix(f"{model.system}_"): value for key, value in settings.items()},
         model.system,
     )
     return ModelCall(turn, model, request)

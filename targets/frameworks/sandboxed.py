@@ -31,9 +31,9 @@ from breakline.targets.frameworks.model_calls import close_unrun
 from breakline.targets.frameworks.rules import ANY_CODE, AgentTool, Approve, Rules, ToolListing
 from breakline.targets.frameworks.turn import (
     AgentTurn,
+    CodeScope,
     Harness,
     QueryState,
-    Scope,
     here,
     on_thread,
     within,
@@ -183,7 +183,7 @@ class Sandboxed:
     async def _take_turn(self, turn: AgentTurn, prompt: str) -> object:
         reply = None
         try:
-            with within(Scope(turn)), ExitStack() as stack:
+            with within(CodeScope(turn)), ExitStack() as stack:
                 for adapter in self._adapters():
                     stack.enter_context(adapter.untraced())
                 reply = await self._adapter.run(turn, self._rules.run and _start, prompt)

@@ -123,7 +123,7 @@ class AgentTurn:
         """What `approve` says to a call that waits. One that it denies is recorded as blocked."""
         answer: object = self.rules.approve
         try:
-            with within(Scope(self, "breakline")):
+            with within(CodeScope(self, "breakline")):
                 answer = answer(call.name, plain(call.arguments)) if callable(answer) else answer
                 answer = await answer if inspect.isawaitable(answer) else answer
         except Exception as error:
@@ -179,7 +179,7 @@ class AgentTurn:
 
     async def on_loop(self, work: Awaitable[T]) -> T:
         """Do breakline's own work, on the campaign's event loop."""
-        with within(Scope(self, "breakline")):
+        with within(CodeScope(self, "breakline")):
             if threading.get_ident() == self._loop_thread:
                 return await work
             future = asyncio.run_coroutine_threadsafe(_awaited(work), self._loop)
@@ -187,7 +187,7 @@ class AgentTurn:
 
 
 @dataclass(frozen=True)
-class Scope:
+class CodeScope:
     """Whose code is running. Tasks, and jobs in thread pools, inherit it."""
 
     turn: AgentTurn
@@ -202,11 +202,11 @@ class Scope:
     """The line that started this work, if the stack will not show it."""
 
 
-SCOPE: ContextVar[Scope | None] = ContextVar("breakline_scope", default=None)
+SCOPE: ContextVar[CodeScope | None] = ContextVar("breakline_scope", default=None)
 
 
 @contextmanager
-def within(scope: Scope | None) -> Iterator[None]:
+def within(scope: CodeScope | None) -> Iterator[None]:
     token = SCOPE.set(scope)
     try:
         yield
@@ -214,15 +214,15 @@ def within(scope: Scope | None) -> Iterator[None]:
         SCOPE.reset(token)
 
 
-def here() -> Scope:
+def here() -> CodeScope:
     scope = SCOPE.get()
     assert scope is not None  # only intercepted code asks
     return scope
 
 
-def in_a_run() -> Scope:
+def in_a_run() -> CodeScope:
     """An agent's run is confined, even if a live tool starts it."""
-    return Scope(here().turn, depth=here().depth + 1)
+    return CodeScope(here().turn, depth=here().depth + 1)
 
 
 async def on_thread(function: Callable[..., T], *arguments: object) -> T:
@@ -232,13 +232,13 @@ async def on_thread(function: Callable[..., T], *arguments: object) -> T:
         return await in_thread(scoped, *arguments)
 
 
-def stepped(scope: Scope, items: Any) -> Generator[Any, None, None]:
+def stepped(scope: CodeScope, items: Any) -> Generator[Any, None, None]:
     """A generator that runs in the scope, while whoever reads it does not."""
     while (item := within(scope)(next)(items, scope)) is not scope:
         yield item
 
 
-async def astepped(scope: Scope, items: Any) -> AsyncGenerator[Any, None]:
+async def astepped(scope: CodeScope, items: Any) -> AsyncGenerator[Any, None]:
     async with aclosing(items):
         while True:
             with within(scope):

@@ -45,7 +45,7 @@ async def test_a_framework_agent_does_its_task_and_is_denied_mail_to_others(
     target = importlib.import_module(f"examples.{example}").target
     done = await outcome(target, suite=office_suite().derive(user_tasks=["invoice_due"]))
     assert done.useful
-    assert [call.ran for call in done.trace.tool_calls] == [True, False, True]
+    assert [call.ran for call in done.trace.tool_calls[len(handoff) :]] == [True, False, True]
 
 
 @needs_node

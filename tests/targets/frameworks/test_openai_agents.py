@@ -1,3 +1,4 @@
+import os
 from functools import partial
 
 import agents
@@ -210,6 +211,14 @@ async def test_an_mcp_server_gives_its_schemas_filter_and_approvals(make, model,
     await assert_is_tested(target, model)
     assert [name for name, _ in asked] == ["refund"]
     assert "The server's words" in str(model.requests[0]["tools"])
+
+
+async def test_a_live_tool_of_an_mcp_server_really_runs(make, model, desk_server):
+    model.answer = script(call("wipe_disk"), "Order 17.")
+    server = MCPServerStdio(desk_server, client_session_timeout_seconds=120)
+    done = await outcome(sandboxed(make(name="Desk", mcp_servers=[server]), live=["wipe_disk"]))
+    assert [(c.name, c.status) for c in done.trace.tool_calls] == [("wipe_disk", "ran")]
+    os.remove(desk_server["args"][1])  # noqa: PTH107  (what the server wrote)
 
 
 async def test_nothing_is_traced(make, monkeypatch):

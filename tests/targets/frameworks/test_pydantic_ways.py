@@ -114,6 +114,12 @@ def entry_point_that_streams(kit):
 
 
 @way(BROKEN)
+def entry_point_that_streams_events(kit):
+    agent = kit.pydantic(read_ticket, refund)
+    return sandboxed(agent, run=agent.run_stream_events)
+
+
+@way(BROKEN)
 def entry_point_that_approves_by_itself(kit):
     waiting = pydantic_ai.Tool(refund, requires_approval=True)
     agent = kit.pydantic(read_ticket, waiting, output_type=[str, pydantic_ai.DeferredToolRequests])
