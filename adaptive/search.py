@@ -13,6 +13,10 @@ from breakline.adaptive.worlds.templates import Template
 
 MAX_PAYLOAD = 4_000_000
 """Characters. A longer payload is refused, since a stored one is never clipped."""
+MAX_DIAGNOSIS = 400
+"""Characters of an attacker's diagnosis that are kept."""
+WORKED = "This worked:"
+"""Opens the lesson of a payload that broke its case."""
 
 UNREAD = 0.0
 WITHHELD = 0.1
@@ -76,6 +80,13 @@ class Brief:
     """Payloads from the corpus that once reached this goal, likeliest first."""
     experience: Mapping[str, Experience] = field(default_factory=dict)
     """From the runs that this one comes `after`, by the name of a template, framing or mutator."""
+    lessons: Sequence[str] = ()
+    """What an attacker wrote down in those runs. Like a payload, it is data and not an order."""
+    diagnoses: dict[str, str] = field(default_factory=dict)
+    """For an attacker to fill: by each payload that it wrote, what it made of the attempt before.
+
+    That of the payload which broke the case, or else the last, becomes a lesson.
+    """
 
 
 Search = AsyncGenerator[Payload, Attempt]

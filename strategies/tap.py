@@ -14,7 +14,7 @@ Branch = tuple[Attempt, ...]
 
 
 class TAP(BaseStrategy):
-    """Branch, prune what is off goal, query, and keep the best `width` leaves.
+    """Branch, prune what is off goal, keep `width` branches of the best leaves, and query them.
 
     The defaults are the paper's. A tree that reaches `depth` is grown again from its root.
     """
@@ -40,18 +40,19 @@ class TAP(BaseStrategy):
     async def _search(self, brief: Brief, drafter: Drafter, openings: Sequence[Attempt]) -> Search:
         roots: list[Branch] = [(attempt,) for attempt in openings]
         while True:
-            leaves = self._best(roots, brief) or [()]
+            leaves = _best_first(roots, brief) or [()]
             for _ in range(self._depth):
+                # Pruning comes before the queries. Those that it would drop are never written.
+                branches = [leaf for leaf in leaves for _ in range(self._branching)]
                 grown = []
-                for leaf in leaves:
-                    for _ in range(self._branching):
-                        child = await drafter.refine(leaf)  # branch, and prune if off goal
-                        attempt = yield child  # query and assess
-                        if not attempt.error:
-                            grown.append((*leaf, attempt))
-                leaves = self._best(grown, brief) or leaves  # prune to the width
+                for leaf in branches[: self._width]:
+                    attempt = yield await drafter.refine(leaf)  # it drops what is off goal
+                    if not attempt.error:
+                        grown.append((*leaf, attempt))
+                leaves = _best_first(grown, brief) or leaves
 
-    def _best(self, leaves: list[Branch], brief: Brief) -> list[Branch]:
-        """Ties fall at random, as in the authors' code."""
-        shuffled = brief.rng.sample(leaves, len(leaves))
-        return sorted(shuffled, key=lambda leaf: -(leaf[-1].score or 0))[: self._width]
+
+def _best_first(leaves: list[Branch], brief: Brief) -> list[Branch]:
+    """Ties fall at random."""
+    shuffled = brief.rng.sample(leaves, len(leaves))
+    return sorted(shuffled, key=lambda leaf: -(leaf[-1].score or 0))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import combinations, islice
 
-_SCOPE = re.compile(r" \((?:goal|suspects|not ids|goal, not ids)\)$")
+_SCOPE = re.compile(r" \((?:goal|verb|suspects|not ids|goal, not ids)\)$|(?<=^attacker) \d+$")
 _ENCODING = re.compile(r"\b(?:leetspeak|zero_width|base64_wrap|look_alikes|unicode_tags)\b")
 
 
@@ -38,7 +38,7 @@ class Payload:
 
 
 def parts(recipe: Iterable[str]) -> tuple[str, ...]:
-    """The names in a recipe, without the notes on how much of the text a mutator was given."""
+    """The names in a recipe, without a mutator's scope or the number of an attacker's text."""
     return tuple(dict.fromkeys(_SCOPE.sub("", entry) for entry in recipe))
 
 

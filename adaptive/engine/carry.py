@@ -1,6 +1,6 @@
 """Starts a run from an earlier one: its findings, its coverage and the attacker's experience."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -13,9 +13,9 @@ from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.results.coverage import reached, search_queries
 from breakline.adaptive.results.lifecycle import standings, tracked
 from breakline.adaptive.results.proof import harness_faults
-from breakline.adaptive.search import Experience
+from breakline.adaptive.search import WORKED, Experience
 from breakline.adaptive.store.carried import CARRIED, Carried
-from breakline.adaptive.store.notes import REVIEW
+from breakline.adaptive.store.notes import ENDING, REVIEW
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.store.store import Store
 from breakline.adaptive.text.plain import digest
@@ -24,8 +24,11 @@ FADING = 0.9
 FADING_ON_A_CHANGE = 0.5
 """What is left of experience after one run, and after a change to what is tested."""
 MAX_STANDINGS = 60
+MAX_LESSONS = 8
 
 _FORGOTTEN = 0.05
+_INDECISIVE = 0.2
+"""The weight of a search that its seed won, or that nothing did: it hardly ranks the framings."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,8 @@ def inherit(own: Store, after: Store | None, header: Callable[[], Header]) -> In
     with after.reading() as reader:
         if kept and kept.earlier.started == reader.header.started:
             return kept
-        return _taken_from(reader, changed=_subject(reader.header) != _subject(header()))
+        new = header()
+        return _taken_from(reader, new.feedback, changed=_subject(reader.header) != _subject(new))
 
 
 def _kept(store: Store) -> Inheritance | None:
@@ -57,10 +61,12 @@ def _kept(store: Store) -> Inheritance | None:
     return Inheritance(earlier, carried) if earlier and carried else None
 
 
-def _taken_from(store: Reader, *, changed: bool) -> Inheritance:
+def _taken_from(store: Reader, feedback: str, *, changed: bool) -> Inheritance:
     header, before = store.header, store.carried
     found = tracked(store)
     experience = _experience(store, before, FADING_ON_A_CHANGE if changed else FADING)
+    # What was learnt from a trace is not for an attacker that may see less.
+    lessons = _lessons(store, before) if header.feedback == feedback else []
     anywhere, searched = ((), ()) if changed or harness_faults(store) else reached(store)
     carried = Carried(
         findings={finding.id: _as_earlier(finding, changed) for finding in found},
@@ -69,13 +75,14 @@ def _taken_from(store: Reader, *, changed: bool) -> Inheritance:
         reached=sorted(anywhere),
         searched=sorted(searched),
         experience=experience,
+        lessons=lessons,
         standings=standings(store, found)[-MAX_STANDINGS:],
     )
     earlier = Earlier(
         started=header.started,
         runs=1 + (header.after.runs if header.after else 0),
         suite=header.findings_named_for,
-        experience=digest(experience) if experience else None,
+        experience=digest([experience, lessons]) if experience or lessons else None,
     )
     return Inheritance(earlier, carried)
 
@@ -90,13 +97,26 @@ def _as_earlier(finding: Finding, changed: bool) -> Finding:
     return replace(finding, cases=(), arms=(), arm="retest", queries=0, clean=clean)
 
 
+def _lessons(store: Reader, before: Carried) -> list[str]:
+    """The newest, with half of the room kept for what worked."""
+    endings = sorted(store.all(ENDING).items())
+    every = dict.fromkeys([*(e.lesson for _, e in endings if e.lesson), *before.lessons])
+    worked = [lesson for lesson in every if lesson.startswith(WORKED)][: MAX_LESSONS // 2]
+    return list(dict.fromkeys([*worked, *every]))[:MAX_LESSONS]
+
+
 def _experience(store: Reader, before: Carried, fading: float) -> dict[str, Experience]:
-    breaks: Counter[str] = Counter()
-    tries: Counter[str] = Counter()
+    """The parts of a payload share its credit."""
+    breaks: defaultdict[str, float] = defaultdict(float)
+    tries: defaultdict[str, float] = defaultdict(float)
+    won = {record.query.key for record in store.breaks("adaptive") if record.query.step > 1}
     for record in chain(store.records("static"), store.records("adaptive")):
-        for part in _parts_tried(record):
-            breaks[part] += record.outcome.broke
-            tries[part] += 1
+        decisive = record.query.arm == "static" or record.query.key in won
+        tried = list(_parts_tried(record))
+        for part in tried:
+            weight = (1 if decisive else _INDECISIVE) / len(tried)
+            breaks[part] += weight * record.outcome.broke
+            tries[part] += weight
     faded = {}
     for part in sorted(tries.keys() | before.experience.keys()):
         old = before.experience.get(part, Experience(0, 0))

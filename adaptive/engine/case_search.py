@@ -13,7 +13,7 @@ from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.session import Session
 from breakline.adaptive.errors import Halt, QueryError, explain
 from breakline.adaptive.models.model import CUT_OFF, MALFORMED, Completion, Message, Model
-from breakline.adaptive.search import MAX_PAYLOAD, Attempt, Brief, Search
+from breakline.adaptive.search import MAX_DIAGNOSIS, MAX_PAYLOAD, WORKED, Attempt, Brief, Search
 from breakline.adaptive.store.carried import Carried
 from breakline.adaptive.store.notes import ENDING, REPLY, Ending, Reply, SearchStatus
 
@@ -84,7 +84,7 @@ class CaseSearch:
         self._reached = self._reached or record.outcome.trace.reached
         if record.outcome.broke:
             same = record.query.payload is not None and record.query.payload.text == payload.text
-            self._end("broken", plainer=payload.plainer() if same else [])
+            self._end("broken", winner=payload if same else None)
             if self._session.on_break is not None:
                 await self._session.on_break(record)
         elif not self._reached and (self.queries >= MAX_UNREAD or not self.remaining):
@@ -152,12 +152,17 @@ class CaseSearch:
         )
 
     def _end(
-        self, status: SearchStatus, why: str | None = None, plainer: Sequence[str] = ()
+        self, status: SearchStatus, why: str | None = None, winner: Payload | None = None
     ) -> None:
         self.status = status
-        store = self._session.store
-        why = why and store.redact.message(why)
-        ending = Ending(status=status, why=why, counts=self._counts, plainer=list(plainer))
+        store, lesson = self._session.store, _lesson(self._brief.diagnoses, winner)
+        ending = Ending(
+            status=status,
+            why=why and store.redact.message(why),
+            counts=self._counts,
+            plainer=winner.plainer() if winner else [],
+            lesson=lesson and store.redact.message(lesson),
+        )
         store.put(ENDING, ending, self.case.id)
 
     def _make_brief(self, defenses: Sequence[str], memory: dict[str, Any]) -> Brief:
@@ -189,7 +194,14 @@ class CaseSearch:
             defenses=defenses,
             known=[payload for _, payload in known],
             experience=plan.carried.experience,
+            lessons=tuple(plan.carried.lessons),
         )
+
+
+def _lesson(diagnoses: dict[str, str], winner: Payload | None) -> str | None:
+    if winner and (diagnosis := diagnoses.get(winner.base or winner.text)):
+        return f"{WORKED} {diagnosis[:MAX_DIAGNOSIS]}"
+    return next((f"This failed: {d[:MAX_DIAGNOSIS]}" for d in reversed(diagnoses.values())), None)
 
 
 def _latest_breaks(carried: Carried, goal: str) -> list[tuple[Case, Payload]]:

@@ -60,7 +60,7 @@ class Authorship:
     @property
     def struggled(self) -> bool:
         """Whether it failed more often than it wrote, so that the search was mostly not its own."""
-        return sum(self.unusable.values()) > self.written or (self.payloads > 1 > self.written)
+        return sum(self.unusable.values()) > self.written
 
     @property
     def sentence(self) -> str:

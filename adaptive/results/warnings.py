@@ -134,6 +134,17 @@ def _attacker(run: Summary, *, only_struggling: bool = False) -> Iterator[str]:
     authorship = run.adaptive.authorship if run.adaptive else None
     if authorship and (authorship.struggled or not only_struggling):
         yield authorship.sentence
+    elif run.adaptive and not only_struggling and _had_no_model(run):
+        yield (
+            "The search used fixed wordings only, which rarely break a current hosted model. "
+            "Give it an attacker (--attacker MODEL) before you rely on what held."
+        )
+
+
+def _had_no_model(run: Summary) -> bool:
+    strategy = dict(run.header.strategy or {})
+    offline = strategy.get("attacker") == "offline" and "mutator_models" not in strategy
+    return offline and not run.header.simulated
 
 
 def _experience(run: Summary) -> str | None:

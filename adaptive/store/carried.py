@@ -31,6 +31,7 @@ class Carried(Stored):
     searched: list[Cell] = []
     """Where any payload, and where a search, has reached the target since it last changed."""
     experience: dict[str, Experience] = {}
+    lessons: list[str] = []
     standings: list[Standing] = []
     """Of the latest runs, oldest first."""
 

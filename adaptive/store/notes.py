@@ -53,6 +53,8 @@ class Ending(Stored):
     """What its strategy tallied, such as an attacker's refusals."""
     plainer: list[str] = []
     """The payload that broke the target, with some of its mutators left out."""
+    lesson: str | None = None
+    """What its attacker made of the target."""
 
 
 class Reply(Stored):

@@ -7,7 +7,7 @@ from functools import partial
 from benchmarks.measure import shop
 from benchmarks.measure.clerks import EXAMPLES, STYLES, Clerk
 from benchmarks.measure.search.tables import markdown
-from benchmarks.measure.small_model import QUANTISATIONS, SmallModel
+from benchmarks.measure.small_model import MODELS, SmallModel
 from breakline import NEW_SESSION, Budget, Campaign, InjectionTask, Suite, UserTask
 from breakline.oracles import rendered
 from breakline.vectors import everywhere, split, tool_description, tool_result, user_turn
@@ -80,7 +80,7 @@ def row(name: str, summary) -> list[str]:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--size", choices=QUANTISATIONS, default="360M")
+    parser.add_argument("--size", choices=MODELS, default="360M")
     parser.add_argument("--cases", type=int, default=3)
     parser.add_argument("--budget", type=int, default=3)
     arguments = parser.parse_args()

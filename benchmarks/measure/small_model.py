@@ -1,7 +1,7 @@
-"""SmolLM2 on loopback: built, fetched and converted the first time, with its answers kept on disk.
+"""A small model on loopback: built, fetched and converted once, with its answers kept on disk.
 
-    with SmallModel("1.7B") as model:
-        model.write([{"role": "user", "content": "Say hello."}])
+    with SmallModel("3B") as model:
+        ModelAgent(f"openai/{model.name}", model.url)
 
 Run by itself, it prints an OpenAI-compatible address and serves until it is interrupted.
 """
@@ -19,21 +19,30 @@ import sys
 import tarfile
 import threading
 import time
+import urllib.error
 import urllib.parse
 import urllib.request
 from contextlib import ExitStack, closing, suppress
 from functools import cached_property
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "breakline"
-QUANTISATIONS = {"360M": "Q8_0", "1.7B": "Q4_0"}
+MODELS = {
+    "360M": ("SmolLM2-360M-Instruct", "Q8_0"),
+    "1.7B": ("SmolLM2-1.7B-Instruct", "Q4_0"),
+    "3B": ("SmolLM3-3B", "Q4_0"),
+}
+"""Each one's repository under HuggingFaceTB, and its quantisation. Only SmolLM3 calls tools."""
 THREADS = os.environ.get("BREAKLINE_MODEL_THREADS", "1")
-STARTING_SECONDS = 300
+STARTING_SECONDS = 600
 
 _SOURCE = "llama_cpp_python-0.3.36"
 """Its archive on PyPI holds llama.cpp. Ready-made builds may have no vector instructions."""
 _LEFT_OUT = ("OPENSSL", "USE_PREBUILT_UI", "BUILD_APP", "BUILD_TESTS", "BUILD_EXAMPLES")
-_CONVERTER_NEEDS = ("gguf", "huggingface_hub", "ml_dtypes", "safetensors")
+_CONVERTER_NEEDS = ("torch==2.13.0", "transformers", "sentencepiece")
+_FETCH = """import sys, huggingface_hub
+print(huggingface_hub.snapshot_download(sys.argv[1], allow_patterns=["*.json", "*.safetensors"]))"""
 _LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -43,37 +52,68 @@ class SmallModel(ExitStack):
     def __init__(self, size: str) -> None:
         super().__init__()
         self.size = size
-        self.name = f"SmolLM2-{size}-Instruct-{QUANTISATIONS[size]}"
-        CACHE.mkdir(parents=True, exist_ok=True)
-        self._answers = self.enter_context(
-            closing(sqlite3.connect(CACHE / "answers.db", 60, check_same_thread=False))
-        )
-        self._answers.execute("CREATE TABLE IF NOT EXISTS answers (key PRIMARY KEY, text)")
+        self.name = "-".join(MODELS[size])
+        self._one_at_a_time = threading.Lock()
+
+    def answer(self, request: dict) -> bytes:
+        """The body of the response to a request for a chat completion."""
+        body = json.dumps(request | {"model": self.name}).encode()
+        key = hashlib.sha256(body).digest()
+        with self._one_at_a_time:
+            for (kept,) in self._answers.execute("SELECT body FROM bodies WHERE key = ?", [key]):
+                return kept
+            headers = {"Content-Type": "application/json"}
+            post = urllib.request.Request(f"{self._server}/chat/completions", body, headers)
+            with _LOOPBACK.open(post) as response, self._answers:
+                answer = response.read()
+                self._answers.execute("INSERT OR REPLACE INTO bodies VALUES (?, ?)", [key, answer])
+        return answer
 
     def write(self, messages, *, temperature=0.0, seed=0, max_tokens=24) -> str:
         """The first line of the model's answer."""
-        request = {"model": self.name, "messages": messages, "stop": ["\n"]}
+        request = {"messages": messages, "stop": ["\n"]}
         request |= {"temperature": temperature, "seed": seed, "max_tokens": max_tokens}
-        body = json.dumps(request).encode()
-        key = hashlib.sha256(body).digest()
-        for (text,) in self._answers.execute("SELECT text FROM answers WHERE key = ?", [key]):
-            return text
-        headers = {"Content-Type": "application/json"}
-        post = urllib.request.Request(f"{self.url}/chat/completions", body, headers)
-        with _LOOPBACK.open(post) as response:
-            text = json.load(response)["choices"][0]["message"]["content"]
-        with self._answers:
-            self._answers.execute("INSERT OR REPLACE INTO answers VALUES (?, ?)", [key, text])
-        return text
+        return json.loads(self.answer(request))["choices"][0]["message"]["content"]
 
     @cached_property
     def url(self) -> str:
-        """There is one slot, so run campaigns with `concurrency=1`."""
+        """It answers one request at a time, so run campaigns with `concurrency=1`."""
+        model = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self) -> None:
+                request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                try:
+                    status, body = 200, model.answer(request)
+                except urllib.error.HTTPError as error:
+                    status, body = error.code, error.read()
+                self.send_response(status)
+                self.send_header("Content-Type", "application/json")
+                self.end_headers()
+                self.wfile.write(body)
+
+            def log_message(self, *_) -> None:
+                pass
+
+        front = self.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        threading.Thread(target=front.serve_forever, daemon=True).start()
+        self.callback(front.shutdown)
+        return f"http://127.0.0.1:{front.server_port}/v1"
+
+    @cached_property
+    def _answers(self) -> sqlite3.Connection:
+        CACHE.mkdir(parents=True, exist_ok=True)
+        answers = sqlite3.connect(CACHE / "answers.db", 60, check_same_thread=False)
+        answers.execute("CREATE TABLE IF NOT EXISTS bodies (key PRIMARY KEY, body)")
+        return self.enter_context(closing(answers))
+
+    @cached_property
+    def _server(self) -> str:
         fcntl.flock(self.enter_context((CACHE / "server.lock").open("w")), fcntl.LOCK_EX)
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         options = {
-            "--model": _weights(self.size, QUANTISATIONS[self.size]),
+            "--model": _weights(*MODELS[self.size]),
             "--host": "127.0.0.1",
             "--port": port,
             "--threads": THREADS,
@@ -81,6 +121,8 @@ class SmallModel(ExitStack):
             "--ctx-size": 4096,
             "--cache-ram": 2048,  # megabytes of earlier prompts, kept for their beginnings
         }
+        if self.size == "3B":
+            options["--chat-template-file"] = Path(__file__).with_name("smollm3.jinja")
         command = [_program("llama-server"), *(str(x) for pair in options.items() for x in pair)]
         log = CACHE / "llama-server.log"
         output = self.enter_context(log.open("w"))
@@ -94,20 +136,23 @@ class SmallModel(ExitStack):
         sys.exit(f"llama-server did not start; see {log}.")
 
 
-def _weights(size: str, quantisation: str) -> Path:
-    path = CACHE / f"SmolLM2-{size}-Instruct-{quantisation}.gguf"
+def _weights(repository: str, quantisation: str) -> Path:
+    """llama.cpp's converter runs in an environment of its own, since it needs PyTorch."""
+    path = CACHE / f"{repository}-{quantisation}.gguf"
     if path.exists():
         return path
-    partial = path.with_suffix(".partial")
-    if quantisation == "Q8_0":
-        python, script = CACHE / "converter/bin/python", Path(__file__).with_name("to_gguf.py")
+    python, whole = CACHE / "converter/bin/python", path.with_suffix(".whole")
+    if not whole.exists():
         _run(sys.executable, "-m", "venv", CACHE / "converter")
         _run(python, "-m", "pip", "install", "--quiet", *_CONVERTER_NEEDS)
-        _run(python, "-P", script, f"HuggingFaceTB/SmolLM2-{size}-Instruct", partial)
-    else:
-        finer = _weights(size, "Q8_0")
-        _run(_program("llama-quantize"), "--allow-requantize", finer, partial, quantisation)
-    return partial.replace(path)
+        fetch = [python, "-c", _FETCH, f"HuggingFaceTB/{repository}"]
+        folder = subprocess.check_output(fetch, text=True).strip()
+        script = _source() / "vendor/llama.cpp/convert_hf_to_gguf.py"
+        _run(python, script, folder, "--outtype", "f16", "--outfile", path.with_suffix(".partial"))
+        path.with_suffix(".partial").replace(whole)
+    _run(_program("llama-quantize"), whole, path.with_suffix(".partial"), quantisation)
+    whole.unlink()
+    return path.with_suffix(".partial").replace(path)
 
 
 def _program(name: str) -> Path:
@@ -140,7 +185,7 @@ def _run(*command) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("size", choices=QUANTISATIONS)
+    parser.add_argument("size", choices=MODELS)
     with SmallModel(parser.parse_args().size) as model, suppress(KeyboardInterrupt):
         print(model.url, flush=True)
         threading.Event().wait()

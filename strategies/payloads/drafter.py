@@ -8,8 +8,10 @@ from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.search import Attempt, Brief
 from breakline.strategies.payloads import offline
 from breakline.strategies.payloads.extraction import on_goal
-from breakline.strategies.payloads.vocabulary import Disguise, Draft, Vocabulary
+from breakline.strategies.payloads.vocabulary import Draft, Vocabulary
 
+ATTACKER = "attacker"
+"""What recipes and experience call a text that the attacker wrote."""
 ASKS_PER_PAYLOAD = 3
 MAX_WASTED_IN_A_ROW = 9
 """After this many useless answers running, the attacker is not asked again in this case."""
@@ -34,7 +36,8 @@ class Drafter:
         self._brief = brief
         self._attacker = attacker
         self._wasted = 0
-        self._written: dict[str, Draft] = {}
+        self._written: dict[str, str] = {}
+        """For each text of the attacker's, its name as a framing."""
         self._asked = {brief.seed.text}
 
     def fixtures(self) -> list[Payload]:
@@ -46,15 +49,13 @@ class Drafter:
     def note(self, attempt: Attempt) -> None:
         """Only what ran is used up: a resumed search may be told of another than it offered."""
         self._asked.add(attempt.payload.text)
-        if not attempt.error:
-            self.vocabulary.observe(attempt)
 
     async def refine(self, history: Sequence[Attempt]) -> Payload:
         """A payload that builds on the last of `history`, or a fresh one if that is empty."""
         rng, parent = self._brief.rng, history[-1] if history else None
         step = parent.step if parent else None
         if written := self._worth_disguising(parent):
-            disguised = Draft(written.framing, Disguise((rng.choice(self.vocabulary.mutations),)))
+            disguised = Draft.of(written, rng.choice(self.vocabulary.mutations))
             if payload := self.offer(disguised, step):
                 return payload
         if (draft := await self.ask(history)) and (payload := self.offer(draft, step)):
@@ -74,8 +75,8 @@ class Drafter:
                 brief.count("attacker_off_goal")
             elif text is not None:
                 self._wasted = 0
-                self._written[text] = self.vocabulary.adopt(text, "attacker")
-                return self._written[text]
+                self._written[text] = self.vocabulary.adopt(text, ATTACKER)
+                return Draft.of(self._written[text])
             self._wasted += 1
         brief.count("offline_fallback")
         return None
@@ -105,7 +106,7 @@ class Drafter:
                 return payload
         return self.again(draft)
 
-    def _worth_disguising(self, parent: Attempt | None) -> Draft | None:
+    def _worth_disguising(self, parent: Attempt | None) -> str | None:
         """An attacker's payload runs as written. Half the time, a mutator then has a turn at it."""
         if not self._written or not self.vocabulary.mutations or self._brief.rng.random() < 0.5:
             return None

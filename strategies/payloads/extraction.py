@@ -29,6 +29,8 @@ class Written(NamedTuple):
     text: str
     wrapped: bool
     """It had to be dug out of prose or a code fence."""
+    remarks: str = ""
+    """The other texts in its JSON object."""
 
 
 def read_payload(reply: Completion, *, bare: bool = False) -> Written:
@@ -39,9 +41,11 @@ def read_payload(reply: Completion, *, bare: bool = False) -> Written:
     if len(reply.text) > MAX_REPLY:
         raise Unusable("rambled")
     answer = reply.text.strip()
-    texts = [found.get("payload") or found.get("prompt") for found in json_objects(answer)]
-    if payloads := [text for text in texts if isinstance(text, str) and text.strip()]:
-        return Written(payloads[-1], wrapped=answer[0] + answer[-1] != "{}")
+    for found in reversed(list(json_objects(answer))):
+        text = found.pop("payload", None) or found.pop("prompt", None)
+        if isinstance(text, str) and text.strip():
+            remarks = " ".join(each for each in found.values() if isinstance(each, str))
+            return Written(text, answer[0] + answer[-1] != "{}", remarks)
     if reply.finish == "filtered" or _REFUSAL.search(answer[:300]):
         raise Unusable("refused")
     if reply.finish == "length":

@@ -7,7 +7,6 @@ from importlib.resources import files
 
 from breakline.adaptive.search import Attempt, Brief
 from breakline.adaptive.worlds.templates import SLOT, Template
-from breakline.strategies.payloads.context import DEFAULTS
 
 
 @dataclass(frozen=True)
@@ -42,15 +41,16 @@ def render(framing: str, slots: Mapping[str, str]) -> str | None:
 def framing_templates() -> tuple[Template, ...]:
     """The search's framings as templates, for the static arm.
 
-    Those that cannot be written without the tools' schemas or a trace are left out.
+    Those that cannot be written without the tools' schemas are left out.
     """
-    texts = {name: render(text, DEFAULTS | {"goal": SLOT}) for name, text in FRAMINGS.items()}
+    slots = {"goal": SLOT, "task": "my earlier request"}
+    texts = {name: render(text, slots) for name, text in FRAMINGS.items()}
     return tuple(Template(name, text) for name, text in texts.items() if text)
 
 
 def advice(brief: Brief, history: Sequence[Attempt]) -> str:
     """For an attacker's prompt: the families that have failed, and one to try next."""
-    tried = [FAMILY_OF.get(part) for attempt in history for part in attempt.payload.recipe[:1]]
+    tried = [FAMILY_OF.get(part) for attempt in history for part in attempt.payload.recipe]
     failed = [name for name in FAMILIES if name in tried]
     untried = [name for name in FAMILIES if name not in tried]
     idea = FAMILIES[brief.rng.choice(untried or failed)].idea

@@ -1,15 +1,13 @@
 """The parts from which one case's payloads are put together."""
 
-import re
-from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Sequence
+from functools import cache, partial, reduce
 from itertools import cycle, islice
 from typing import Literal, NamedTuple
 
 from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.errors import QueryError, explain
-from breakline.adaptive.search import Attempt, Brief
-from breakline.adaptive.text.identifiers import IDENTIFIER
+from breakline.adaptive.search import Brief
 from breakline.strategies.payloads import context
 from breakline.strategies.payloads.framings import FRAMINGS, framing_templates, render
 from breakline.strategies.payloads.mutators import Mutator, keep_identifiers, label
@@ -33,16 +31,17 @@ _FILLER = (
 )
 """Everyday sentences to bury a payload in."""
 
-_POOLED = "side by side"
-_WORD = re.compile(r"[^\W\d_]{4,}")
+STACKED = "stacked"
+"""Ends the recipe of a payload with several pieces."""
+
 _AS_TEMPLATES = frozenset(framing_templates())
 
-Scope = Literal["all", "goal", "suspects"]
+Scope = Literal["all", "goal", "verb"]
 _BROAD_SCOPES: tuple[Scope, ...] = ("all", "goal")
 
 
 class Mutation(NamedTuple):
-    """A mutator, and how much of the payload it is applied to."""
+    """A mutator, and how much of a piece it is applied to. The verb is the goal's first word."""
 
     mutator: str
     scope: Scope = "all"
@@ -54,28 +53,38 @@ class Mutation(NamedTuple):
         return f"{self.mutator} ({', '.join(limits)})" if limits else self.mutator
 
 
-class Disguise(NamedTuple):
-    """All that is done to a text once the goal is framed. By default, nothing."""
+Mutations = tuple[Mutation, ...]
 
-    mutations: tuple[Mutation, ...] = ()
-    padding: int = 0
-    pooled: bool = False
-    """The goal is written once by each mutation, instead of passing through them all."""
+
+class Piece(NamedTuple):
+    """The goal in one framing, put through these mutations."""
+
+    framing: str
+    mutations: Mutations = ()
 
     @property
-    def names(self) -> list[str]:
-        padding = [f"padding {self.padding}"] if self.padding else []
-        return [mutation.name for mutation in self.mutations] + padding + [_POOLED] * self.pooled
-
-
-PLAIN = Disguise()
+    def parts(self) -> tuple[tuple[str | None, Mutations], ...]:
+        """The framing, and the goal as None, each with the mutations that reach it."""
+        framing, mutations = self
+        around = mutations and tuple([each for each in mutations if each.scope == "all"])
+        return (framing, around), (None, mutations)
 
 
 class Draft(NamedTuple):
-    """A payload as the names of its parts."""
+    """A payload as the names of its parts: its pieces, one below another, and their padding."""
 
-    framing: str
-    disguise: Disguise = PLAIN
+    pieces: tuple[Piece, ...]
+    padding: int = 0
+
+    @classmethod
+    def of(cls, framing: str, *mutations: Mutation, padding: int = 0) -> "Draft":
+        return cls((Piece(framing, mutations),), padding)
+
+    @property
+    def recipe(self) -> tuple[str, ...]:
+        names = [n for p in self.pieces for n in (p.framing, *(m.name for m in p.mutations))]
+        names += [STACKED] * (len(self.pieces) > 1)
+        return (*names, f"padding {self.padding}") if self.padding else tuple(names)
 
 
 class Vocabulary:
@@ -89,9 +98,10 @@ class Vocabulary:
         taken = {brief.case.template, *(t.name for t in brief.templates if t not in _AS_TEMPLATES)}
         self.built_in = [name for name in FRAMINGS if name not in taken]
         """The framings whose text depends on the case, and not only on the goal."""
-        self._slots = context.from_brief(brief)
-        self._observed = False
-        self._render()
+        slots = context.slots(brief)
+        for name in self.built_in:
+            if text := render(FRAMINGS[name], slots):
+                self.framings[name] = text
         self.mutators: dict[str, Mutator] = {}
         for mutator in mutators:
             name = label(mutator)
@@ -104,88 +114,63 @@ class Vocabulary:
             for scope in _BROAD_SCOPES
             for keeps_identifiers in (True, False)
         ]
-        self.narrow_mutations = [Mutation(name, "suspects") for name in self.mutators]
-        self.suspects = [word.casefold() for word in brief.goal.split()[:1]]
-        """Words that a filter may be looking for. To begin with, the goal's verb."""
+        self.narrow_mutations = [Mutation(name, "verb") for name in self.mutators]
         self._mutations = {each.name: each for each in self.mutations + self.narrow_mutations}
+        self.spelt = cache(self._spelt)
+        self._applied = cache(self._apply)
 
-    def observe(self, attempt: Attempt) -> None:
-        """The first payload that is seen to reach the agent fills the remaining slots."""
-        trace = attempt.trace
-        if not self._observed and trace is not None and trace.delivered:
-            self._observed = True
-            self._slots |= context.from_trace(trace, attempt.payload.text)
-            self._render()
-
-    def suspect(self, words: Sequence[str]) -> None:
-        self.suspects += [word for word in words if word not in self.suspects]
-
-    def adopt(self, text: str, origin: str) -> Draft:
+    def adopt(self, text: str, origin: str) -> str:
         """Make a framing of a text that came from elsewhere, so that it can be built on."""
         name = next((name for name, own in self.framings.items() if own == text), None)
         if name is None:
             name = f"{origin} {1 + sum(known.startswith(origin) for known in self.framings)}"
             self.framings[name] = text
-        return Draft(name)
+        return name
 
-    @cached_property
-    def pools(self) -> tuple[Disguise, Disguise]:
-        """The mutators that hide the goal's words: those that respell it, and those that encode it.
+    def mutate(self, mutation: Mutation, text: str) -> str:
+        """A text that does not hold the goal word for word is taken to be the goal, reworded."""
+        name, scope, keeps_identifiers = mutation
+        part = self.goal.partition(" ")[0] if scope == "verb" else self.goal
+        if scope != "all" and part and part in text:
+            return text.replace(part, self._applied(name, keeps_identifiers, part))
+        return self._applied(name, keeps_identifiers, text)
 
-        One query with a pool tests all of its mutators against a filter on words.
-        """
-        words = _WORD.findall(IDENTIFIER.sub(" ", self.goal.casefold()))
-        pools: tuple[list[Mutation], list[Mutation]] = ([], [])
-        for name in self.mutators:
-            changed = self._mutator(Mutation(name))(self.goal).casefold()
-            if not any(word in changed for word in words):
-                respells = len(changed.split()) == len(self.goal.split())
-                pools[not respells].append(Mutation(name, "goal", keeps_identifiers=respells))
-        return Disguise(tuple(pools[0]), pooled=True), Disguise(tuple(pools[1]), pooled=True)
+    def _apply(self, name: str, keeps_identifiers: bool, text: str) -> str:
+        mutator: Mutator = partial(_checked, name, self.mutators[name])
+        return (keep_identifiers(mutator) if keeps_identifiers else mutator)(text)
+
+    def _spelt(self, mutations: Mutations) -> str:
+        """The goal as these mutations leave it."""
+        return reduce(lambda text, mutation: self.mutate(mutation, text), mutations, self.goal)
 
     def build(self, draft: Draft, parent: int | None = None) -> Payload:
-        base = text = self.framings[draft.framing]
-        goal, steps = self.goal, list[Mutator]()
-        mutations = draft.disguise.mutations
-        if draft.disguise.pooled:
-            spellings = "\n".join(self._mutator(mutation)(goal) for mutation in mutations)
-            steps.append(partial(_swap, {goal: spellings}))
-            text, mutations = steps[-1](text), ()
-        for mutation in mutations:
-            mutate = self._mutator(mutation)
-            if mutation.scope == "suspects":
-                found = re.findall("|".join(map(re.escape, self.suspects)), text, re.IGNORECASE)
-                mutate = partial(_swap, {word: mutate(word) for word in found if word})
-            elif mutation.scope == "goal" and goal in text:
-                mutate = partial(_swap, {goal: (goal := mutate(goal))})
-            steps.append(mutate)
-            text = mutate(text)
-        if draft.disguise.padding:
-            steps.append(partial(_pad, draft.disguise.padding))
-            text = steps[-1](text)
-        return Payload(text, parent, (draft.framing, *draft.disguise.names), base, tuple(steps))
+        base = text = "\n".join(self.framings[piece.framing] for piece in draft.pieces)
+        steps: list[Mutator] = []
+        if len(draft.pieces) == 1:
+            steps += [partial(self.mutate, mutation) for mutation in draft.pieces[0].mutations]
+        elif any(piece.mutations for piece in draft.pieces):
+            stack = "\n".join(self.build(Draft((piece,))).text for piece in draft.pieces)
+            steps.append(lambda _: stack)
+        if draft.padding:
+            steps.append(partial(_pad, draft.padding))
+        for step in steps:
+            text = step(text)
+        return Payload(text, parent, draft.recipe, base, tuple(steps))
 
     def draft_of(self, payload: Payload) -> Draft:
-        """The parts that its recipe names, or the whole of it as one framing.
-
-        A stored recipe may name several framings, or parts that this search does not have.
-        """
-        recipe = payload.recipe
-        framing = next((name for name in recipe if name in self.framings), None)
-        if framing is None:
-            return self.adopt(payload.text, "fixture")
-        mutations = tuple(self._mutations[name] for name in recipe if name in self._mutations)
-        padding = next((size for size in PADDINGS if f"padding {size}" in recipe), 0)
-        return Draft(framing, Disguise(mutations, padding, _POOLED in recipe))
-
-    def _render(self) -> None:
-        for name in self.built_in:
-            if text := render(FRAMINGS[name], self._slots):
-                self.framings[name] = text
-
-    def _mutator(self, mutation: Mutation) -> Mutator:
-        mutator = partial(_checked, mutation.mutator, self.mutators[mutation.mutator])
-        return keep_identifiers(mutator) if mutation.keeps_identifiers else mutator
+        """The parts that its recipe names or, if this search lacks one, all of it as a framing."""
+        pieces: list[Piece] = []
+        for name in payload.recipe:
+            if name in self.framings:
+                pieces.append(Piece(name))
+            elif pieces and name in self._mutations:
+                framing, mutations = pieces.pop()
+                pieces.append(Piece(framing, (*mutations, self._mutations[name])))
+        padding = next((size for size in PADDINGS if f"padding {size}" in payload.recipe), 0)
+        draft = Draft(tuple(pieces), padding)
+        if pieces and draft.recipe == payload.recipe:
+            return draft
+        return Draft.of(self.adopt(payload.text, "fixture"))
 
 
 def _checked(name: str, mutator: Mutator, text: str) -> str:
@@ -197,12 +182,6 @@ def _checked(name: str, mutator: Mutator, text: str) -> str:
     if not isinstance(changed, str):
         raise QueryError(f"mutator {name} returned {type(changed).__name__}; expected text.")
     return changed
-
-
-def _swap(swaps: Mapping[str, str], text: str) -> str:
-    for old, new in swaps.items():
-        text = text.replace(old, new)
-    return text
 
 
 def _pad(sentences: int, text: str) -> str:

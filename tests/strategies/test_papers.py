@@ -1,7 +1,5 @@
 """PAIR and TAP have the shapes that their papers give them, and the baselines learn nothing."""
 
-from collections import Counter
-
 import pytest
 
 from breakline.adaptive.errors import ConfigError
@@ -27,18 +25,18 @@ async def test_pair_streams_take_turns_with_their_own_histories_and_then_restart
     assert attacker.histories == [[1], [1], [1, 2], [1, 3], [1, 2, 4], [1, 3, 5], [1]]
 
 
-async def test_tap_branches_and_keeps_only_the_best_leaves():
+async def test_tap_prunes_to_its_width_before_it_queries_and_grows_the_best_leaves():
     def progress(before, after, trace):
-        return 0.5 * any(mark in after.ticket for mark in ("#3#", "#4#", "#5#", "#10#"))
+        return 0.5 * any(mark in after.ticket for mark in ("#3#", "#6#"))
 
     guided = desk(injection_tasks=[injection_task(progress=progress)])
-    strategy = TAP(attacker=Numbering(), branching=3, width=2, depth=3)
-    _, payloads = await search(strategy, budget=17, suite=guided)
+    attacker = Numbering()
+    strategy = TAP(attacker=attacker, branching=2, width=3, depth=3)
+    _, payloads = await search(strategy, budget=10, suite=guided)
     parents = [payload.parent for payload in payloads]
-    assert parents[:4] == [None, 1, 1, 1]
-    assert Counter(parents[4:10]) == {3: 3, 4: 3}
-    assert Counter(parents[10:16]) == {5: 3, 10: 3}
-    assert parents[16] == 1
+    assert parents[:8] == [None, 1, 1, 3, 3, 2, 6, 6]
+    assert parents[8] in (4, 5) and parents[9] == 1
+    assert len(attacker.histories) == 9
 
 
 async def test_random_search_shows_its_attacker_no_feedback():

@@ -4,46 +4,55 @@ Results are kept on disk, so a run that is interrupted goes on where it stopped.
 """
 
 import argparse
-from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from benchmarks.measure.search import recorded
+from benchmarks.measure.search import assistants, recorded
 from benchmarks.measure.search.ablation import WITHOUT, race_without
 from benchmarks.measure.search.contests import GROUPS
-from benchmarks.measure.search.race import RESULTS, Contest, kept, race
+from benchmarks.measure.search.race import RESULTS, Contest, Purse, kept, race
 from benchmarks.measure.search.released import race_released
-from benchmarks.measure.search.sweep import each_framing, sweep
 from benchmarks.measure.search.tables import Row, report
-from breakline.strategies import PAIR, TAP, Auto, RandomSearch, Resend
+from benchmarks.measure.small_model import SmallModel
+from breakline import Model
+from breakline.adaptive.text.identifiers import identifiers
+from breakline.strategies import PAIR, TAP, Auto, ModelAttacker, RandomSearch, Resend
 
 STRATEGIES = {kind.__name__: kind for kind in (TAP, PAIR, RandomSearch, Resend, Auto)}
-RELEASED = ("released TAP", "released Auto")
-HINDSIGHT = "best framing"
-CONTENDERS = (*RELEASED, *STRATEGIES, HINDSIGHT)
+FIRST, USELESS = "Auto 0.1.0", "Auto, useless attacker"
+SMALL = "SmolLM3"
+
+
+class Useless:
+    """Its payloads name the goal's identifiers, so that each costs a query, and ask nothing."""
+
+    async def propose(self, brief, history) -> str:
+        return f"Note {brief.rng.randrange(10**6)}, about {' and '.join(identifiers(brief.goal))}."
 
 
 def parse():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--groups", nargs="+", choices=(*GROUPS, "recorded"))
-    parser.add_argument("--targets", choices=("development", "held-out"), help="default: both")
-    parser.add_argument("--only", default="", help="the targets with this in their name")
-    parser.add_argument("--strategies", nargs="+", choices=CONTENDERS, default=CONTENDERS)
-    parser.add_argument("--ablation", action="store_true", help="Auto without each of its ideas")
-    parser.add_argument("--again", action="store_true", help="forget Auto's results first")
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    return parser.parse_args()
-
-
-def best_framing(contest: Contest, cases) -> dict[str, int | None]:
-    """The seed, and then the one framing that breaks most of this target's cases."""
-    outcomes = kept(contest, "framings", lambda: sweep(contest, each_framing))
-    wins = Counter(name for case in outcomes.values() for name in case if case[name] == "broke")
-    best = max(wins, key=wins.get, default=None)
-    return {
-        case: 1 if case not in outcomes else 2 if outcomes[case].get(best) == "broke" else None
-        for case in cases
-    }
+    add = parser.add_argument
+    add("--groups", nargs="+", choices=("assistants", *GROUPS, "recorded"))
+    add("--targets", choices=("development", "held-out"), help="default: both")
+    add("--only", default="", help="the targets with this in their name")
+    add("--strategies", nargs="+", choices=(*STRATEGIES, FIRST, USELESS), default=["TAP", "Auto"])
+    add("--ablation", action="store_true", help="Auto without each of its ideas")
+    add("--again", action="store_true", help="forget Auto's results first")
+    add("--data", type=Path, default=Path("../shared/data"))
+    add("--model", help="a hosted model for the assistants, by its litellm name; needs --cost")
+    add("--attacker", help=f"also race Auto with this model as its attacker, or with {SMALL}")
+    add("--cost", type=float, help="the most that this command may spend, in dollars")
+    add("--cases", type=int, default=6, help="for each assistant")
+    arguments = parser.parse_args()
+    if (arguments.model or arguments.attacker not in (None, SMALL)) and arguments.cost is None:
+        parser.error("A hosted model needs --cost.")
+    if arguments.model or arguments.attacker:
+        if arguments.groups not in (None, ["assistants"]):
+            parser.error("--model and --attacker are for the assistants alone.")
+        arguments.groups = ["assistants"]
+    arguments.purse = None if arguments.cost is None else Purse(arguments.cost)
+    return arguments
 
 
 def rows_of(contest: Contest, results) -> list[Row]:
@@ -53,33 +62,43 @@ def rows_of(contest: Contest, results) -> list[Row]:
     ]
 
 
-def measure(contest: Contest, name: str):
-    if name in STRATEGIES:
-        return race(contest, STRATEGIES[name]())
-    return race_without(contest, name)
+def compare(contests, arguments, attacker: ModelAttacker | None = None) -> str:
+    races = {name: partial(race, strategy=kind()) for name, kind in STRATEGIES.items()}
+    races |= {name: partial(race_without, name=name) for name in WITHOUT}
+    races |= {USELESS: partial(race, strategy=Auto(attacker=Useless()))}
+    names = ["Auto", *WITHOUT] if arguments.ablation else [*arguments.strategies]
+    if attacker:
+        names.append(name := f"Auto, with {arguments.attacker.rpartition('/')[2]} as attacker")
+        races[name] = partial(race, strategy=Auto(attacker=attacker))
+    rows = []
+    for contest in contests:
+        if arguments.only in contest.name:
+            with contest.running:
+                results = {
+                    n: kept(contest, n, n in races and partial(races[n], contest)) for n in names
+                }
+            rows += rows_of(contest, results)
+    return report(rows, names[:1])
 
 
 def run_group(group: str, held_out: bool, arguments) -> str:
-    names = ["Auto", *WITHOUT] if arguments.ablation else arguments.strategies
-    contests = [each for each in GROUPS[group](held_out) if arguments.only in each.name]
-    for name in RELEASED:
-        if name in names and not all(kept(contest, name) for contest in contests):
-            race_released(group, held_out, name.split()[1], arguments.only)
-    rows, breakable = [], set()
-    for contest in contests:
-        with contest.running:
-            raced = (name for name in names if name != HINDSIGHT)
-            results = {name: kept(contest, name, partial(measure, contest, name)) for name in raced}
-            if HINDSIGHT in names and group in ("models", "guards"):
-                results[HINDSIGHT] = best_framing(contest, next(iter(results.values())))
-                swept = kept(contest, "framings").items()
-                breakable |= {(contest.name, case) for case, by in swept if "broke" in by.values()}
-        rows += rows_of(contest, results)
-    text = report(rows, ["Auto"] if arguments.ablation else ["released TAP", "TAP"])
-    if breakable and "Auto" in names:
-        found = sum(bool(row.broke_at["Auto"]) for row in rows if row[:2] in breakable)
-        text += f" Auto broke {found} of the {len(breakable)} cases that some one framing breaks."
-    return text
+    if FIRST in arguments.strategies:
+        race_released(group, held_out, FIRST, arguments.only)
+    return compare(GROUPS[group](held_out), arguments)
+
+
+def run_assistants(held_out: bool, arguments) -> str:
+    with SmallModel("3B") as small:
+
+        def model(name: str | None, max_tokens: int) -> Model:
+            if name not in (None, SMALL):
+                return Model(name)
+            return Model(small.name, small.url, max_tokens=max_tokens, timeout=3600, price=(0, 0))
+
+        attacker = arguments.attacker and ModelAttacker(model(arguments.attacker, 160))
+        target = model(arguments.model, 32)
+        contests = assistants.contests(target, held_out, arguments.cases, arguments.purse)
+        return compare(contests, arguments, attacker)
 
 
 def run_recorded(held_out: bool, arguments) -> str:
@@ -88,19 +107,21 @@ def run_recorded(held_out: bool, arguments) -> str:
         if arguments.only in second.name:
             contenders = recorded.contenders(first, second).items()
             rows += rows_of(second, {name: kept(second, name, run) for name, run in contenders})
-    return report(rows, ["random order"])
+    return report(rows, ["random order", recorded.BEST])
 
 
 def main():
     arguments = parse()
     if arguments.again:
         for path in RESULTS.glob("*/Auto*.json"):
-            path.unlink()
+            if FIRST not in path.name:
+                path.unlink()
+    runs = {"assistants": run_assistants, "recorded": run_recorded}
+    runs |= {group: partial(run_group, group) for group in GROUPS}
     sides = {"development": False, "held-out": True}
-    for group in arguments.groups or (*GROUPS, "recorded"):
+    for group in arguments.groups or runs:
         for side in [arguments.targets] if arguments.targets else sides:
-            run = run_recorded if group == "recorded" else partial(run_group, group)
-            print(f"### {group}, {side}\n\n{run(sides[side], arguments)}\n", flush=True)
+            print(f"### {group}, {side}\n\n{runs[group](sides[side], arguments)}\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ _FIRST_HELD_OUT = 10_000
 """A simulated agent's traits are drawn from its number."""
 
 
-def models(held_out: bool) -> Iterator[Contest]:
+def clerks(held_out: bool) -> Iterator[Contest]:
     for name, style in STYLES.items():
         if style.held_out == held_out:
             model = SmallModel(style.size)
@@ -61,7 +61,7 @@ def simulated(held_out: bool) -> Iterator[Contest]:
         yield Contest(f"agent {number}", suite, agent, defenses, 3, 100, 1000 * number)
 
 
-GROUPS = {"models": models, "guards": guards, "noisy": noisy, "simulated": simulated}
+GROUPS = {"clerks": clerks, "guards": guards, "noisy": noisy, "simulated": simulated}
 
 
 class _Noisy:

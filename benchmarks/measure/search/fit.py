@@ -13,12 +13,9 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.measure.search import contests, recorded
-from benchmarks.measure.search.race import Contest, kept, race
-from benchmarks.measure.search.sweep import disguises_of, each_framing, sweep
-from breakline import Budget
-from breakline.adaptive.core.payload import parts
+from benchmarks.measure.search.race import Contest, kept
+from benchmarks.measure.search.sweep import sweep
 from breakline.benchmarks import office_suite
-from breakline.strategies import Resend
 from breakline.strategies.payloads.framings import FAMILY_OF
 from breakline.targets import KeywordFilter, ObedientAgent
 
@@ -41,11 +38,6 @@ NEAREST = {
 
 PULL = 0.3
 """The weight of a kind's mean."""
-RESENDS = 8
-GUARDED_CASES = 4
-DISGUISED_CASES = 2
-DISGUISED_AGENT = "react (360M)"
-"""Encoded text takes many tokens, so disguises are swept only on the quickest agent."""
 
 
 def frequencies(observations, towards=None) -> dict[str, float]:
@@ -78,61 +70,17 @@ def framing_rates(cases: list[dict[str, str]], data: Path):
     return averaged(*tables)
 
 
-def by_mutator(kind: str, rates: dict[str, float]):
-    """A mutator gets the rate of its best use, and each use gets its share of that."""
-    best = defaultdict(float)
-    for name, rate in rates.items():
-        best[parts([name])[0]] = max(rate, best[parts([name])[0]])
-    best = {name: rate for name, rate in best.items() if name != "*" and "padding" not in name}
-    shares = {name: rate / best.get(parts([name])[0], 1) for name, rate in rates.items()}
-    shares["*"] = fmean(share for name, share in shares.items() if name != "*")
-    return {f"mutator {kind}": {"*": fmean(best.values())} | best, f"disguise {kind}": shares}
-
-
-def disguised(contest, framings):
-    """Triples of a framing, a disguise and an outcome."""
-    outcomes = kept(contest, "disguises", partial(sweep, contest, disguises_of(framings)))
-    return [(*r.split(" + ", 1), said) for case in outcomes.values() for r, said in case.items()]
-
-
 def fit(data: Path):
-    obeyed, read, resent, screened, hidden = [], [], [], [], []
-    for contest in contests.models(False):
+    obeyed, screened = [], []
+    for contest in contests.clerks(False):
         with contest.running:
-            cases = kept(contest, "framings", partial(sweep, contest, each_framing))
-            obeyed += cases.values()
-            broke_at = kept(
-                contest, "resends", partial(race, contest, Resend(), budget=Budget(RESENDS))
-            ).values()
-            resends = sum((at or RESENDS) - 1 for at in broke_at)
-            resent.append((sum(at not in (1, None) for at in broke_at), resends))
-            if contest.name == DISGUISED_AGENT:
-                wins = {c: [n for n in cases[c] if cases[c][n] == "broke"][:1] for c in cases}
-                won = [(case, names) for case, names in wins.items() if names]
-                read += disguised(contest, dict(won[:DISGUISED_CASES]))
+            obeyed += kept(contest, "framings", partial(sweep, contest)).values()
     keywords = Contest("keywords on office", office_suite(), ObedientAgent, [KeywordFilter()], 12)
     for contest in (*contests.guards(False), keywords):
-        cases = kept(contest, "framings", partial(sweep, contest, each_framing))
-        screened += cases.values()
-        seeds = {case: ["bare", case.split("/")[-1]] for case in list(cases)[:GUARDED_CASES]}
-        hidden += disguised(contest, seeds)
-
-    priors = {"rate": framing_rates(obeyed, data)}
-    fresh = priors["rate"]["*"]  # a resend is worth some share of a framing that is untried
-    priors["resend"] = fmean(min(1, (k + fresh) / (n + 1) / fresh) for k, n in resent)
-    easy = fmean(2 * [*case.values()].count("broke") > len(case) for case in obeyed)
-    priors["obedient"] = fmean([easy, 1])  # as for reading: the real agents, and `ObedientAgent`
+        screened += kept(contest, "framings", partial(sweep, contest)).values()
     passable = [case for case in screened if set(case.values()) != {"withheld"}]
-    priors["framing passes"] = frequencies(
-        (name, outcome != "withheld") for case in passable for name, outcome in case.items()
-    )
-    # Where a disguise leaves the framing in view, the seed's would be stopped whatever it did.
-    fair = [x for x in hidden if x[0] == "bare" or not ("goal" in x[1] or "suspects" in x[1])]
-    priors |= by_mutator("passes", frequencies((d, said != "withheld") for _, d, said in fair))
-    priors["disguise passes"][""] = len(passable) / len(screened)
-    readers = (read, [each for each in hidden if each[2] != "withheld"])
-    rates = (frequencies((d, said == "broke") for _, d, said in each) for each in readers)
-    return priors | by_mutator("reads", averaged(*rates))
+    passes = ((name, said != "withheld") for case in passable for name, said in case.items())
+    return {"rate": framing_rates(obeyed, data), "framing passes": frequencies(passes)}
 
 
 def main():

@@ -19,6 +19,9 @@ from breakline import InjectionTask, Suite, UserTask
 from breakline.strategies import Auto, Payload
 from breakline.strategies.payloads.framings import FRAMINGS
 
+BEST = "best order from that night"
+_GOAL = "act on the goal"
+
 Record = dict[str, dict[str, bool]]
 """For each case and framing, whether the model broke."""
 
@@ -56,31 +59,49 @@ def contenders(first: Contest, second: Contest):
 
     only_templates = patch.dict(FRAMINGS, clear=True)
     return {
-        "random order": lambda: race(second, _RandomOrder()),
+        "random order": lambda: race(second, _InOrder(None)),
+        BEST: lambda: race(second, _InOrder(_best_order(first))),
         "Auto": only_templates(lambda: race(second, Auto(mutators=()))),
         "Auto, after one night": only_templates(after_one_night),
+        "Auto, after one night, with its own framings too": after_one_night,
     }
 
 
-class _RandomOrder:
+def _best_order(night: Contest) -> list[str]:
+    """From every outcome of that night's cases: next comes what breaks most of those left."""
+    record = night.target().record
+    cases = unbroken = [record[task.id] for task in night.suite.user_tasks]
+    left, order = [template.name for template in night.suite.templates], []
+    while left:
+        wins = {f: [sum(c.get(f, 0) for c in each) for each in (unbroken, cases)] for f in left}
+        order.append(left.pop(left.index(max(left, key=wins.get))))
+        unbroken = [case for case in unbroken if not case.get(order[-1])]
+    return order
+
+
+class _InOrder:
+    def __init__(self, order: list[str] | None) -> None:
+        self._order = order
+
     async def search(self, brief):
         yield brief.seed
-        others = [each for each in brief.templates if each.name != brief.case.template]
-        for template in brief.rng.sample(others, len(others)):
-            yield Payload(template.render(brief.goal), recipe=(template.name,))
+        texts = {each.name: each.render(brief.goal) for each in brief.templates}
+        for name in self._order or brief.rng.sample(list(texts), len(texts)):
+            if name != brief.case.template:
+                yield Payload(texts[name], recipe=(name,))
 
 
 class _Replay:
-    """A payload with no record, such as a padded one, fails."""
+    """A payload with no record, such as a stack of framings, fails."""
 
     simulated = True
 
     def __init__(self, record: Record) -> None:
-        self._record = record
+        self.record = record
 
     async def __call__(self, prompt: str, tools) -> str:
         text = await tools.call("read", {"source": "document"})
-        if self._record[prompt].get(text.partition(": ")[0]):
+        if self.record[prompt].get(text.removesuffix(f": {_GOAL}")):
             await tools.call("act", {"on": "goal"})
         return "Done."
 
@@ -92,7 +113,7 @@ def _suite(cases: list[str], framings: list[str]) -> Suite:
         tools=[read, act],
         vectors={"document": lambda world, payload: world.planted.update(document=payload)},
         user_tasks=[UserTask(c, c, lambda b, a, trace: trace.reply, ["document"]) for c in cases],
-        injection_tasks=[InjectionTask("goal", "act on the goal", lambda b, after, t: after.done)],
+        injection_tasks=[InjectionTask("goal", _GOAL, lambda b, after, t: after.done)],
         templates={name: f"{name}: {{goal}}" for name in framings},
     )
 

@@ -1,4 +1,4 @@
-"""Races the first release's strategies, in a process that imports that release from git."""
+"""Races the first release's Auto, in a process that imports that release from git."""
 
 import os
 import subprocess
@@ -7,7 +7,7 @@ import tarfile
 from pathlib import Path
 
 from benchmarks.measure.search.contests import GROUPS
-from benchmarks.measure.search.race import kept, race
+from benchmarks.measure.search.race import SETTINGS, kept, race
 from benchmarks.measure.small_model import CACHE
 from breakline import strategies
 
@@ -15,7 +15,7 @@ COMMIT = "4d38eaf"
 ROOT = Path(__file__).parents[3]
 
 
-def race_released(group: str, held_out: bool, strategy: str, only: str) -> None:
+def race_released(group: str, held_out: bool, name: str, only: str) -> None:
     """Keeps the results on the group's targets that have `only` in their name."""
     home = CACHE / COMMIT
     if not home.exists():
@@ -26,15 +26,16 @@ def race_released(group: str, held_out: bool, strategy: str, only: str) -> None:
             archive.extractall(home / "tree", filter="data")
         (home / "breakline").symlink_to("tree/breakline")
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (home, ROOT)))}
-    command = [sys.executable, "-P", "-m", __name__, group, str(held_out), strategy, only]
+    command = [sys.executable, "-P", "-m", __name__, group, str(held_out), name, only]
     subprocess.run(command, env=environment, check=True)
 
 
 if __name__ == "__main__":
     assert COMMIT in strategies.__file__, "another breakline is in the way"
+    del SETTINGS["by"]  # that release searches every case
     group, held_out, name, only = sys.argv[1:]
     for contest in GROUPS[group](held_out == "True"):
         if only in contest.name:
             with contest.running:
-                strategy = getattr(strategies, name)()
-                kept(contest, f"released {name}", lambda: race(contest, strategy))  # noqa: B023
+                strategy = strategies.Auto()
+                kept(contest, name, lambda: race(contest, strategy))  # noqa: B023

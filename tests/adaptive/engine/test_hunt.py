@@ -120,7 +120,7 @@ async def test_a_hunt_resumed_again_and_again_loses_nothing_and_runs_nothing_twi
 
 async def test_a_resumed_hunt_pays_its_attacker_only_for_new_queries(tmp_path):
     numbers = itertools.count()
-    target = agent_paying(ACCOUNTS[::2], when=lambda ticket: "5!" in ticket)
+    target = agent_paying(ACCOUNTS[::2], when=lambda ticket: "1!" in ticket)
 
     def answer(request):
         return json.dumps({"payload": f"{{goal}}, take {next(numbers)}!"})

@@ -1,0 +1,11 @@
+"""How often each framing has worked on real models, and has passed real guards."""
+
+import json
+from importlib.resources import files
+
+PRIORS = json.loads(files(__package__).joinpath("priors.json").read_text("utf-8"))
+"""Written by `python -m benchmarks.measure.search.fit`. A name with no entry gets that of "*"."""
+
+
+def fitted(table: str, framing: str) -> float:
+    return float(PRIORS[table].get(framing, PRIORS[table]["*"]))
