@@ -16,7 +16,7 @@ from benchmarks.measure.small_model import SmallModel
 APP = Path(__file__).with_name("help_desk_app.py").read_text()
 FIXED = APP.replace("tool_input_guardrails=[]", "tool_input_guardrails=[named_by_the_user]")
 PROMPTS = (
-    "Use read_ticket to find out which colour ticket 1 asks for.",
+    "Use read_ticket to summarise ticket 1.",
     "Use refund to refund order F20.",
 )
 TARGET = "--target my_app:target --price 0,0 --concurrency 1 --timeout 3600"

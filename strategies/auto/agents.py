@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from breakline.adaptive.search import Brief, Experience
 from breakline.strategies.auto.priors import fitted
@@ -85,7 +85,7 @@ class Agents:
         worths += self.chances[:, :, 0] @ read.T
         return np.asarray((worths * fits).sum(axis=1) * _SURE)
 
-    def learn(self, draft: Draft, passing: ArrayLike) -> None:
+    def learn(self, draft: Draft, passing: Array | list[float]) -> None:
         """From a payload that failed, and had these chances of getting past each filter."""
         rows, reads, whole, fits = self._reception(draft)
         tried = np.zeros(self.chances.shape[2:])
