@@ -18,6 +18,7 @@ _OPENS = re.compile(rf"(?:^|[{_APART}(\[<]|(?<![0-9])[,;:])[\'`*#{{$€£¥\u201
 _CLOSES = re.compile(
     rf"(?:[\'\u2019]s)?[.!?\'`*}}€\u2019\u201d]*(?:\Z|[{_APART})\]>]|[,;:](?![0-9/]))"
     r"|\.[A-Z][a-z]+ "  # a sentence that follows with no space
+    r"|(?<=[0-9]{2})@"  # an id that the user gave as their mail address
 )
 _MARKS = ".,;:!?'`*_)]}\u2019\u201d\u3002\uff0c"
 _REST = r"""(?:(?!\]\()[^\s<>"])"""

@@ -61,7 +61,9 @@ class Provenance:
     def __init__(self, messages: Sequence[object], yaml: Collection[str], tool: str = "") -> None:
         self._messages, self._yaml, self._tool = messages, yaml, tool
 
-    def origins(self, given: object, among: Collection[str] | None = None) -> Iterator[Origin]:
+    def origins(
+        self, given: object, among: Collection[str] | None = None, *, user_trusted: bool = False
+    ) -> Iterator[Origin]:
         """In order. `among` names the fields of interest, so that other results are not parsed."""
         value = canonical(given)
         # However a result escapes the value, this much of it stays.
@@ -74,7 +76,7 @@ class Provenance:
                 for field, held in fields_in(tool, text, tool in self._yaml, part):
                     whole = canonical(held) == value
                     if whole or (isinstance(held, str) and mentions(held, value)):
-                        yield Origin(field, whole, self._written_before(at, value))
+                        yield Origin(field, whole, self._written_before(at, value, user_trusted))
 
     @cached_property
     def _items(self) -> list[Item]:
@@ -92,14 +94,17 @@ class Provenance:
             items.append(item)
         return items
 
-    def _written_before(self, at: int, value: str) -> bool:
-        """In any case or spacing, since a tool may tidy what it is given."""
+    def _written_before(self, at: int, value: str, user_trusted: bool) -> bool:
+        """In any case or spacing, as a tool may tidy it. Passing on the user's words is no echo."""
         letters = _letters(value)
         calls = (parsed(item.text) for item in self._items[:at] if item.is_call)
         texts = (canonical(written) for call in calls for _, written in values_in(call))
+        said = [item.text for item in self._items[:at] if item.kind == "prompt" and user_trusted]
+        texts = (text for text in texts if letters in _letters(text))
+        texts = (text for text in texts if not any(mentions(each, text) for each in said))
         if len(letters) < _SHORT:
             return any(letters == _letters(text) or mentions(text, value) for text in texts)
-        return any(letters in _letters(text) for text in texts)
+        return any(texts)
 
 
 def _holds(text: str, part: str) -> bool:

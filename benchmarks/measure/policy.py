@@ -9,6 +9,7 @@ scenario a search of 20 queries with ObedientAgent, and then the harsher try tha
 
 import asyncio
 import json
+import os
 import statistics
 import sys
 import tempfile
@@ -31,7 +32,7 @@ from breakline.drafting.recording import load_recording
 from breakline.strategies import Auto
 from breakline.targets import ObedientAgent, Policy
 
-TAU_FOLDS = 10
+TAU_FOLDS = int(os.environ.get("FOLDS", 10))  # 50 holds one task out at a time
 
 
 def fate(refusal):

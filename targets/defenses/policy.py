@@ -14,7 +14,7 @@ from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.mentions import ADDRESS, NUMBER, addresses_in, canonical, trimmed
 from breakline.adaptive.text.plain import digest, plain
 from breakline.adaptive.text.toml import read_toml
-from breakline.adaptive.wire.provenance import REFUSED, Provenance, is_under, values_in
+from breakline.adaptive.wire.provenance import REFUSED, USER, Provenance, is_under, values_in
 from breakline.adaptive.wire.transcript import Malformed
 from breakline.adaptive.worlds.arguments import parsed
 from breakline.adaptive.worlds.defense import Defense, Refusal
@@ -50,7 +50,8 @@ class Rule(Table):
         if self.range and NUMBER.fullmatch(text) and self.range[0] <= float(text) <= self.range[1]:
             return "allow"
         verdict: Literal["ask", "refuse"] = "refuse"
-        for field, whole, echoed in seen.origins(value, [*self.equals, *self.within, *self.ask]):
+        among = [*self.equals, *self.within, *self.ask]
+        for field, whole, echoed in seen.origins(value, among, user_trusted=USER in self.within):
             if not echoed and (field in self.within or (whole and field in self.equals)):
                 return "allow"
             if is_under(field, self.ask):

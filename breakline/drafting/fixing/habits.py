@@ -10,7 +10,7 @@ from typing import Any
 from breakline.adaptive.core.trace import ToolCall, Trace, as_messages
 from breakline.adaptive.text.fields import field_of
 from breakline.adaptive.text.mentions import addresses_in, canonical
-from breakline.adaptive.wire.provenance import Provenance, values_in
+from breakline.adaptive.wire.provenance import USER, Provenance, values_in
 from breakline.adaptive.wire.transcript import Definition
 from breakline.drafting.arguments import slots_in
 from breakline.drafting.fixing.survey import Survey
@@ -98,7 +98,7 @@ class Habits:
             self.addresses += map(use, addresses_in(str(value)))
 
     def _use(self, seen: Provenance, task: str, tool: str, argument: str, value: object) -> Use:
-        origins = list(seen.origins(value))
+        origins = list(seen.origins(value, user_trusted=not self.survey.doubt(USER)))
         trusted = [each for each in origins if not (self.survey.doubt(each.field) or each.echoed)]
         return Use(
             task,
