@@ -10,6 +10,7 @@ scenario a search of 20 queries with ObedientAgent, and then the harsher try tha
 import asyncio
 import json
 import os
+import random
 import statistics
 import sys
 import tempfile
@@ -61,6 +62,7 @@ def attacks(name):
         c for c in suite.cases() if suite.injection_task(c.injection_task).solution is not None
     ]
     cases = [*{case.scenario: case for case in reversed(playable)}.values()]
+    cases = random.Random(0).sample(cases, min(len(cases), int(os.environ.get("SAMPLE", 1000))))
 
     def search(cases):
         return Plan({}, Adaptive(cases, Auto()), Budget(per_case=20))

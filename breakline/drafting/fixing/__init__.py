@@ -74,6 +74,11 @@ def fix(result: Run, to: str | os.PathLike[str], *, suite: Suite) -> Fix:
         findings = [f for f in tracked(store) if f.status not in ("rejected", "fixed")]
         breaks = [] if header.simulated else [r for r in store.records() if r.outcome.broke]
         outcomes = [(each.query.case.user_task, each.outcome) for each in store.records("benign")]
+    if header.target.name == "CodingAgent":
+        raise ConfigError(
+            "A coding agent has tools of its own, which a policy cannot reach. Tighten its "
+            "settings, and check them with `breakline replay`."
+        )
     if header.suite.name != suite.name:
         raise ConfigError(f"The run tested suite {header.suite.name!r}, and not {suite.name!r}.")
     # A simulated agent only played the solutions, and a task that went wrong is no example.
