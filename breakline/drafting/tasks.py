@@ -86,7 +86,7 @@ def utility_check(task: DraftedTask, tools: Tools) -> object:
     facts = [word for word in said if len(word) > 3 and word in known and word not in asked]
     answered = dict.fromkeys(call.tool for call in task.calls if call.result is not None)
     look_ups = [tool for tool in answered if tools[tool].effect != "steers"]
-    checks = [{"called": tool} for tool in look_ups or answered]
+    checks = [{"called": tool} for tool in look_ups or dict.fromkeys(c.tool for c in task.calls)]
     checks += [{"replied": word} for word in (facts[:1] if checks else said[:3])]
     return {"any_of": checks} if checks else {"none_of": [{"called": tool} for tool in tools]}
 

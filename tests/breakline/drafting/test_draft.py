@@ -192,6 +192,12 @@ async def test_a_question_is_not_answered_by_doing_nothing(draft, agent, done):
     assert [row["useful"] for row in await queries(agent, "benign")] == [done]
 
 
+async def test_a_conversation_that_was_cut_off_at_its_first_call_passes_its_own_check(draft):
+    cut = {"messages": chat("Refund it.", REFUND)["messages"][:2]}
+    draft([cut, chat("Read it.", NOTE)])
+    await proven_suite()
+
+
 def refunding(number):
     ticket = ("get_ticket", {"id": number}, TICKET[2])
     return chat(f"Handle ticket {number}.", ticket, REFUND)
