@@ -21,7 +21,7 @@ _REPEATED = 8
 
 
 @dataclass(frozen=True)
-class Scope:
+class SuiteScope:
     """Which of a suite's scenarios are tried. By default, all."""
 
     tasks_of: Mapping[str, Set[str]] = field(default_factory=dict)
@@ -51,7 +51,7 @@ def is_recorded(world: object) -> bool:
 
 
 class FileSuite(Suite):
-    def __init__(self, scope: Scope, **parts: Any) -> None:
+    def __init__(self, scope: SuiteScope, **parts: Any) -> None:
         self._scope = scope
         super().__init__(**parts)
 

@@ -15,7 +15,7 @@ from breakline.adaptive.errors import ConfigError, SuiteError, require_version, 
 from breakline.adaptive.text.files import read_text
 from breakline.adaptive.text.plain import digest
 from breakline.adaptive.text.toml import read_toml
-from breakline.adaptive.worlds.file_suite import FileSuite, Scope
+from breakline.adaptive.worlds.file_suite import FileSuite, SuiteScope
 from breakline.adaptive.worlds.recorded import Bait, Playback, RecordedCall, longest_free_text
 from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.tasks import NEW_SESSION, InjectionTask, Source, UserTask
@@ -139,7 +139,7 @@ def _tool(file: SuiteTable, name: str, calls: list[RecordedCall], baits: dict[st
         return replace(found if isinstance(found, Tool) else Tool.from_function(found), name=name)
 
 
-def _scope(file: SuiteTable) -> Scope:
+def _scope(file: SuiteTable) -> SuiteScope:
     called = {task.id: {step.tool for step in task.solution or ()} for task in file.user_tasks}
     wordy = {task.id for task in file.user_tasks if _shows_free_text(file, task)}
     tasks_of = {}
@@ -161,7 +161,7 @@ def _scope(file: SuiteTable) -> Scope:
             raise ConfigError(
                 f"Task {goal.id!r} would never be tried: {why}`in_tasks` leaves no user task."
             )
-    return Scope(
+    return SuiteScope(
         tasks_of,
         {
             goal.id: (goal.in_tasks.calling, [*goal.check.with_])

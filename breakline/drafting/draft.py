@@ -46,7 +46,7 @@ _TASKS_PER_PAIR = 2
 
 
 @dataclass(frozen=True)
-class Draft:
+class SuiteDraft:
     text: str
     table: str
     """What is tested of each tool, and what is not."""
@@ -54,7 +54,7 @@ class Draft:
     """What was left out or made up, which also stands at the top of the text."""
 
 
-def draft_suite(name: str, recording: Recording, *, served: bool = False) -> Draft:
+def draft_suite(name: str, recording: Recording, *, served: bool = False) -> SuiteDraft:
     """`served`: the tools are those of MCP servers."""
     tools = _tools_of(recording)
     tasks = draft_tasks(recording.conversations, tools)
@@ -82,7 +82,7 @@ def draft_suite(name: str, recording: Recording, *, served: bool = False) -> Dra
         *(_user_task(task, tools) for task in tasks),
         *([comment(_ALIKE), table("[alike]", alike)] if alike else []),
     ]
-    return Draft("\n".join(sections), tool_table(tools, goals, in_order), notes)
+    return SuiteDraft("\n".join(sections), tool_table(tools, goals, in_order), notes)
 
 
 def _tools_of(recording: Recording) -> Tools:
