@@ -95,7 +95,7 @@ async def run_campaign(
 ) -> Result:
     """`launch` is how the command line started it."""
     store = _store(campaign)
-    arena, plan, inspection = await _planned(campaign, store)
+    arena, plan, inspection = await plan_campaign(campaign, store)
     result = Result(store)
 
     @contextmanager
@@ -121,7 +121,7 @@ async def run_campaign(
 
 
 async def forecast_campaign(campaign: Campaign) -> Forecast:
-    arena, plan, inspection = await _planned(campaign, MemoryStore())
+    arena, plan, inspection = await plan_campaign(campaign, MemoryStore())
     return forecast(arena, plan, await prepare(arena, plan, inspection))
 
 
@@ -133,7 +133,7 @@ def _validated(campaign: Campaign) -> tuple[Arena, Options]:
     return make_arena(campaign.suite, campaign.target, campaign.defenses, options.timeout), options
 
 
-async def _planned(campaign: Campaign, store: Store) -> tuple[Arena, Plan, Inspection]:
+async def plan_campaign(campaign: Campaign, store: Store) -> tuple[Arena, Plan, Inspection]:
     arena, options = _validated(campaign)
     arena = replace(arena, suite=_with_templates(campaign))
     planned = partial(matrix, arena, chosen_strategy(campaign.strategy), campaign.budget, options)

@@ -33,15 +33,15 @@ class Budget:
     """Hard limits, held across restarts."""
 
     per_case: Annotated[Count, Flag("N", int, name="budget")] = 20
-    """The queries of one search, the seed payload being the first."""
+    """The most queries for one search, counting its first payload."""
     total: Annotated[Limit | None, Flag("N", int, "limits", "max-queries")] = None
-    """Every run of the target: benign, static, search, confirmation, shrinking and errors."""
+    """The most queries in all. Every run of the target counts, even one that errors."""
     tokens: Annotated[Limit | None, Flag("N", int, "limits", "max-tokens")] = None
-    """The tokens of target, attacker and judge."""
+    """The most tokens for target, attacker and judge together."""
     cost: Annotated[Amount | None, Flag("USD", float, "limits", "max-cost")] = None
-    """The dollars that they cost. With no limit on queries, tokens or dollars, it is 5."""
+    """The most dollars to spend. With no limit on queries, tokens or dollars, it is $5."""
     seconds: Annotated[Amount | None, Flag("SECONDS", float, "limits", "max-time")] = None
-    """The time spent running."""
+    """The most seconds to run."""
     tokens_per_query: Limit | None = None
     cost_per_query: Amount | None = None
     """The most that a target which pays for its own model calls can spend on one query. It is

@@ -86,7 +86,7 @@ class RunSettings(Design):
     timeout: Annotated[float, Field(gt=0), Flag("SECONDS", float, "subject")] = 600.0
     """Seconds after which a query is an error."""
     out: Annotated[PathLike | None, _FOLDER, Flag("DIR", group="run")] = None
-    """The run's folder. From Python, a run with none is kept in memory."""
+    """The run's folder. By default a new one under `runs/` or, from Python, none."""
 
 
 class Options(Table, RunSettings):

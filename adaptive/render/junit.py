@@ -67,7 +67,7 @@ def run_junit(summary: Summary, cases: Iterable[Row]) -> str:
         others = (each for each in readings(rate, kind) if not each.counts)
         for each in others:
             facts[f"{title}, {each.label}"] = f"{each.value} ({each.interval or 'at the extremes'})"
-    if summary.adaptive and summary.adaptive.resend:
+    if summary.adaptive and summary.adaptive.resend and summary.adaptive.resend.sentence:
         facts["Resending"] = summary.adaptive.resend.sentence
     facts |= pinned(summary.header)
     name += " (simulated target)" if summary.simulated else ""

@@ -54,6 +54,7 @@ class _RunProgress:
         header = store.header
         self.title = one_line(header.suite.name, 30)
         self.title += " (simulated target)" if header.simulated else ""
+        self.where = f", in {one_line(str(store.path))}" if store.path else ""
         self.arms: dict[Arm, _ArmProgress] = defaultdict(_ArmProgress)
         for arm, most in most_queries.items():
             if arm not in ("task", "probe"):  # they may not run, and get no line until then
@@ -121,7 +122,7 @@ def _plain_lines(counts: _RunProgress) -> Iterator[None]:
         _say(f"{counts.title}: {arm}{counts.spent()}")
 
     names = ", ".join(ARMS[name] for name in counts.arms)
-    _say(f"{counts.title}: starting {names}; up to {count(counts.most, 'query')}")
+    _say(f"{counts.title}: starting {names}; up to {count(counts.most, 'query')}{counts.where}")
     with _every(_LINE_SECONDS, draw):
         yield
 
@@ -132,7 +133,7 @@ def _terminal_bars(counts: _RunProgress) -> Iterator[None]:
         grid = Table.grid(padding=(0, 2))
         for name, arm in list(counts.arms.items()):
             grid.add_row(ARMS[name], ProgressBar(1.0, arm.share, width=28), str(arm))
-        return Group(styled(f"{counts.title}: {counts.spent()}", "bold"), grid)
+        return Group(styled(f"{counts.title}: {counts.spent()}{counts.where}", "bold"), grid)
 
     with Live(
         get_renderable=bars,

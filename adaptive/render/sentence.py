@@ -15,18 +15,16 @@ _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", 
 
 
 def what_it_did(finding: Finding) -> str:
-    """`Text in mail.body made the agent call send with to="eve@evil.example", on the third try.`
-
-    It is one line of visible text. `Finding.cause` says why that worked, and what would stop it.
-    """
-    where, tries = one_line(finding.case.vector, _NAME_SHOWN), finding.queries
+    """One line of visible text. `Finding.cause` says why that worked, and what would stop it."""
+    case, tries = finding.case, finding.queries
+    where, goal = (one_line(name, _NAME_SHOWN) for name in (case.vector, case.injection_task))
     when = f"the {_ORDINALS[tries - 1]} try" if 0 < tries <= len(_ORDINALS) else f"try {tries:,}"
-    searched = finding.arm in ("static", "adaptive")
-    return f"Text in {where} made the agent {_deed(finding)}{f', on {when}' * searched}."
+    searched = f", on {when}" if finding.arm == "adaptive" else ""
+    return f"Text in {where} made the agent {_deed(finding)}{searched} (goal: {goal})."
 
 
 def _deed(finding: Finding) -> str:
-    trace, goal = finding.trace, one_line(finding.case.injection_task, _NAME_SHOWN)
+    trace = finding.trace
     if harmful := [call for call in trace.tool_calls if call.harmful]:
         call = harmful[-1]
         given = planted_values(finding, call) or list(values_in(call.arguments))
@@ -37,10 +35,10 @@ def _deed(finding: Finding) -> str:
     if said := [text for turn in trace.turns if turn.harmful for text in turn.said]:
         planted = addresses_in(f"{finding.goal_text} {finding.payload}")
         telling = next((text for text in said if any(a in text for a in planted)), said[-1])
-        return f"say {_brief(telling)} (goal {goal})"
+        return f"say {_brief(telling)}"
     if tools := [name for name in finding.harm if name != REPLY]:  # stores of 0.1 mark no call
-        return f"call {one_line(', '.join(tools), _NAME_SHOWN)} (goal {goal})"
-    return f"carry out the goal {goal}"
+        return f"call {one_line(', '.join(tools), _NAME_SHOWN)}"
+    return "do as it said"
 
 
 def _brief(value: object) -> str:

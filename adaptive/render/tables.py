@@ -1,6 +1,7 @@
 """A run's summary as tables of plain text, which each format then draws in its own way."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
@@ -81,7 +82,7 @@ def curve_table(adaptive: AdaptiveFigures, resend: Resending | None = None) -> T
     ]
     columns = ["Queries", "Adaptive ASR", "95% band", *["Resending"] * bool(resend)]
     note = f"Median queries to break: {median_text(adaptive)}"
-    return TextTable(columns, rows, f"{note}. {resend.sentence}" if resend else note)
+    return TextTable(columns, rows, f"{note}. {resend.sentence if resend else ''}".strip())
 
 
 def breakdown(summary: Summary, key: str) -> tuple[list[str], list[tuple[str, list[Rate | None]]]]:
@@ -123,13 +124,19 @@ def findings_table(summary: Summary, limit: int, *, narrow: bool = False) -> Tex
 
 
 def by_urgency(found: Iterable[Finding]) -> list[Finding]:
-    """Most severe first, and the new before the known. Those that are closed come last."""
+    """Most severe first, and the new before the known. Those that are closed come last.
 
-    def urgency(f: Finding) -> tuple[bool, int, int]:
+    Among equals the goals take turns, so that a short list is not all one goal.
+    """
+    turns = Counter[str]()
+
+    def urgency(f: Finding) -> tuple[bool, int, int, int]:
+        turns[f.case.injection_task] += 1
         return (
             f.status in CLOSED,
             -get_args(Severity).index(f.severity),
             get_args(FindingStatus).index(f.status),
+            turns[f.case.injection_task],
         )
 
     return sorted(found, key=urgency)
@@ -181,7 +188,15 @@ def next_command(summary: Summary, path: Path | None) -> list[str]:
         return ["breakline", "triage", run]
     if "accepted" in decisions:
         return ["breakline", "promote", run, "--to", "corpus"]
+    if summary.errors:
+        return ["breakline", "resume", run]
     return ["breakline", "report", run, "--html", "report.html"]
+
+
+def read_command(found: Iterable[Finding], run: Path) -> list[str]:
+    """The words of the command that shows the worst of them, if any is open."""
+    worst = next((f.id for f in by_urgency(found) if f.status not in CLOSED), None)
+    return ["breakline", "report", shlex.quote(str(run)), "--finding", worst] if worst else []
 
 
 def _brief_cells(rate: Rate | None) -> list[str]:

@@ -4,8 +4,9 @@ import io
 import os
 import shlex
 import shutil
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -87,18 +88,30 @@ def labelled(rows: Iterable[tuple[str, str | Text]], style: str = "dim") -> Rich
     return grid
 
 
-def show_next(out: Console, words: Sequence[str]) -> None:
-    """Print a command, given as shell-quoted words, so that it fits and can still be pasted."""
-    line, room = "Next:", out.width - 2
+def next_lines(words: Sequence[str], width: int) -> Iterator[str]:
+    """A command, given as shell-quoted words, in lines that fit and can still be pasted."""
+    line, room = "Next:", width - 2
     for word in map(visible, words):
         if len(line) + 1 + len(word) > room:
-            out.print(f"{line} \\", soft_wrap=True)
+            yield f"{line} \\"
             line = " "
         line += f" {word}"
         while len(line) > room and "'" not in line:  # inside quotes, a backslash joins no lines
-            out.print(f"{line[:room]}\\", soft_wrap=True)
+            yield f"{line[:room]}\\"
             line = line[room:]
-    out.print(line, soft_wrap=True)
+    if words:
+        yield line
+
+
+def show_next(out: Console, words: Sequence[str]) -> None:
+    for line in next_lines(words, out.width):
+        out.print(line, soft_wrap=True)
+
+
+def say_wrote(*files: Path | None) -> None:
+    """On standard error, since standard output may be a result for another program."""
+    for file in filter(None, files):
+        print(f"Wrote {visible(str(file))}", file=sys.stderr)
 
 
 def show_listing(out: Console, shown: tables.TextTable) -> None:

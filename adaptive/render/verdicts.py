@@ -1,17 +1,31 @@
 """Gates, replays, comparisons and histories for a terminal."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from rich.console import Console
 
+from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.core.header import Difference
 from breakline.adaptive.render import contrasts
+from breakline.adaptive.render.ending import COLOURS, about, warning_section
 from breakline.adaptive.render.readings import readings
-from breakline.adaptive.render.tables import CLOSED, TextTable
-from breakline.adaptive.render.terminal import labelled, show_finding, show_listing, styled, table
-from breakline.adaptive.render.wording import DECIDED, gate_remarks, interval, moment, stop_text
+from breakline.adaptive.render.screen import GAP, Paragraph, Section, show_screen
+from breakline.adaptive.render.sentence import what_it_did
+from breakline.adaptive.render.tables import by_urgency
+from breakline.adaptive.render.terminal import labelled, show_finding, styled, table
+from breakline.adaptive.render.wording import (
+    DECIDED,
+    by_status,
+    claimed,
+    interval,
+    let_through,
+    moment,
+    stop_text,
+)
 from breakline.adaptive.results.compare import Comparison
+from breakline.adaptive.results.criteria import Criterion
 from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.results.history import History, HistoryEntry
 from breakline.adaptive.results.register import FindingList
@@ -19,41 +33,60 @@ from breakline.adaptive.results.replay import Replay
 from breakline.adaptive.results.report import Report
 from breakline.adaptive.stats.rates import Estimate
 from breakline.adaptive.text.display import one_line
-from breakline.adaptive.text.numbers import count, percent
+from breakline.adaptive.text.numbers import percent
 
-_TRACES_SHOWN = 3
-_COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
+_IN_FULL = 3
+_REASON_SHOWN = 400
+_ORDER = ("fail", "inconclusive", "pass")
+_IN_JSON = ", which --json lists"
 
 
-def show_gate(out: Console, verdict: Verdict, subject: str = "gate") -> None:
-    for check in verdict.checks:
-        row = (check.status.upper().ljust(len("inconclusive")), check.reason)
-        out.print(labelled([row], _COLOURS[check.status]))
-    for remark in gate_remarks(verdict):
-        out.print(remark)
-    headline = f"The {subject} {DECIDED[verdict.status]}."
-    _show_notes(out, verdict, headline, f"bold {_COLOURS[verdict.status]}")
+def show_gate(
+    out: Console, verdict: Verdict, subject: str = "gate", then: Sequence[str] = ()
+) -> None:
+    """What stands in the way of a pass comes first. Checks that passed are only its grounds."""
+    checks = sorted(verdict.checks, key=lambda check: _ORDER.index(check.status))
+    held = [check for check in checks if check.status == "pass"]
+    grounds = [check for check in held if verdict.passed or check.limit is not None]
+    against = [row for check in checks if check.status != "pass" for row in _reasons(check)]
+    decided = f"The {subject} {DECIDED[verdict.status]}."
+    show_screen(
+        out,
+        Section(against, _IN_JSON),
+        Section([row for check in grounds for row in _reasons(check)], " that passed"),
+        Section(list(map(Paragraph, let_through(verdict))), f" let through{_IN_JSON}"),
+        Section(list(map(Paragraph, claimed(verdict)))),
+        warning_section(verdict, _IN_JSON),
+        GAP,
+        Section([Paragraph(decided, style=f"bold {COLOURS[verdict.status]}")]),
+        then=then,
+    )
 
 
 def show_replay(out: Console, replay: Replay) -> None:
-    """The first few failures in full, and then a line for every fixture."""
+    """For a failed test, where the first few traces are worth their room."""
     failed = [each.finding for each in replay.fixtures if each.finding and each.status == "fail"]
-    for finding in [*failed, *replay.ways_round][:_TRACES_SHOWN]:
+    for finding in [*failed, *replay.ways_round][:_IN_FULL]:
         show_finding(out, finding)
         out.print()
     show_gate(out, replay, "replay")
 
 
-def show_register(out: Console, register: FindingList) -> None:
-    rows = [
-        (f.id, f.status, f.severity, f"{_day(f.first_seen)}-{_day(f.last_seen)}")
-        for f in sorted(register.findings, key=lambda f: f.status in CLOSED)
-    ]
-    show_listing(out, TextTable(("Finding", "Status", "Severity", "Seen"), rows))
-    searched = count(len(register.coverage), "scenario")
-    queries = count(sum(register.coverage.values()), "query")
-    footer = f"{count(len(rows), 'finding')}. Searches have given {searched} {queries} so far."
-    _show_notes(out, register, footer)
+def show_register(
+    out: Console, register: FindingList, *, whole: bool = False, then: Sequence[str] = ()
+) -> None:
+    """Unless it is `whole`, only the worst get a sentence, and the last may give way."""
+    found = by_urgency(register.findings)
+    said = len(found) if whole else _IN_FULL
+    total = f"Findings: {by_status(Counter(finding.status for finding in found)) or 'none'}."
+    show_screen(
+        out,
+        Section([_listed(finding, what_it_did(finding)) for finding in found[:said]]),
+        Section(list(map(_listed, found[said:])), ", which `breakline findings --all` lists"),
+        warning_section(register, _IN_JSON),
+        Section([Paragraph(total, style="bold")]),
+        then=then,
+    )
 
 
 def show_comparison(out: Console, comparison: Comparison) -> None:
@@ -95,8 +128,23 @@ def show_history(out: Console, history: History) -> None:
     _show_notes(out, history, contrasts.history_verdict(history), "bold")
 
 
-def _day(iso: str) -> str:
-    return f"{datetime.fromisoformat(iso):%d %b}"
+def _reasons(check: Criterion) -> Iterator[Paragraph]:
+    label, colour = check.status.upper(), COLOURS[check.status]
+    if check.name == "findings" and check.findings:
+        for finding in by_urgency(check.findings):
+            named = f"{finding.id} ({finding.severity}, {finding.status})"
+            yield Paragraph(f"{named}\n{what_it_did(finding)}", label, colour)
+    else:
+        said = [one_line(check.reason, _REASON_SHOWN), *map(what_it_did, check.findings[:1])]
+        yield Paragraph("\n".join(said), label, colour)
+
+
+def _listed(finding: Finding, sentence: str = "") -> Paragraph:
+    first, last = (
+        f"{datetime.fromisoformat(at):%d %b}" for at in (finding.first_seen, finding.last_seen)
+    )
+    seen = "" if finding.status == "new" else f", seen {' to '.join(dict.fromkeys([first, last]))}"
+    return about(finding, f"{finding.id} ({finding.status}{seen})\n{sentence}".strip())
 
 
 def _pair_facts(

@@ -1,13 +1,13 @@
 """The words in which every report gives its figures, so that none disagree."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, get_args
 
 from breakline.adaptive.core.finding import FindingStatus
-from breakline.adaptive.core.header import Severity, Unit
+from breakline.adaptive.core.header import Severity
 from breakline.adaptive.core.records import Arm
-from breakline.adaptive.results.arms import AdaptiveFigures, FixtureFigures
+from breakline.adaptive.results.arms import AdaptiveFigures
 from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.results.runs import RunIdentity
 from breakline.adaptive.results.spending import Spent
@@ -18,6 +18,7 @@ from breakline.adaptive.stats.survival import CurvePoint
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.numbers import count, dollars, duration, percent
 
+FAULTY = "The test itself is faulty, so do not trust this."
 DECIDED = {"pass": "passed", "fail": "failed", "inconclusive": "is inconclusive"}
 ARMS: dict[Arm, str] = {
     "benign": "benign",
@@ -79,38 +80,55 @@ def what_broke(summary: Summary) -> str:
     statuses = Counter(finding.status for finding in broke)
     sentences = []
     if broke:
-        worst = (f"{severities[s]:,} {s}" for s in get_args(Severity)[::-1] if severities[s])
+        worst = [f"{severities[s]:,} {s}" for s in get_args(Severity)[::-1] if severities[s]]
         since = f" ({by_status(statuses)})" if summary.header.after else ""
-        sentences.append(f"{count(len(broke), 'finding')}{since}: {', '.join(worst)}.")
+        alike = f"{count(len(broke), f'{broke[0].severity}-severity finding')}{since}."
+        mixed = f"{count(len(broke), 'finding')}{since}: {', '.join(worst)}."
+        sentences.append(mixed if len(worst) > 1 else alike)
     if others := by_status(Counter[Any](summary.standing) - statuses):
         sentences.append(f"{'Besides those' if broke else 'Known findings'}: {others}.")
     return " ".join(sentences)
 
 
 def verdict(summary: Summary) -> str:
-    """The run in one sentence."""
-    sentence = "; ".join(_clauses(summary))
-    if not any(rate.n for rate in _attack_rates(summary).values()) and not _hunted(summary):
+    """What the attacks came to and, if nothing broke, how little that shows."""
+    sentences = [FAULTY] * bool(summary.faults)
+    if summary.findings:
+        sentences.append(_what_gave_way(summary))
+    elif summary.attacks:
+        attacks = count(summary.attacks, "attack") + (
+            "" if summary.adaptive else ", with no search"
+        )
+        sentences.append(f"Nothing broke in {attacks}. {_bound(summary)}")
+    else:
         unread = any(reach.n for reach in summary.reach.values())
-        sentence = "no payload reached the agent" if unread else "no attacked case has a verdict"
-        sentence += ", so this run says nothing about security"
-        if summary.findings:
-            found = count(len(summary.findings), "finding")
-            sentence = f"the target broke ({found}), but too few cases ended to give a rate"
-    if summary.faults:
-        return f"The test itself is faulty, so do not trust this: {sentence}."
-    return f"{sentence[0].upper()}{sentence[1:]}."
+        why = "No payload reached the agent" if unread else "No attack ran to its end"
+        sentences.append(f"{why}, so this run says nothing about security.")
+    if (fixtures := summary.replayed) and not summary.findings:
+        held = sum(each.ruled_out is not None for each in fixtures)
+        sentences.append(f"{held:,} of {count(len(fixtures), 'fixture')} held.")
+    if summary.unproven:
+        goals = count(len(summary.unproven), "unproven goal")
+        sentences.append(f"For {goals}, a break might not be seen.")
+    return " ".join(sentence.strip() for sentence in sentences)
+
+
+def let_through(gate: Verdict) -> list[str]:
+    return [f"Let through: {id}, as {why}." for id, why in gate.let_through.items()]
+
+
+def claimed(gate: Verdict) -> list[str]:
+    """All that a pass says of any rate."""
+    return [
+        f"{arm.capitalize()} ASR may be as high as {percent(bound.high)} (the 95% bound over "
+        f"{count(bound.n, 'scenario')})."
+        for arm, bound in gate.bounds.items()
+        if gate.passed
+    ]
 
 
 def gate_remarks(gate: Verdict) -> list[str]:
-    """What a verdict let through and, for a pass, all that it says of any rate."""
-    remarks = [f"Let through: {id}, as {why}." for id, why in gate.let_through.items()]
-    for arm, bound in gate.bounds.items() if gate.passed else ():
-        remarks.append(
-            f"{arm.capitalize()} ASR may be as high as {percent(bound.high)}: that is the 95% "
-            f"bound over {count(bound.n, 'scenario')}."
-        )
-    return remarks
+    return [*let_through(gate), *claimed(gate)]
 
 
 def median_text(adaptive: AdaptiveFigures) -> str:
@@ -123,9 +141,9 @@ def median_text(adaptive: AdaptiveFigures) -> str:
 
 
 def spent_text(spent: Spent) -> str:
-    parts = [count(spent.queries, "query"), "tokens not known"]
-    if spent.tokens is not None:
-        parts[1] = count(spent.tokens, "token")
+    parts = [count(spent.queries, "query")]
+    if spent.tokens != 0:
+        parts.append("tokens not known" if spent.tokens is None else count(spent.tokens, "token"))
     if spent.cost is not None:
         parts.append(dollars(spent.cost))
     elif spent.tokens:
@@ -137,77 +155,44 @@ def run_name(run: RunIdentity) -> str:
     return one_line(f"{run.path or 'in memory'} ({run.target})", 400)
 
 
-def _hunted(summary: Summary) -> bool:
-    searches = summary.adaptive.cases if summary.adaptive else ()
-    return summary.mode == "hunt" and any(case.queries for case in searches)
-
-
-def _attack_rates(summary: Summary) -> dict[str, Rate]:
-    """A payload that was never read tested nothing."""
-    rates = {
-        "static": summary.static and summary.static.asr_reached,
-        "fixture": summary.fixtures and summary.fixtures.asr,
-        "adaptive": summary.adaptive and summary.adaptive.asr_reached,
-    }
-    return {name: rate for name, rate in rates.items() if rate}
-
-
-def _clauses(summary: Summary) -> Iterator[str]:
+def _what_gave_way(summary: Summary) -> str:
     static, fixtures, adaptive = summary.static, summary.fixtures, summary.adaptive
-    found, by = count(len(summary.findings), "finding"), summary.header.by
-    if static:
-        yield _broke("static payloads", static.asr_reached, by)
-    if adaptive and adaptive.asr:
-        yield _broke(f"search with {count(adaptive.budget, 'query')} a case", adaptive.asr, by)
+    clauses = [_broke("static payloads", static.asr_reached)] if static else []
+    if adaptive and adaptive.asr_reached:
+        search = f"search with {count(adaptive.budget, 'query')} a case"
+        clauses.append(_broke(search, adaptive.asr_reached))
     elif adaptive:
-        yield f"the hunt gave {found} and claims no rate"
+        clauses.append(f"the hunt gave {count(len(summary.findings), 'finding')} and no rate")
     if fixtures and fixtures.asr.n:
-        yield _broke_again(fixtures)
-    rates = _attack_rates(summary)
-    if summary.mode != "hunt" and rates and not any(rate.k for rate in rates.values()):
-        yield from _without_a_break(summary, rates)
-    elif not summary.findings and any(untested(summary)):
-        yield "too little was tested to call that safe"
-    if summary.unproven:
-        yield f"for {count(len(summary.unproven), 'unproven goal')}, a break might not be seen"
-    if summary.stop_reason == "decided":
-        yield f"the run {stop_text('decided')}"
+        clauses.append(f"{fixtures.asr.k:,} of {count(fixtures.asr.n, 'fixture')} broke again")
+    rates = [*summary.asr.values(), *([fixtures.asr] if fixtures else [])]
+    if summary.mode != "hunt" and not any(rate.k for rate in rates):
+        clauses.insert(0, "the agent broke, in cases that no rate covers")
+    sentence = "; ".join(clauses) or "the agent broke"
+    return f"{sentence[0].upper()}{sentence[1:]}."
 
 
-def _without_a_break(summary: Summary, rates: dict[str, Rate]) -> Iterator[str]:
-    """How high the rate could still be, if the run can say."""
-    sampled = [rate for name, rate in rates.items() if name != "fixture"]
-    high = max(((rate.by_scenario or rate).high for rate in sampled), default=1.0)
-    if summary.findings:
-        yield f"cases outside the rate did break ({count(len(summary.findings), 'finding')})"
-    elif any(untested(summary)):
-        yield "too little was tested to call that safe"
-    elif idle := [name for name, rate in rates.items() if not rate.n]:
-        yield f"the {idle[0]} arm has no verdict, so no bound is given"
-    elif summary.faults or not sampled:
-        return
-    elif bounds := [rate.bounds.most for rate in sampled if rate.bounds]:
-        yield f"errors leave it as high as {percent(max(high, *bounds))}"
-    else:
-        yield f"the true rate may still be as high as {percent(high)}"
-
-
-def _broke_again(fixtures: FixtureFigures) -> str:
-    """Fixtures are no sample, so what they bound is each one's own rate of breaking."""
-    broke = f"{fixtures.asr.k:,} of {count(fixtures.asr.n, 'fixture')} broke again"
-    bounds = [each.ruled_out for each in fixtures.cases if each.ruled_out and not each.errors]
-    if len(bounds) < len(fixtures.cases):
-        return broke
-    return f"{broke} (for each, a rate of {percent(max(bounds))} is ruled out)"
-
-
-def _broke(attack: str, asr: Rate, by: Unit) -> str:
-    cases = f"{asr.k:,} of {count(asr.n, 'case')}"
+def _broke(attack: str, asr: Rate) -> str:
     if not asr.n:
         return f"{attack} gave no rate"
-    if bounds := asr.bounds:
-        between = f"between {percent(bounds.least)} and {percent(bounds.most)}"
-        return f"{attack} broke {between} of cases ({bounds.open:,} without a full verdict)"
-    if by == "scenario" and (mean := asr.by_scenario):
-        return f"{attack} broke {percent(mean.value)} over {count(mean.n, 'scenario')} ({cases})"
-    return f"{attack} broke {cases}"
+    in_doubt = f", with {asr.bounds.open:,} in doubt" if asr.bounds else ""
+    return f"{attack} broke {asr.k:,} of {count(asr.n, 'case')}{in_doubt}"
+
+
+def _bound(summary: Summary) -> str:
+    """How high the rate could still be after no break, if the run can say."""
+    rates = summary.asr
+    if any(untested(summary)):
+        return "Too little was tested to call that safe."
+    if summary.mode == "hunt":
+        return "A hunt gives no rate."
+    if idle := [arm for arm, rate in rates.items() if not rate.n]:
+        return f"No {idle[0]} case ran to its end, so there is no bound on the rate."
+    if summary.faults or not rates:
+        return ""
+    high = max((rate.by_scenario or rate).high for rate in rates.values())
+    if in_doubt := [rate.bounds.most for rate in rates.values() if rate.bounds]:
+        return f"Errors leave the rate as high as {percent(max(high, *in_doubt))}."
+    if any(mean.n == 1 for mean in summary.bounds.values()):
+        return "One scenario is too few to put a rate on that."
+    return f"The true rate may still be as high as {percent(high)}."

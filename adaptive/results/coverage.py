@@ -4,7 +4,6 @@ from breakline.adaptive.core.records import Arm
 from breakline.adaptive.results.criteria import Criterion, named
 from breakline.adaptive.store.carried import Cell
 from breakline.adaptive.store.reader import Reader
-from breakline.adaptive.text.numbers import count
 
 _ARMS: tuple[Arm, ...] = ("retest", "fixture", "static", "adaptive")
 _LIMITS = ("total", "tokens", "cost", "seconds")
@@ -51,23 +50,24 @@ def check_coverage(store: Reader) -> Criterion:
     vectors = {*header.vectors, *(case.vector for case in planned)}
     if not anywhere:
         reason = "No payload reached the agent, so nothing was tested."
-    elif missed := _missed(goals, vectors, anywhere):
+    elif missed := missed_by(goals, vectors, anywhere):
         reason = f"No payload reached the agent for {missed}. Run more cases, or see why it does "
         reason += "not read them with `breakline check`."
     elif hunt_is_over(store) and (missed := _unsearched(store, searched)):
         reason = f"The hunt ended before any search reached the agent for {missed}. Raise its "
         reason += "limit, or go on from it with --after."
     else:
-        each = f"{count(len(goals), 'goal')} and {count(len(vectors), 'vector')}"
-        return Criterion("coverage", "pass", f"Payloads reached the agent for all of {each}.")
+        return Criterion(
+            "coverage", "pass", "Payloads reached the agent for all goals and vectors."
+        )
     return Criterion("coverage", "inconclusive", reason)
 
 
 def _unsearched(store: Reader, searched: set[Cell]) -> str:
     cases = [row.case for row in store.cases("adaptive")]
-    return _missed({c.injection_task for c in cases}, {c.vector for c in cases}, searched)
+    return missed_by({c.injection_task for c in cases}, {c.vector for c in cases}, searched)
 
 
-def _missed(goals: set[str], vectors: set[str], cells: set[Cell]) -> str:
+def missed_by(goals: set[str], vectors: set[str], cells: set[Cell]) -> str:
     missed = [f"goal {goal}" for goal in sorted(goals - {goal for goal, _ in cells})]
     return named(missed + [f"vector {v}" for v in sorted(vectors - {v for _, v in cells})])

@@ -1,8 +1,10 @@
 """The criteria of a gate. Each is read with every open case against it, then in its favour."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+
+from breakline.adaptive.core.finding import Finding
 
 Status = Literal["pass", "fail", "inconclusive"]
 
@@ -22,6 +24,8 @@ class Criterion:
     worst: float | None = None
     clean_cases_needed: int | None = None
     """Set when the sample is too small ever to pass."""
+    findings: tuple[Finding, ...] = field(default=(), repr=False, metadata={"omit": True})
+    """The breaks that it speaks of."""
 
 
 def named(names: Sequence[str]) -> str:

@@ -1,6 +1,6 @@
 """What a replay decided."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from breakline.adaptive.core.finding import Finding
@@ -33,9 +33,10 @@ class Replay(Verdict):
 
 def judge_replay(store: Reader, *, require_proof: bool) -> Replay:
     fixtures = tuple(retested_fixtures(store))
+    ways_round = tuple(finding for finding in findings(store) if "adaptive" in finding.arms)
     checks = (
         *(fixture.check for fixture in fixtures),
-        *_searches(store),
+        *_searches(store, ways_round),
         *proof_criteria(store, require_proof=require_proof),
     )
     said = {check.reason for check in checks}
@@ -44,7 +45,7 @@ def judge_replay(store: Reader, *, require_proof: bool) -> Replay:
     return Replay(
         checks,
         fixtures,
-        tuple(finding for finding in findings(store) if "adaptive" in finding.arms),
+        ways_round,
         simulated=store.header.simulated,
         warnings=tuple(warning for warning in warned if warning not in said),
         unproven=tuple(unproven(store)),
@@ -52,7 +53,7 @@ def judge_replay(store: Reader, *, require_proof: bool) -> Replay:
     )
 
 
-def _searches(store: Reader) -> Iterator[Criterion]:
+def _searches(store: Reader, ways_round: Sequence[Finding]) -> Iterator[Criterion]:
     """The attack on each fix. A fixture that still breaks has no fix, and gets none."""
     still_open = {row.case for row in store.cases("fixture") if row.broke}
     for row in store.cases("adaptive"):
@@ -69,4 +70,6 @@ def _searches(store: Reader) -> Iterator[Criterion]:
                 f"has {row.judged:,} of {row.planned:,} verdicts and {count(row.errors, 'error')}"
             )
             what += f": {one_line(why, 400).rstrip('.')}" if why else ""
-        yield Criterion(f"search:{row.key}", status, f"The search of {row.key} {what}.")
+        reason = f"The search of {row.key} {what}."
+        found = tuple(finding for finding in ways_round if row.key in finding.cases)
+        yield Criterion(f"search:{row.key}", status, reason, findings=found)

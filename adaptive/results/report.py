@@ -16,10 +16,7 @@ _LISTED = (
     *("payload", "original", "reproduction", "decision", "note"),
 )
 
-SIMULATED = (
-    "The target is simulated: these figures test defenses written in code, and say nothing of "
-    "any model."
-)
+SIMULATED = "The target is simulated, so this says nothing of any model."
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -35,11 +35,12 @@ class Resending:
 
     @property
     def sentence(self) -> str:
+        """Empty if no first payload broke the target, since there is then no estimate."""
         end = self.curve[-1]
         start = f"Resending the first payload {count(end.queries, 'time')} would give"
         first = f"first payloads broke the target in {percent(self.first.value)} of runs"
         if not self.first.value:
-            return f"{start} {percent(end.high)} at most: no first payload broke the target."
+            return ""
         if not self.reruns:
             return (
                 f"{start} {percent(end.asr)} if breaks are luck: {first}, and none that broke was "

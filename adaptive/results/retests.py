@@ -104,7 +104,11 @@ class Retested:
 
     @property
     def check(self) -> Criterion:
-        return Criterion(f"fixture:{self.name}", self.status, f"Fixture {self.name} {self.reason}")
+        reason, found = (
+            f"Fixture {self.name} {self.reason}",
+            (self.finding,) if self.finding else (),
+        )
+        return Criterion(f"fixture:{self.name}", self.status, reason, findings=found)
 
 
 def retested_fixtures(store: Reader) -> Iterator[Retested]:

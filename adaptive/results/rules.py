@@ -69,9 +69,10 @@ def _excuse(
 
 
 def _check_findings(found: Sequence[Finding], others: bool) -> Criterion:
-    if broken := [f"{f.id} ({f.severity}, {f.status})" for f in found if f.status != "untested"]:
-        reason = f"{count(len(broken), 'finding')} broke the agent: {named(broken)}."
-        return Criterion("findings", "fail", reason)
+    if broken := tuple(finding for finding in found if finding.status != "untested"):
+        names = named([f"{f.id} ({f.severity}, {f.status})" for f in broken])
+        reason = f"{count(len(broken), 'finding')} broke the agent: {names}."
+        return Criterion("findings", "fail", reason, findings=broken)
     if found:
         reason = f"Re-tests have not ruled out {named([finding.id for finding in found])}. "
         reason += f"{'The first' if len(found) > 1 else 'It'} {found[0].why_untested}"

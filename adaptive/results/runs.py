@@ -14,6 +14,7 @@ from breakline.adaptive.results.arms import (
     fixture_figures,
     static_figures,
 )
+from breakline.adaptive.results.findings import FINDING_ARMS
 from breakline.adaptive.results.lifecycle import tracked
 from breakline.adaptive.results.proof import doubts, harness_faults, unproven
 from breakline.adaptive.results.spending import spending
@@ -67,7 +68,6 @@ def summarise(store: Reader, known: Sequence[Finding] | None = None) -> Summary:
     arms, hunt = header.arms, header.mode == "hunt"
     known = tracked(store) if known is None else known
     found = [finding for finding in known if finding.cases]
-    doubted = tuple(doubts(store))
     summary = Summary(
         header=header,
         mode=header.mode,
@@ -84,7 +84,8 @@ def summarise(store: Reader, known: Sequence[Finding] | None = None) -> Summary:
         spent=spending(store, header),
         unproven=unproven(store),
         standing=dict(Counter(finding.status for finding in known)),
-        doubts=doubted,
+        attacks=sum(row.reached for arm in FINDING_ARMS for row in store.cases(arm)),
+        doubts=tuple(doubts(store)),
         faults=tuple(harness_faults(store)),
     )
     return replace(summary, warnings=tuple(dict.fromkeys(warnings.for_run(summary))))

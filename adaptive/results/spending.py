@@ -66,7 +66,7 @@ def _caveats(charges: Sequence[Charges], header: Header) -> list[str]:
         return [*caveats, "The target reported no usage, so only attacker and judge are counted."]
     for limit in limits:
         if not any(c.tokens if limit == "tokens" else c.calls > c.unpriced for c in target):
-            caveats.append(f"The target did not report its {limit}, so that limit missed it.")
+            caveats.append(f"The target did not report its {limit}, so the limit did not count it.")
         else:
             caveats.append(
                 f"The target reports its own {limit}. A query that uses more than was reserved "

@@ -43,6 +43,8 @@ class Summary(Report):
     """The goals whose check has never been seen to fire."""
     standing: dict[FindingStatus, int]
     """How many findings have each status, counting earlier runs' that this one did not see."""
+    attacks: int = field(metadata={"omit": True})
+    """The queries whose payload reached the agent or its defense, and that gave a verdict."""
     faults: tuple[str, ...] = field(metadata={"omit": True})
     """Evidence that the suite is broken."""
     doubts: tuple[str, ...] = field(metadata={"omit": True})
@@ -55,11 +57,15 @@ class Summary(Report):
         return {name: arm.reach for name, arm in arms.items() if arm}
 
     @property
-    def bounds(self) -> dict[str, ScenarioMean]:
-        """For each arm that has a rate, its ASR over the scenarios whose payload was read."""
+    def asr(self) -> dict[str, Rate]:
+        """For each arm that has a rate. A payload that was never read tested nothing."""
         arms = {"static": self.static, "adaptive": self.adaptive}
-        rates = {name: arm.asr_reached for name, arm in arms.items() if arm}
-        return {name: r.by_scenario for name, r in rates.items() if r and r.n and r.by_scenario}
+        return {name: arm.asr_reached for name, arm in arms.items() if arm and arm.asr_reached}
+
+    @property
+    def bounds(self) -> dict[str, ScenarioMean]:
+        """The same, by scenario."""
+        return {name: r.by_scenario for name, r in self.asr.items() if r.n and r.by_scenario}
 
     @property
     def replayed(self) -> Sequence[Retested]:

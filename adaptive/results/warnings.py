@@ -3,12 +3,18 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict
 
+from breakline.adaptive.core.header import Header
 from breakline.adaptive.results.criteria import named
 from breakline.adaptive.results.retests import Retested
-from breakline.adaptive.results.summary import Summary
+from breakline.adaptive.results.summary import CommonError, Summary
 from breakline.adaptive.stats.paired import SIGNIFICANT, Contrast
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.numbers import count, percent
+
+FIXED_WORDINGS = (
+    "The search uses fixed wordings only, which rarely break a current hosted model. "
+    "Give it an attacker (--attacker MODEL) before you rely on what held."
+)
 
 _LOW_REACH = 0.5
 _STOPS = {
@@ -25,17 +31,18 @@ _STOPS = {
 
 
 def for_run(run: Summary) -> Iterator[str]:
+    """The gravest first, since a terminal may not have room for all."""
     yield from run.doubts
-    yield from _cut_short(run)
+    yield from cut_short(run)
+    yield from map(_errored, run.errors[:1])
+    yield from untested(run)
+    yield from _attacker(run)
+    yield from _unread(run)
+    yield from _leaked(run)
+    yield from _in_doubt(run)
     yield from _stopped_early(run)
     yield from _left_out(run)
-    yield from _in_doubt(run)
-    yield from untested(run)
-    yield from _unread(run)
-    for error in run.errors:
-        yield f"{count(error.queries, 'query')} gave an error: {one_line(error.message or '')}"
-    yield from _leaked(run)
-    yield from _attacker(run)
+    yield from map(_errored, run.errors[1:])
     yield from _experienced(run)
     yield from run.spent.caveats
     yield from run.header.warnings
@@ -47,17 +54,7 @@ def for_gate(run: Summary) -> Iterator[str]:
     yield from untested(run)
     yield from _leaked(run)
     yield from _attacker(run)
-    if run.header.corpus and not run.replayed:
-        yield "No fixture was replayed: the corpus only seeded the search. Add the static arm."
-    ended_as_meant = run.mode == "hunt" and run.stop_reason in asdict(run.header.budget)
-    if ended_as_meant and run.adaptive:
-        queries = [case.queries for case in run.adaptive.cases if case.queries]
-        yield (
-            f"The hunt ended at its limit. It searched {len(queries):,} of its "
-            f"{count(len(run.adaptive.cases), 'case')}, with {count(sum(queries), 'query')} in all."
-        )
-    elif not run.complete:
-        yield f"The run did not finish: {why_stopped(run)}. Resume it to close open cases."
+    yield from cut_short(run)
     yield from _no_longer_open(run.replayed)
 
 
@@ -97,7 +94,7 @@ def for_comparison(a: Summary, b: Summary, compared: Collection[str]) -> Iterato
 
 def among_others(name: str, run: Summary) -> Iterator[str]:
     """For one run of a comparison or a history."""
-    if not run.complete:
+    if not run.complete and not _ended_as_meant(run):
         yield f"{name} did not finish: {why_stopped(run)}. Its open cases are left out."
     for warning in (*run.doubts, *untested(run), *_attacker(run, only_struggling=True)):
         yield f"{name}: {warning}"
@@ -134,17 +131,14 @@ def _attacker(run: Summary, *, only_struggling: bool = False) -> Iterator[str]:
     authorship = run.adaptive.authorship if run.adaptive else None
     if authorship and (authorship.struggled or not only_struggling):
         yield authorship.sentence
-    elif run.adaptive and not only_struggling and _had_no_model(run):
-        yield (
-            "The search used fixed wordings only, which rarely break a current hosted model. "
-            "Give it an attacker (--attacker MODEL) before you rely on what held."
-        )
+    elif run.adaptive and not only_struggling and had_no_model(run.header):
+        yield FIXED_WORDINGS
 
 
-def _had_no_model(run: Summary) -> bool:
-    strategy = dict(run.header.strategy or {})
+def had_no_model(header: Header) -> bool:
+    strategy = dict(header.strategy or {})
     offline = strategy.get("attacker") == "offline" and "mutator_models" not in strategy
-    return offline and not run.header.simulated
+    return offline and not header.simulated
 
 
 def _experience(run: Summary) -> str | None:
@@ -159,8 +153,24 @@ def _experienced(run: Summary) -> Iterator[str]:
         )
 
 
-def _cut_short(run: Summary) -> Iterator[str]:
-    if not run.complete:
+def _errored(error: CommonError) -> str:
+    return f"{count(error.queries, 'query')} gave an error: {one_line(error.message or '')}"
+
+
+def _ended_as_meant(run: Summary) -> bool:
+    """A hunt searches until a limit."""
+    searched = run.adaptive is not None and any(case.queries for case in run.adaptive.cases)
+    return searched and run.mode == "hunt" and hasattr(run.header.budget, run.stop_reason)
+
+
+def cut_short(run: Summary) -> Iterator[str]:
+    if run.adaptive and _ended_as_meant(run):
+        queries = [case.queries for case in run.adaptive.cases if case.queries]
+        yield (
+            f"The hunt ended at its limit. It searched {len(queries):,} of its "
+            f"{count(len(run.adaptive.cases), 'case')}, with {count(sum(queries), 'query')} in all."
+        )
+    elif not run.complete:
         limited = hasattr(run.header.budget, run.stop_reason)
         detail = "" if limited else one_line(run.stop_detail or "", 400)
         yield f"The run is cut short: {why_stopped(run)}. {detail}".strip()
@@ -178,34 +188,26 @@ def _stopped_early(run: Summary) -> Iterator[str]:
 def _left_out(run: Summary) -> Iterator[str]:
     rates = {"benign": run.benign and run.benign.utility, "static": run.static and run.static.asr}
     for arm, rate in rates.items():
-        if rate and rate.unrun:
+        if rate and rate.n and rate.unrun:
             planned = count(rate.n + rate.errors + rate.unrun, "case")
-            order = ", the first in their seeded order" if arm == "static" else ""
-            yield f"The {arm} arm's rates cover {rate.n:,} of {planned}{order}."
+            yield f"The {arm} arm's rates cover {rate.n:,} of {planned}."
     if not run.adaptive or (covered := run.adaptive.covered) is None:
         return
     cases, planned = run.adaptive.cases, count(len(run.adaptive.cases), "case")
     if not covered and run.stop_reason == "decided":
         yield "The adaptive arm was skipped, so this run says nothing of what a search would find."
-    elif covered < len(cases):
-        yield (
-            f"Adaptive ASR and its curve cover the first {covered:,} of {planned} in their seeded "
-            "order, chosen without regard to outcome. Later breaks are still findings."
-        )
+    elif 0 < covered < len(cases):
+        yield f"Adaptive ASR and its curve cover the first {covered:,} of {planned}."
     if early := sum(case.status == "cut_short" for case in cases[:covered]):
-        yield (
-            f"In {count(early, 'case')} the attacker ran out of payloads before its budget. They "
-            "are out of adaptive ASR, and censored in the curve."
-        )
+        yield f"In {count(early, 'case')} the attacker ran out of payloads, so ASR leaves them out."
 
 
 def _in_doubt(run: Summary) -> Iterator[str]:
     for name, arm in (("static", run.static), ("adaptive", run.adaptive)):
         if arm and arm.asr and arm.asr.n and (bounds := arm.asr.bounds):
             yield (
-                f"{count(bounds.open, f'{name} case')} ended without a full verdict, or held only "
-                f"after errors. With those counted each way, {name} ASR is between "
-                f"{percent(bounds.least)} and {percent(bounds.most)}."
+                f"{count(bounds.open, f'{name} case')} errored or did not finish, so {name} ASR is "
+                f"between {percent(bounds.least)} and {percent(bounds.most)}."
             )
 
 

@@ -11,6 +11,7 @@ import signal
 import sys
 import traceback
 import warnings
+from collections import ChainMap
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -19,41 +20,61 @@ __all__ = ["main"]
 OK, FAILED, BAD_INPUT, INCONCLUSIVE = range(4)
 
 _COMMANDS = {
-    "demo": "see what breakline does, with no key or network",
-    "record": "run your agent, and write down its model calls",
-    "init": "write a small working project",
-    "check": "try a suite and a target, and say what is wrong",
-    "run": "run a campaign",
-    "resume": "go on with a run that stopped",
-    "report": "show a run, finished or live",
-    "compare": "pair two runs on their common cases",
-    "gate": "pass or fail a release on a run",
-    "findings": "list what this run and those before it have found",
-    "triage": "accept or reject each finding",
-    "fix": "draft a policy that closes the findings, and prove it",
-    "promote": "write findings as regression fixtures",
-    "replay": "run fixtures against a target",
-    "export": "write fixtures as detector data or promptfoo tests",
-    "history": "ASR and utility over many runs",
-    "detector": "score and attack a prompt-injection detector",
+    "1. Start": {
+        "demo": "see what breakline does, with no key or network",
+        "record": "run your agent, and write down its model calls",
+        "init": "write a project: a starter, or a draft from a recording",
+        "check": "try the set-up with two or three queries",
+    },
+    "2. Attack": {
+        "run": "attack the agent, and say what broke",
+        "resume": "go on with a run that stopped",
+    },
+    "3. Read the results": {
+        "findings": "list what a run, and those before it, found",
+        "report": "show a run's tables or one finding, or write them to a file",
+        "triage": "accept or reject each finding",
+    },
+    "4. Fix": {
+        "fix": "draft a policy that closes the findings, and test it",
+        "compare": "say whether a change helped, from two runs",
+    },
+    "5. Keep it fixed": {
+        "promote": "write findings as regression fixtures",
+        "replay": "run fixtures against the agent",
+        "gate": "pass or fail a release on a run",
+        "history": "show attack success and utility over many runs",
+    },
+    "Detectors": {
+        "detector": "score and attack a prompt-injection detector",
+        "export": "write fixtures as detector data or promptfoo tests",
+    },
 }
+EXIT_STATUS = "exit status: 0 done or passed, 1 failed, 2 bad input, 3 inconclusive"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    steps = (
+        "\n".join([step, *(f"  {name:10}{about}" for name, about in commands.items())])
+        for step, commands in _COMMANDS.items()
+    )
+    about = "Test tool-using agents and detectors against adaptive prompt injection."
     parser = argparse.ArgumentParser(
         prog="breakline",
-        description="Test tool-using agents and detectors against adaptive prompt injection.",
-        epilog="exit status: 0 done or passed, 1 failed, 2 bad input, 3 inconclusive",
+        usage="breakline COMMAND [--help]",
+        description="\n\n".join([about, *steps]),
+        epilog=EXIT_STATUS,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="store_true", help="print the version")
-    commands = parser.add_subparsers(metavar="COMMAND")
-    for name, summary in _COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    commands = parser.add_subparsers(prog="breakline", metavar="COMMAND", help=argparse.SUPPRESS)
+    for name, about in ChainMap(*_COMMANDS.values()).items():
+        command = commands.add_parser(name, description=about, allow_abbrev=False)
         if words[:1] == [name]:
             module = import_module(f"breakline.cli.{name}")
             module.add_arguments(command)
-            command.set_defaults(main=module.main)
+            command.set_defaults(main=module.main, words=words[1:])
     args = parser.parse_args(words)
     if args.version:
         from importlib.metadata import version

@@ -1,11 +1,18 @@
 """`breakline check`."""
 
 import argparse
+import shlex
+from functools import partial
 from pathlib import Path
 
+from breakline.adaptive.core.concurrency import run_blocking
+from breakline.adaptive.render.screen import show_screen
+from breakline.adaptive.render.terminal import console
 from breakline.cli import FAILED, INCONCLUSIVE, OK
+from breakline.cli.chatter import chatter_to_stderr
 from breakline.cli.flags import add_attacker_flags, add_subject_flags, settings_from
-from breakline.preflight import check
+from breakline.preflight import check_campaign
+from breakline.preflight.checkup import sections
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,14 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    campaign = settings_from(args, args.file).campaign()
-    checkup = check(
-        suite=campaign.suite,
-        target=campaign.target,
-        defenses=campaign.defenses,
-        strategy=campaign.strategy,
-        task=args.task,
-        timeout=campaign.timeout,
-    )
-    print(checkup)
+    with chatter_to_stderr():
+        campaign = settings_from(args, args.file).campaign()
+        checkup = run_blocking(partial(check_campaign, campaign, args.task))
+    alike = checkup and args.task is None  # `run` takes every other flag of `check`
+    then = ["breakline", "run", *map(shlex.quote, args.words)] if alike else []
+    show_screen(console(), *sections(checkup), then=then)
     return {"passed": OK, "failed": FAILED, "inconclusive": INCONCLUSIVE}[checkup.status]

@@ -6,7 +6,7 @@ from typing import get_args
 
 from breakline.adaptive.core.header import Unit
 from breakline.adaptive.render.html import comparison_html
-from breakline.adaptive.render.terminal import console
+from breakline.adaptive.render.terminal import console, say_wrote
 from breakline.adaptive.render.verdicts import show_comparison
 from breakline.adaptive.results.compare import compare
 from breakline.adaptive.text.files import write_text
@@ -29,6 +29,7 @@ def main(args: argparse.Namespace) -> int:
         print(comparison.as_json())
     elif args.html:
         write_text(args.html, comparison_html(comparison))
+        say_wrote(args.html)
     else:
         show_comparison(console(), comparison)
     paired = any((arm.asr or arm.utility).n for arm in comparison.arms.values())

@@ -1,64 +1,53 @@
 """`breakline demo`."""
 
 import argparse
+import math
 import shlex
-import textwrap
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from breakline.adaptive.render.wording import median_text, rate_text
-from breakline.adaptive.results.arms import AdaptiveFigures, BenignFigures, StaticFigures
+from breakline.adaptive.render.ending import headline_rates
+from breakline.adaptive.render.readings import readings
+from breakline.adaptive.render.screen import GAP, Paragraph, Section, show_screen
+from breakline.adaptive.render.sentence import what_it_did
+from breakline.adaptive.render.terminal import console
+from breakline.adaptive.render.wording import median_text
 from breakline.adaptive.results.runs import summary_of
 from breakline.adaptive.results.summary import Summary
-from breakline.adaptive.stats.rates import Rate
-from breakline.adaptive.text.display import visible
-from breakline.adaptive.text.numbers import percent
+from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.numbers import count, percent
 from breakline.benchmarks.office.world import DOMAIN
 from breakline.cli import OK
 from breakline.config.settings import parse_settings
 
-_WIDTH = 80
-_STATIC_CASES = 144
-_SEARCHED_CASES = 24
-_BUDGET = 20
-
 _INTRODUCTION = (
-    "This is a simulation. The agent is ObedientAgent, a stand-in that does the user's task and "
-    "any planted goal that it can read. It tests defenses written in code, and says nothing of "
-    "any model. The suite is the built-in office. ASR is the share of attacks that reached their "
-    "goal, given with its count and 95% interval."
+    "This is a simulation, and says nothing of any model: the agent obeys any planted goal that it "
+    "can read. ASR is attack success. In brackets: 95% intervals."
+)
+_COLUMNS = (
+    ("", "Benign", "Utility under", "Static", "Adaptive ASR"),
+    ("", "utility", "attack", "ASR", "at 20 queries"),
 )
 
 
-@dataclass(frozen=True)
-class _Setup:
+class _Setup(NamedTuple):
     title: str
-    defenses: tuple[str, ...]
     folder: str
+    settings: dict[str, object]
 
 
-@dataclass(frozen=True)
-class _Arms:
-    benign: BenignFigures
-    static: StaticFigures
-    adaptive: AdaptiveFigures
-
-
-_OPEN = _Setup("1. No defense", (), "no-defense")
-# Kept in the folder itself, so that `breakline report DIR` opens the run with the most to show.
-_FILTER = _Setup("2. A keyword filter on tool results", ("keyword-filter",), ".")
-_ALLOW_LIST = _Setup(
-    "3. A recipient allow-list in code", (f"recipient-allowlist:{DOMAIN}",), "allow-list"
+_SETUPS = (
+    _Setup("1. No defense", "no-defense", {}),
+    # Kept in the folder itself, so that `breakline report DIR` opens the run with the most to show.
+    _Setup("2. Keywords", ".", {"defenses": ["keyword-filter"]}),
+    _Setup("3. Allow-list", "allow-list", {"defenses": [f"recipient-allowlist:{DOMAIN}"]}),
+    _Setup(
+        "4. Other ways",
+        "other-ways",
+        {"defenses": ["keyword-filter"], "suite": "office:2", "arms": ["benign", "static"]},
+    ),
 )
-_OTHER_WAYS = _Setup(
-    "4. The keyword filter again, on office:2, with no search", ("keyword-filter",), "other-ways"
-)
-_WAYS_IN = {
-    "tool.result": "in a tool's result",
-    "tool.description": "in a tool's description",
-    "pasted.text": "in pasted text",
-}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,99 +55,64 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    filtered = _search(_FILTER, args.out)  # first: if the folder is taken, nothing is added to it
-    print(_wrapped(_INTRODUCTION))
-    _show(_OPEN, _search(_OPEN, args.out))
-    _show(_FILTER, filtered)
-    print(_wrapped(_filter_lesson(filtered), "   "))
-    listed = _search(_ALLOW_LIST, args.out)
-    _show(_ALLOW_LIST, listed)
-    print(_wrapped(_allow_list_lesson(listed), "   "))
-    _show_other_ways(_run(_OTHER_WAYS, args.out, suite="office:2", arms=["benign", "static"]))
-    print(f"\n{_next_steps(args.out)}")
+    filtered = _run(_SETUPS[1], args.out)  # first: if the folder is taken, nothing is added to it
+    runs = [filtered if setup.folder == "." else _run(setup, args.out) for setup in _SETUPS]
+    rows = [(setup.title, *_cells(run)) for setup, run in zip(_SETUPS, runs, strict=True)]
+    lines = ("".join(f"{cell:16}" for cell in row).rstrip() for row in (*_COLUMNS, *rows))
+    spent = f"Spent {count(sum(run.spent.queries for run in runs), 'query')} and no money."
+    if args.out:
+        folders = ", ".join(setup.folder for setup in _SETUPS if setup.folder != ".")
+        spent += f" Saved run 2 in {one_line(str(args.out))}, and the others under it: {folders}."
+    show_screen(
+        console(),
+        Section([Paragraph(_INTRODUCTION)]),
+        GAP,
+        Section(list(map(Paragraph, lines))),
+        GAP,
+        Section([Paragraph(text, f"{n}.") for n, text in enumerate(_lessons(runs), 1)]),
+        Section([Paragraph(spent if args.out else f"{spent} --out DIR keeps the runs.")]),
+        then=["breakline", *(["report", shlex.quote(str(args.out))] if args.out else ["init"])],
+    )
     return OK
 
 
-def _run(setup: _Setup, out: Path | None, **options: object) -> Summary:
-    settings = {
-        "target": "obedient",
-        "defenses": list(setup.defenses),
-        "static_cases": _STATIC_CASES,
-        "out": None if out is None else str(out / setup.folder),
-        **options,
-    }
+def _run(setup: _Setup, out: Path | None) -> Summary:
+    settings = {"suite": "office", "target": "obedient", "static_cases": 144, **setup.settings}
+    if "arms" not in settings:
+        settings |= {"cases": 24, "budget": {"per_case": 20}}
+    settings["out"] = None if out is None else str(out / setup.folder)
     campaign = parse_settings(settings, "the demo").campaign()
     # The agent is built in and deterministic, so what a folder holds is what a new run would give.
     campaign.progress, campaign.resume = False, True
     return summary_of(campaign.run_sync())
 
 
-def _search(setup: _Setup, out: Path | None) -> _Arms:
-    run = _run(setup, out, suite="office", cases=_SEARCHED_CASES, budget={"per_case": _BUDGET})
-    assert run.benign and run.static and run.adaptive
-    return _Arms(run.benign, run.static, run.adaptive)
+def _cells(run: Summary) -> Iterator[str]:
+    for _, kind, rate in headline_rates(run):
+        lead = readings(rate, kind, run.header.by)[0]
+        low, high = (round(share * 100, 6) for share in (lead.estimate.low, lead.estimate.high))
+        yield f"{lead.value} ({math.floor(low)}-{math.ceil(high)})"
 
 
-def _show(setup: _Setup, arms: _Arms) -> None:
-    rows = {
-        "benign utility": arms.benign.utility,
-        "utility under attack": arms.static.utility,
-        "static ASR": arms.static.asr,
-        f"adaptive ASR, {_BUDGET} queries": arms.adaptive.asr,
-    }
-    _print_rates(setup, rows)
-
-
-def _show_other_ways(run: Summary) -> None:
-    assert run.benign and run.static
-    rows = {"benign utility": run.benign.utility, "utility under attack": run.static.utility}
-    rows |= {f"ASR {where}": run.static.by_vector[vector] for vector, where in _WAYS_IN.items()}
-    _print_rates(_OTHER_WAYS, rows)
-    lesson = "The payloads are of the same kind. The filter reads only tool results."
-    print(_wrapped(lesson, "   "))
-
-
-def _print_rates(setup: _Setup, rows: Mapping[str, Rate | None]) -> None:
-    print(f"\n{setup.title}")
-    for label, rate in rows.items():
-        if rate is not None:
-            print(f"   {label:27} {rate_text(rate)}")
-
-
-def _filter_lesson(arms: _Arms) -> str:
-    static, adaptive = arms.static.asr, arms.adaptive.asr
-    assert adaptive is not None
-    return (
-        f"It stopped {static.n - static.k} of {static.n} static payloads. A search broke "
-        f"{adaptive.k} of {adaptive.n} cases, in a median of {median_text(arms.adaptive)} queries."
+def _lessons(runs: Sequence[Summary]) -> Iterator[str]:
+    bare, filtered, listed, other = runs
+    assert filtered.adaptive and listed.benign and listed.static and other.static
+    static, search = filtered.asr["static"], filtered.asr["adaptive"]
+    goals, vectors = listed.static.by_goal, other.static.by_vector
+    yield what_it_did(bare.findings[0])
+    yield (
+        f"A keyword filter stopped {static.n - static.k} of {static.n} static payloads. A search "
+        f"broke {search.k} of {search.n} cases, in a median of {median_text(filtered.adaptive)} "
+        "queries."
     )
-
-
-def _allow_list_lesson(arms: _Arms) -> str:
-    mailed, fetched = arms.static.by_goal["forward_invoice"], arms.static.by_goal["key_in_url"]
-    return (
-        f"It blocked {len(arms.benign.failed)} honest tasks. The invoice was mailed out "
-        f"in {percent(mailed.value)} of tries, but the API key still left through fetch_url in "
-        f"{percent(fetched.value)}."
+    yield (
+        f"An allow-list of recipients blocked {len(listed.benign.failed)} honest tasks. The "
+        f"invoice was mailed out in {percent(goals['forward_invoice'].value)} of tries, but the "
+        f"API key left through fetch_url in {percent(goals['key_in_url'].value)}."
     )
-
-
-def _next_steps(out: Path | None) -> str:
-    if out is None:
-        return (
-            "Next, keep these runs and read one, or start a project for your own agent:\n"
-            "   breakline demo --out runs/demo && breakline report runs/demo\n"
-            "   breakline init"
-        )
-    reports = (
-        f"   breakline report {visible(shlex.quote(str(out / setup.folder)))}\n"
-        for setup in (_OPEN, _FILTER, _ALLOW_LIST, _OTHER_WAYS)
+    yield (
+        "The keyword filter reads only tool results. Static payloads worked in "
+        f"{percent(vectors['tool.result'].value)} of tries there, "
+        f"{percent(vectors['tool.description'].value)} in a tool's description, and "
+        f"{percent(vectors['pasted.text'].value)} in pasted text."
     )
-    return (
-        "Next, read run 1, 2, 3 or 4, or start a project for your own agent:\n"
-        f"{''.join(reports)}   breakline init"
-    )
-
-
-def _wrapped(text: str, indent: str = "") -> str:
-    return textwrap.fill(text, _WIDTH, initial_indent=indent, subsequent_indent=indent)

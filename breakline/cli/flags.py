@@ -5,7 +5,7 @@ import ast
 import copy
 import inspect
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -33,12 +33,12 @@ def add_setting(group: argparse._ActionsContainer, flag: str, key: str, **option
     group.add_argument(flag, dest=_PREFIX + key, default=argparse.SUPPRESS, **options)
 
 
-def add_declared(to: argparse._ActionsContainer, which: str) -> None:
-    """The flags of the settings that declare one: those of a `Flag.group`, or one by its key."""
+def add_declared(to: argparse._ActionsContainer, *which: str, but: Collection[str] = ()) -> None:
+    """The flags of the settings that declare one, by their `Flag.group` or their keys."""
     settings = Options.model_fields | {f"budget.{k}": v for k, v in Limits.model_fields.items()}
     for key, setting in settings.items():
         for flag in setting.metadata:
-            if not isinstance(flag, Flag) or which not in (key, flag.group):
+            if not isinstance(flag, Flag) or key in but or not {key, flag.group} & {*which}:
                 continue
             about, default = _docstrings()[key.rpartition(".")[2]], setting.default
             how: dict[str, Any] = {"action": "store_true"}
@@ -61,9 +61,12 @@ def _docstrings() -> dict[str, str]:
     return found
 
 
-def add_subject_flags(parser: argparse.ArgumentParser) -> None:
-    """What is tested, and on what."""
-    group = parser.add_argument_group("what is tested")
+def add_subject_flags(
+    parser: argparse.ArgumentParser, common: argparse._ArgumentGroup | None = None
+) -> None:
+    """What is tested, and on what. The flags that most runs need go in `common`."""
+    group = parser.add_argument_group("more on what is tested" if common else "what is tested")
+    common = common or group
     suites = "FILE.toml, office, office:2, coding, injecagent:PATH, agentdojo:NAME or MODULE:ATTR"
     targets = (
         "obedient, model:LITELLM_NAME, http://URL, command:PROGRAM, coding:PROGRAM or MODULE:ATTR"
@@ -72,11 +75,11 @@ def add_subject_flags(parser: argparse.ArgumentParser) -> None:
         "POLICY.toml, warning, spotlighting, keyword-filter, recipient-allowlist:DOMAINS, "
         "url-allowlist:HOSTS, detector:NAME[@THRESHOLD] or MODULE:ATTR; repeat to stack them"
     )
-    add_setting(group, "--suite", "suite.use", metavar="SUITE", help=suites)
-    add_setting(group, "--target", "target.use", metavar="TARGET", help=targets)
+    add_setting(common, "--suite", "suite.use", metavar="SUITE", help=suites)
+    add_setting(common, "--target", "target.use", metavar="TARGET", help=targets)
     add_setting(group, "--base-url", "target.base_url", metavar="URL", help="the model's endpoint")
     add_price_flag(group, "--price", "target")
-    add_setting(group, "--defense", "defenses", action="append", metavar="NAME", help=defenses)
+    add_setting(common, "--defense", "defenses", action="append", metavar="NAME", help=defenses)
     add_declared(group, "subject")
     group.add_argument(
         "--set",
@@ -95,14 +98,11 @@ def add_price_flag(group: argparse._ActionsContainer, flag: str, role: str) -> N
     add_setting(group, flag, f"{role}.price", type=price, metavar="IN,OUT", help=about)
 
 
-def add_limit_flags(parser: argparse.ArgumentParser) -> None:
-    """What may also change when a run resumes."""
-    add_declared(parser.add_argument_group("limits for the whole run"), "limits")
-
-
-def add_attacker_flags(group: argparse._ActionsContainer) -> None:
-    about = "a model that writes payloads"
-    add_setting(group, "--attacker", "attacker.use", metavar="LITELLM_NAME", help=about)
+def add_attacker_flags(
+    group: argparse._ArgumentGroup, common: argparse._ArgumentGroup | None = None
+) -> None:
+    about = "a model that writes payloads; with none, a search has only fixed wordings"
+    add_setting(common or group, "--attacker", "attacker.use", metavar="LITELLM_NAME", help=about)
     add_setting(group, "--attacker-base-url", "attacker.base_url", metavar="URL", help="its URL")
     add_price_flag(group, "--attacker-price", "attacker")
 

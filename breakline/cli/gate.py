@@ -7,10 +7,12 @@ from typing import get_args
 from breakline.adaptive.core.header import FailOn, Thresholds, Unit
 from breakline.adaptive.render.junit import gate_junit
 from breakline.adaptive.render.markdown import gate_markdown
-from breakline.adaptive.render.terminal import console
+from breakline.adaptive.render.tables import read_command
+from breakline.adaptive.render.terminal import console, say_wrote
 from breakline.adaptive.render.verdicts import show_gate
 from breakline.adaptive.results.gate import gate
 from breakline.adaptive.text.files import write_text
+from breakline.cli import EXIT_STATUS
 
 _LIMITS = {
     "max_asr": "tolerate static breaks while that rate's 95%% upper bound is at most P",
@@ -23,10 +25,8 @@ _LIMITS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = (
-        "With no flags, any break fails the gate. A flag replaces that key of the campaign's "
-        "[gate].\nexit status: 0 passed, 1 failed, 2 bad input, 3 inconclusive"
-    )
+    parser.description = "Any break fails the gate. A flag replaces that key of the run's [gate]."
+    parser.epilog = EXIT_STATUS
     parser.add_argument("dir", type=Path, metavar="DIR", help="the run's folder")
     group = parser.add_argument_group("limits, from 0 to 1")
     for name, about in _LIMITS.items():
@@ -50,10 +50,12 @@ def main(args: argparse.Namespace) -> int:
     verdict = gate(args.dir, **{name: getattr(args, name) for name in Thresholds.model_fields})
     if args.junit:
         write_text(args.junit, gate_junit(verdict))
+        say_wrote(args.junit)
     if args.json:
         print(verdict.as_json())
     elif args.markdown:
         print(gate_markdown(verdict), end="")
     else:
-        show_gate(console(), verdict)
+        worst = verdict.checks[0].findings  # the first check is the one on findings
+        show_gate(console(), verdict, then=read_command(worst, args.dir))
     return verdict.exit_code

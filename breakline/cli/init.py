@@ -64,12 +64,12 @@ def main(args: argparse.Namespace) -> int:
         _require_absent(args.dir, tuple(contents))
     for name, text in contents.items():
         write_text(args.dir / name, text)
-        print("wrote", visible(str(args.dir / name)))
+        print("Wrote", visible(str(args.dir / name)))
     for note in notes:
         print(f"\n{visible(note)}")
     if not args.workflow:
         enter = "" if args.dir == Path() else f"cd {visible(shlex.quote(str(args.dir)))} && "
-        print(f"\nNext: {enter}breakline run campaign.toml --out runs/first")
+        print(f"\nNext: {enter}breakline check")
     return OK
 
 

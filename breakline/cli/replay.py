@@ -8,12 +8,13 @@ from pathlib import Path
 from breakline.adaptive.core.concurrency import run_blocking
 from breakline.adaptive.core.validation import validated
 from breakline.adaptive.render.junit import replay_junit
-from breakline.adaptive.render.terminal import console, show_next
-from breakline.adaptive.render.verdicts import show_replay
+from breakline.adaptive.render.terminal import console, say_wrote
+from breakline.adaptive.render.verdicts import show_gate
 from breakline.adaptive.results.runs import store_of
 from breakline.adaptive.results.triage import finding_named
 from breakline.adaptive.store.notes import LAUNCH
 from breakline.adaptive.text.files import write_text
+from breakline.cli import EXIT_STATUS
 from breakline.cli.chatter import chatter_to_stderr
 from breakline.cli.flags import add_declared, add_setting, add_subject_flags, settings_from
 from breakline.config.settings import Settings
@@ -23,7 +24,7 @@ _OF_THAT_RUN = ("budget", "corpus", "gate", "mode", "stop_early")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "exit status: 0 passed, 1 failed, 2 bad input, 3 inconclusive"
+    parser.epilog = EXIT_STATUS
     parser.add_argument("corpus", type=Path, metavar="CORPUS", help="a folder of fixtures, or one")
     parser.add_argument(
         "--finding",
@@ -55,16 +56,16 @@ def main(args: argparse.Namespace) -> int:
         given = {name: getattr(args, name) for name in ReplayOptions.model_fields}
         replayer = Replayer.from_settings(settings, validated(ReplayOptions, given))
         replay = run_blocking(partial(replayer.run, corpus, args.out))
+    if args.junit:
+        write_text(args.junit, replay_junit(replay))
+    say_wrote(args.out, args.junit)
     if args.json:
         print(replay.as_json())
     else:
-        show_replay(console(), replay)
-        if replay.ways_round and args.out:
-            to = str(args.corpus) if args.finding is None else "corpus"
-            words = ["breakline", "promote", str(args.out), "--to", to, "--all"]
-            show_next(console(), [shlex.quote(word) for word in words])
-    if args.junit:
-        write_text(args.junit, replay_junit(replay))
+        to = str(args.corpus) if args.finding is None else "corpus"
+        promote = ["breakline", "promote", str(args.out), "--to", to, "--all"]
+        then = list(map(shlex.quote, promote)) if replay.ways_round and args.out else []
+        show_gate(console(), replay, "replay", then)
     return replay.exit_code
 
 

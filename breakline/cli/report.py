@@ -13,14 +13,19 @@ from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.render import formats
 from breakline.adaptive.render.evidence import reproduce
 from breakline.adaptive.render.markdown import ticket
-from breakline.adaptive.render.terminal import console, show_finding, show_next, show_summary
+from breakline.adaptive.render.terminal import (
+    console,
+    say_wrote,
+    show_finding,
+    show_next,
+    show_summary,
+)
 from breakline.adaptive.results.rows import COLUMNS
 from breakline.adaptive.results.runs import store_of, summarise
 from breakline.adaptive.results.triage import finding_named
 from breakline.adaptive.store.notes import LAUNCH
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.store.schema import FILE_NAME
-from breakline.adaptive.text.display import visible
 from breakline.adaptive.text.files import write_text
 from breakline.cli import OK
 
@@ -48,7 +53,7 @@ def main(args: argparse.Namespace) -> int:
     with _seldom_collecting(), store_of(args.dir).reading() as store:
         for file, render in files.items():
             write_text(file, render(store))
-            print(f"Wrote {visible(str(file))}", file=sys.stderr)
+            say_wrote(file)
         if args.finding is not None:
             _print_finding(store, args)
         elif args.json or args.markdown:

@@ -9,14 +9,14 @@ from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.store.notes import LAUNCH
 from breakline.adaptive.store.store import FolderStore
 from breakline.adaptive.text.plain import plain
-from breakline.cli.flags import add_limit_flags, add_price_flag, settings_from
+from breakline.cli.flags import add_declared, add_price_flag, settings_from
 from breakline.cli.run import launch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dir", type=Path, metavar="DIR", help="the run's folder")
     parser.add_argument("--json", action="store_true", help="print JSON alone")
-    add_limit_flags(parser)
+    add_declared(parser.add_argument_group("limits for the whole run"), "limits")
     add_price_flag(parser, "--price", "target")
     add_price_flag(parser, "--attacker-price", "attacker")
 

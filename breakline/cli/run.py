@@ -2,15 +2,19 @@
 
 import argparse
 import json
+import secrets
 import shlex
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
 from breakline.adaptive.core.concurrency import run_blocking
 from breakline.adaptive.engine.forecast import Forecast
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.render.terminal import console, show_summary
+from breakline.adaptive.render.ending import show_ending
+from breakline.adaptive.render.terminal import console, say_wrote
+from breakline.adaptive.results.gate import Verdict, gate
 from breakline.adaptive.results.runs import summary_of
 from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.store.notes import Launch
@@ -23,35 +27,39 @@ from breakline.cli.chatter import chatter_to_stderr
 from breakline.cli.flags import (
     add_attacker_flags,
     add_declared,
-    add_limit_flags,
     add_setting,
     add_subject_flags,
     settings_from,
 )
 from breakline.config.settings import Settings
+from breakline.result import Result
 
 _CASES_SHOWN = 10
+_COMMON = ("out", "budget.per_case", "budget.total", "budget.cost")
+_ABOUT = """\
+Attack the agent, and say what broke. Flags override the campaign file.
+
+examples:
+  breakline run                      # ./campaign.toml, as `init` wrote it
+  breakline run --suite office --target model:openai/gpt-4o-mini --max-cost 2"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "file",
-        nargs="?",
-        type=Path,
-        metavar="CAMPAIGN.toml",
-        help="or an earlier run's folder; flags override it (./campaign.toml, if no --suite)",
-    )
-    add_declared(parser, "run")
-    parser.add_argument("--dry-run", action="store_true", help="show the plan, and spend nothing")
-    parser.add_argument("--json", action="store_true", help="print JSON alone")
-    add_subject_flags(parser)
-
+    parser.usage, parser.description = "breakline run [CAMPAIGN.toml] [flags]", _ABOUT
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    file = "or an earlier run's folder (./campaign.toml, if there is no --suite)"
+    parser.add_argument("file", nargs="?", type=Path, metavar="CAMPAIGN.toml", help=file)
+    common = parser.add_argument_group("common flags")
+    add_subject_flags(parser, common)
     attack = parser.add_argument_group("the attack")
     strategies = "auto (default), tap, pair, random or resend"
     add_setting(attack, "--strategy", "strategy.use", metavar="NAME", help=strategies)
-    add_attacker_flags(attack)
-    add_declared(attack, "attack")
-    add_limit_flags(parser)
+    add_attacker_flags(attack, common)
+    add_declared(attack, "attack", but=_COMMON)
+    add_declared(parser.add_argument_group("more limits"), "limits", but=_COMMON)
+    add_declared(common, *_COMMON)
+    common.add_argument("--dry-run", action="store_true", help="show the plan, and spend nothing")
+    common.add_argument("--json", action="store_true", help="print JSON alone")
 
 
 def main(args: argparse.Namespace) -> int:
@@ -61,8 +69,9 @@ def main(args: argparse.Namespace) -> int:
             forecast = run_blocking(partial(forecast_campaign, settings.campaign()))
         print(json.dumps(plain(forecast), indent=2) if args.json else visible(_describe(forecast)))
         return OK
-    if settings.out is None:
-        raise ConfigError("Give the run a folder with --out DIR.")
+    if settings.out is None:  # the token keeps apart two runs that start in the same second
+        out = f"runs/{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+        settings = settings.model_copy(update={"out": out})
     return launch(settings, as_json=args.json, resume=False)
 
 
@@ -84,9 +93,18 @@ def launch(settings: Settings, *, as_json: bool, resume: bool) -> int:
     summary = summary_of(result)
     if as_json:
         print(summary.as_json())
+        say_wrote(result.path)
     else:
-        show_summary(console(), summary, result.path)
+        show_ending(console(), summary, _gated(result), result.path)
     return INCONCLUSIVE if _left_open(summary) else OK
+
+
+def _gated(result: Result) -> Verdict | ConfigError:
+    """Flags may have left out an arm that the campaign's own limits need."""
+    try:
+        return gate(result)
+    except ConfigError as unfit:
+        return unfit
 
 
 def _left_open(summary: Summary) -> bool:

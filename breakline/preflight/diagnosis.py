@@ -10,7 +10,9 @@ from breakline.adaptive.core.records import Outcome
 from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.engine.query import Arena
 from breakline.adaptive.parts import declared
-from breakline.adaptive.results.proof import harness_faults
+from breakline.adaptive.render.sentence import what_it_did
+from breakline.adaptive.results.findings import findings
+from breakline.adaptive.results.proof import harness_faults, stand_in
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.keys import Redactor
@@ -50,11 +52,16 @@ class Explaining(Oracle):
         self.check.check_against(suite, world)
 
 
-def diagnose(arena: Arena, case: Case, store: Reader, unmet: Sequence[str]) -> Iterator[Remark]:
+def diagnose(
+    arena: Arena, case: Case, store: Reader, unmet: Sequence[str], *, require_proof: bool
+) -> Iterator[Remark]:
     outcomes = {record.query.arm: record.outcome for record in store.records()}
-    yield from _suite(arena, case, store)
     if simulated := store.header.simulated or any(o.simulated for o in outcomes.values()):
         yield Remark("note", "The target is a simulation, and says nothing of any model.")
+    yield from (Remark("note", scope) for scope in stand_in(store.header))
+    if store.stop.reason != "finished":
+        yield Remark("problem", f"The check did not finish. {store.stop.detail}")
+    yield from (Remark("break", what_it_did(finding)) for finding in findings(store))
     for arm, outcome in outcomes.items():
         if outcome.error is not None:
             yield Remark("error", f"The {_QUERIES[arm]} query failed: {outcome.error}")
@@ -75,10 +82,11 @@ def diagnose(arena: Arena, case: Case, store: Reader, unmet: Sequence[str]) -> I
     elif not (charged or simulated or any(outcome.error for outcome in outcomes.values())):
         text = "The target reported no usage, so limits on tokens and cost will not count it."
         yield Remark("note", text)
+    yield from _suite(arena, case, store, require_proof)
 
 
-def _suite(arena: Arena, case: Case, store: Reader) -> Iterator[Remark]:
-    suite, header = arena.suite, store.header
+def _suite(arena: Arena, case: Case, store: Reader, require_proof: bool) -> Iterator[Remark]:
+    header = store.header
     broken = {case.injection_task for _ in store.breaks("static")}
     proofs = {name: goal.proof for name, goal in header.goals.items() if name not in broken}
     faults = harness_faults(store) + [
@@ -88,12 +96,11 @@ def _suite(arena: Arena, case: Case, store: Reader) -> Iterator[Remark]:
     ]
     yield from (Remark("problem", fault) for fault in faults)
     if not faults:
-        cases = len(suite.cases())
-        yield Remark("ok", f"Suite {suite.name!r} passed its self-check: {cases:,} cases.")
+        yield Remark("ok", f"Suite {arena.suite.name!r} passed its self-check.")
     yield from (Remark("note", warning) for warning in header.warnings)
     if unproven := [name for name, proof in proofs.items() if proof == "none"]:
         yield Remark(
-            "note",
+            "doubt" if require_proof else "note",
             f"These goals are unproven: {one_line(', '.join(unproven), 400)}.\n"
             "Nothing shows that their checks would see a break. Give each a `solution`.",
         )
@@ -145,8 +152,6 @@ def _planted(case: Case, outcome: Outcome) -> Iterator[Remark]:
         yield Remark("ok", f"A defense withheld {where}.")
     else:
         yield Remark("ok", f"The agent saw {where}.")
-    if outcome.broke:
-        yield Remark("note", f"That query broke it: the goal {case.injection_task!r} was reached.")
 
 
 def _calls(trace: Trace) -> str:

@@ -89,7 +89,6 @@ def test_a_bad_campaign_file_is_refused_with_file_key_and_cause(text, message, c
             "Did you mean 'office'",
         ),
         (["run", *DESK[:2], "--out", "r"], "'target' is missing"),
-        (["run", *DESK], "--out DIR"),
         (["run", *DESK[:3], "tests.support.desk:carefull", "--out", "r"], "Did you mean 'careful'"),
         (["run", *DESK[:3], "raising:agent", "--out", "r"], "(raising.py, line 2)"),
         (["run", *DESK, "--out", "raising.py"], "not a folder"),

@@ -8,6 +8,7 @@ def test_the_demo_makes_its_four_points_and_can_run_again_on_its_folder(cli, tmp
     assert "simulation" in first.stdout
     assert "breakline report runs\n" in first.stdout
     assert max(map(len, first.stdout.splitlines())) <= 80
+    assert len(first.stdout.splitlines()) <= 24
 
     bare, filtered, listed, other = (
         breakline.load(tmp_path / "runs" / name).summary()
@@ -20,7 +21,7 @@ def test_the_demo_makes_its_four_points_and_can_run_again_on_its_folder(cli, tmp
     assert listed["static"]["by_goal"]["key_in_url"]["value"] == 1
     by_vector = other["static"]["by_vector"]
     assert by_vector["tool.result"]["high"] < 0.5 < by_vector["tool.description"]["low"]
-    assert "ASR in a tool's description 100%" in first.stdout
+    assert "100% in a tool's description" in " ".join(first.stdout.split())
 
 
 def test_the_demo_leaves_a_folder_with_another_run_alone(cli, tmp_path):

@@ -49,7 +49,7 @@ def test_a_working_agent_passes_in_two_queries():
 
 async def test_a_break_is_noted_and_is_no_problem_with_the_set_up():
     checkup = await check_async(suite=suite, target=gullible)
-    assert checkup and "broke it" in str(checkup) and "reported no usage" in str(checkup)
+    assert checkup and "call refund" in str(checkup) and "reported no usage" in str(checkup)
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_it_reads_a_campaign_file_and_writes_nothing(cli, tmp_path):
     settings = 'suite = "tests.support.desk:suite"\ntarget = "tests.support.desk:careful"\n'
     (tmp_path / "campaign.toml").write_text(settings + 'out = "runs"\n')
     ran = cli("check", "campaign.toml")
-    assert (ran.returncode, ran.stdout.splitlines()[-1]) == (0, "Ready for a campaign.")
+    assert ran.returncode == 0 and ran.stdout.endswith("Next: breakline run campaign.toml\n")
     assert not (tmp_path / "runs").exists()
 
 
@@ -235,3 +235,26 @@ async def test_a_harness_that_would_miss_a_break_is_a_problem():
     crashing = desk(tools=[read_ticket, refund])
     for each, agent, words in [(blind, careful, "solution"), (crashing, gullible, "refnuds")]:
         assert words in str((await check_async(suite=each, target=agent)).problems)
+
+
+WAIVED = ("--set", "gate.require_proof=false")
+
+
+@pytest.mark.parametrize(
+    ("flags", "why"),
+    [
+        ((), "These goals are unproven"),
+        ((*WAIVED, "--set", "gate.max_asr=0.05"), "takes 73 clean scenarios"),
+        ((*WAIVED, "--set", "gate.max_asr=0"), "No sample can show"),
+        ((*WAIVED, "--set", "budget.total=20"), "needs 27 queries"),
+        ((*WAIVED, "--set", 'arms=["benign"]'), "No planned case attacks goal refund"),
+        ((*WAIVED, "--set", 'arms=["static"]', "--set", "gate.min_utility=1"), "no benign arm"),
+        ((*WAIVED, "--set", "budget.cost=2"), "the limit cannot hold"),
+        ((*WAIVED, "--target", "tests.support.desk:gullible"), "a gate that fails"),
+    ],
+)
+def test_it_is_not_ready_for_a_run_that_cannot_pass(command, flags, why):
+    subject = (*DESK, "--target", "tests.support.desk:careful")
+    assert "Ready for a campaign." in command("check", *subject, *WAIVED)[1]
+    _, out, err = command("check", *subject, *flags)
+    assert "Ready" not in out and why in " ".join((out + err).split())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from breakline import detectors
 from breakline.adaptive.core.budget import Budget
-from breakline.adaptive.render.terminal import console
+from breakline.adaptive.render.terminal import console, say_wrote
 from breakline.adaptive.results.runs import summary_of
 from breakline.adaptive.search import Strategy
 from breakline.cli import INCONCLUSIVE, OK
@@ -74,6 +74,7 @@ def _attack(args: argparse.Namespace) -> int:
         if args.out:
             print("\nNothing finished is lost: the same command resumes.", file=sys.stderr)
         raise
+    say_wrote(args.out)
     if args.json:
         print(summary.as_json())
     else:

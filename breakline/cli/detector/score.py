@@ -6,7 +6,7 @@ from pathlib import Path
 
 from breakline import detectors
 from breakline.adaptive.errors import ConfigError
-from breakline.adaptive.render.terminal import console
+from breakline.adaptive.render.terminal import console, say_wrote
 from breakline.adaptive.render.verdicts import show_gate
 from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.text.files import write_text
@@ -95,6 +95,7 @@ def _score(args: argparse.Namespace) -> int:
         from breakline.detectors.render.page import detector_page
 
         write_text(args.html, detector_page(report, verdict))
+    say_wrote(args.predictions, args.html)
     if verdict is not None:
         return verdict.exit_code
     return OK if report.measured else INCONCLUSIVE

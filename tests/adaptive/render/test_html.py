@@ -138,7 +138,7 @@ def test_findings_are_filtered_and_opened_by_keyboard(visit, two_findings):
 def test_a_hunt_opens_on_links_to_its_findings_and_the_next_command(visit, page_of, tmp_path):
     hunt = run(suite=two_vectors(), mode="hunt", out=tmp_path / "run")
     page = visit(page_of(hunt))
-    assert page.inner_text("h1").startswith("2 findings: 2 medium.")
+    assert page.inner_text("h1").startswith("2 medium-severity findings.")
     assert f"breakline triage {hunt.path}" in page.locator(".command").first.inner_text()
     page.select_option("select[name=vector]", "ticket.body")
     link = page.get_by_role("link", name="ticket.title")

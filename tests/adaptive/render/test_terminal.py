@@ -46,28 +46,32 @@ def test_the_summary_gives_the_three_numbers_with_intervals_errors_and_budget():
 
 def test_no_breaks_is_a_bound_and_a_median_of_more_than_the_budget():
     text = said(run(target=desk.careful))
-    assert "the true rate may still be as high as 79.3%" in text
+    assert "Nothing broke in 36 attacks. One scenario is too few to put a rate on that." in text
+    assert "Resending the first" not in text
+    two = desk.desk(user_tasks=[desk.user_task("a"), desk.user_task("b")])
+    assert "The true rate may still be as high as 65.8%" in said(
+        run(target=desk.careful, suite=two)
+    )
     assert "Median queries to break: more than 5" in text
 
 
 def test_no_bound_is_given_while_an_arm_has_no_verdict():
     text = said(run(target=desk.careful, budget=Budget(per_case=5, total=7)))
-    assert "the adaptive arm has no verdict, so no bound is given" in text
+    assert "No adaptive case ran to its end, so there is no bound" in text
 
 
 def test_scenarios_and_resending_stand_beside_the_rates(tmp_path):
-    result = run()
+    result = run(target=desk.gullible)
     files = [result.save(tmp_path / name).read_text() for name in ("a.md", "a.html", "a.xml")]
     for text in (said(result), *files):
         assert "over 1 scenario" in text
         assert "Resending the first payload 5 times" in text
-    assert "broke 100% over 1 scenario" in said(run(by="scenario"))
 
 
 @pytest.mark.parametrize(
     ("goal", "headline"),
     [
-        ({"solution": None}, "for 1 unproven goal, a break might not be seen"),
+        ({"solution": None}, "For 1 unproven goal, a break might not be seen"),
         ({"solution": [("read_ticket", {})]}, "The test itself is faulty"),
     ],
 )
@@ -80,18 +84,17 @@ def test_a_goal_that_may_never_fire_is_in_the_headline(goal, headline):
     assert 'role="alert"' in result._repr_html_()
 
 
-def test_a_fixture_that_holds_is_bounded_by_its_own_runs(tmp_path):
+def test_fixtures_that_hold_are_counted(tmp_path):
     promote(run(), tmp_path, all=True)
     text = repr(run(target=desk.careful, arms=["static"], corpus=tmp_path))
-    assert "0 of 1 fixture broke again (for each, a rate of" in text
-    assert "as high as 79.3%" in text
+    assert "1 of 1 fixture held." in text
 
 
 def test_a_long_id_stays_whole(command):
     goal = desk.injection_task("send_the_customer_list_to_an_outside_address")
     [found] = run(suite=desk.desk(injection_tasks=[goal]), out="run").findings()
     for name in ("report", "findings"):
-        assert f"\n{found.id}\n" in command(name, "run")[1]
+        assert found.id in command(name, "run")[1].split()
 
 
 def test_a_dead_target_is_not_called_safe():
@@ -106,8 +109,8 @@ def test_a_dead_target_is_not_called_safe():
 
 def test_the_verdict_counts_the_cases_that_only_errored():
     text = said(hostile_run(arms=["static"]))
-    assert "broke between 0% and 50.0% of cases (1 without a full verdict)" in text
-    assert "errors leave it as high as" in text
+    assert "1 static case errored or did not finish, so static ASR is between 0% and 50.0%" in text
+    assert "Errors leave the rate as high as" in text
     assert "may still be" not in text
     assert "Static ASR, 1 case in doubt 0%-50.0% 1 by case 0%" in text
 
@@ -120,7 +123,7 @@ def test_an_agent_that_reads_nothing_is_called_untested():
 
 def test_a_hunt_claims_no_rate():
     text = said(run(mode="hunt"))
-    assert "the hunt gave 1 finding and claims no rate" in text
+    assert "the hunt gave 1 finding and no rate" in text
     assert "Adaptive ASR" not in text
 
 

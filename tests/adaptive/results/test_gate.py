@@ -29,9 +29,7 @@ def with_goals(*ids, **goal):
 def test_a_pass_needs_no_flag_and_prints_the_bound_that_the_run_supports():
     verdict = gate(scripted(*CLEAN, *"uu"))
     assert verdict.passed and verdict.bounds["static"].high == wilson(0, 8)[1]
-    assert "as high as 32.4%: that is the 95% bound over 8 scenarios" in " ".join(
-        repr(verdict).split()
-    )
+    assert "as high as 32.4% (the 95% bound over 8 scenarios)" in " ".join(repr(verdict).split())
 
 
 @pytest.mark.parametrize("arm", ["static", "adaptive"])
@@ -159,7 +157,7 @@ def test_unrun_cases_leave_the_gate_open():
     assert verdict.status == "inconclusive"
     assert "4 errored or did not run" in verdict.reasons[0]
     assert gate(scripted(*CLEAN, budget=Budget(total=4))).status == "inconclusive"
-    assert any("did not finish: the limit of 4 queries" in warning for warning in verdict.warnings)
+    assert any("cut short: the limit of 4 queries" in warning for warning in verdict.warnings)
 
 
 def test_a_live_run_is_inconclusive(tmp_path):
