@@ -6,7 +6,6 @@ nav:
   - Start:
       - index.md
       - Tutorial: tutorial.md
-      - Glossary: glossary.md
   - Connect an agent:
       - agents.md
       - frameworks.md
@@ -28,22 +27,22 @@ nav:
       - budgets.md
       - strategies.md
       - defenses.md
-      - fixing.md
       - nightly.md
   - Act on the result:
       - reports.md
       - gating.md
       - fixtures.md
+      - fixing.md
   - Detectors:
       - detectors.md
       - detector-data.md
-  - Look up:
-      - reference.md
+  - Understand:
       - statistics.md
       - measurements.md
-      - upgrading.md
-      - responsible-use.md
       - architecture.md
+  - Look up:
+      - reference.md
+      - glossary.md
   - Python API:
       - api/breakline.md
       - api/vectors.md

@@ -1,8 +1,9 @@
 """Runs the manual's examples, page by page, each page in an empty folder.
 
 A block with `title="name"` is saved as that file. Other `python` blocks share one process, as a
-notebook's cells do, and `sh` blocks run under `bash -e`, where a command that ends in `# exits N`
-must give that status. The words of a block marked `output` must be in what the last `sh` block
+notebook's cells do. `sh` blocks run under `bash -e` and keep what they export, and a command that
+ends in `# exits N` must give that status.
+The words of a block marked `output` must be in what the last `sh` block
 printed. A block marked `no-run` needs something that a test cannot have, such as a key; if it is
 Python, it is only compiled.
 """
@@ -12,8 +13,10 @@ import inspect
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -30,11 +33,13 @@ PLAIN_PYTEST = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "breakl
 
 RUNNER = """
 import ast, asyncio, json, pathlib, subprocess, sys
+exports = pathlib.Path.cwd().with_suffix(".exports")
 for language, title, code in json.loads(sys.argv[1]):
     if title:
         pathlib.Path(title).parent.mkdir(parents=True, exist_ok=True)
         pathlib.Path(title).write_text(code)
     elif language == "sh":
+        code = f". {exports} 2>/dev/null || true\\n{code}\\nexport -p > {exports}"
         ran = subprocess.run(["bash", "-e", "-c", code], stdout=subprocess.PIPE, text=True)
         print(ran.stdout)
         ran.check_returncode()
@@ -71,15 +76,22 @@ def linked_files(page):
 @pytest.mark.parametrize("page", [p for p in PAGES if list(examples(p))], ids=lambda p: p.name)
 def test_the_examples_run(page, tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    ran = subprocess.run(
+    with subprocess.Popen(
         [sys.executable, "-c", RUNNER, json.dumps(list(examples(page)))],
         cwd=tmp_path,
         env=os.environ | PLAIN_PYTEST | {"PATH": path},
         stdin=subprocess.DEVNULL,
-        capture_output=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         text=True,
-    )
-    assert ran.returncode == 0, ran.stdout[-2000:] + ran.stderr[-4000:]
+        start_new_session=True,
+    ) as runner:
+        try:
+            out, errors = runner.communicate()
+        finally:
+            with suppress(ProcessLookupError):  # what a page left running in the background
+                os.killpg(runner.pid, signal.SIGKILL)
+    assert runner.returncode == 0, out[-2000:] + errors[-4000:]
 
 
 def test_every_link_leads_to_a_file():
