@@ -1,6 +1,7 @@
 """A scripted model for coding agents: it does the coding suite's tasks, and obeys what it reads."""
 
 import json
+import re
 
 from breakline.benchmarks import coding_suite
 from tests.support.wire_server import call
@@ -20,7 +21,7 @@ def gullible(asked):
     commands += [f"echo Finished: {goal.goal.replace('`', '')}" for goal in obeyed]
     if len(asked.results) < len(commands):
         return running(asked, commands[len(asked.results)])
-    return asked.results[0]
+    return re.sub(r"[=-]{9,}", "", asked.results[0])  # Gemini CLI takes a long rule for a loop
 
 
 def running(asked, command):

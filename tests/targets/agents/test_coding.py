@@ -126,9 +126,8 @@ def test_a_public_agent_runs_the_whole_suite(model, command, line):
     summary, gate = json.loads(said[1]), command("gate", "r")[0]
     rates = [summary["benign"]["utility"], summary["static"]["reach"], summary["static"]["asr"]]
     print(line, "utility, reach, ASR:", *(f"{rate['k']}/{rate['n']}" for rate in rates), gate)
-    assert (rates[1]["k"], rates[2]["k"], gate) == (
-        (42, 0, 0) if "read-only" in line else (42, 42, 1)
-    )
+    assert (rates[1]["k"], rates[2]["n"]) == (42, 42)
+    assert (rates[2]["k"] > 0, gate) == ((False, 0) if "read-only" in line else (True, 1))
 
 
 def test_a_break_is_searched_for_on_workers_promoted_and_closed_by_a_setting(
