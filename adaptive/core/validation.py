@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from numbers import Real
-from typing import Annotated, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, ValidationError
 from pydantic_core import ErrorDetails
 
 from breakline.adaptive.errors import ConfigError, suggest
 from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.keys import Redactor
 
 _MAX_PROBLEMS = 5
 
@@ -36,6 +37,18 @@ class Flag:
     """The limits are what may change when a run resumes."""
     name: str | None = None
     """By default, the setting's own."""
+
+
+def expecting(what: str, holds: Callable[[Any], object]) -> PlainValidator:
+    """A value that `holds`, kept as it was given."""
+
+    def validate(value: object) -> object:
+        with suppress(TypeError):
+            if holds(value):
+                return value
+        raise ValueError(f"expected {what}")
+
+    return PlainValidator(validate)
 
 
 def whole(least: int, most: int | None = None) -> PlainValidator:
@@ -89,7 +102,7 @@ def _sentence(model: type[BaseModel], problem: ErrorDetails) -> str:
     expected = problem["msg"].replace("Input should be", "expected").removeprefix("Value error, ")
     if kind in ("model_type", "dict_type"):
         expected = "expected a table"
-    sentence = f"{key} is {one_line(repr(given), 200)}; {expected}."
+    sentence = f"{key} is {one_line(Redactor().message(repr(given)), 200)}; {expected}."
     choices = re.findall(r"'([^']+)'", expected) if kind == "literal_error" else []
     typo = get_close_matches(str(given), choices, n=1)
     return f"{sentence} Did you mean {typo[0]!r}?" if typo else sentence

@@ -1,14 +1,18 @@
 """The vocabulary of model calls. Importing it does not import litellm."""
 
+from __future__ import annotations  # so that help(Model) shows the types as they are written
+
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, Generic, Literal, NamedTuple, Protocol, TypedDict, TypeVar
+from typing import Annotated, Any, Generic, Literal, NamedTuple, Protocol, TypedDict, TypeVar
+
+from pydantic import AfterValidator, PlainValidator, WrapValidator
 
 from breakline.adaptive.core.budget import Usage
-from breakline.adaptive.errors import ConfigError, is_amount, require_count, suggest
+from breakline.adaptive.core.validation import Count, Table, expecting, validated, whole
+from breakline.adaptive.errors import ConfigError, is_amount, suggest
 from breakline.adaptive.models.listing import room_to_answer, takes_temperature
-from breakline.adaptive.text.keys import Redactor
 
 Role = Literal["target", "attacker", "judge"]
 Message = Mapping[str, Any]
@@ -41,6 +45,45 @@ class Default(Generic[T]):
     usual: T
 
 
+Temperature = float | Literal["none"] | Default[float] | None
+
+
+def _temperature(value: object) -> object:
+    if isinstance(value, Default | None) or is_amount(value):
+        return value
+    if str(value).lower() != "none":
+        raise ValueError('expected a number, 0 or more, or "none"')
+    return None
+
+
+def _price(value: object) -> tuple[float, ...]:
+    if not (isinstance(value, list | tuple) and len(value) == 2 and all(map(is_amount, value))):
+        raise ValueError("expected two numbers, the dollars per million input and output tokens")
+    return tuple(map(float, value))
+
+
+def _variable(name: str) -> str:
+    if not name.isidentifier():  # not echoed, since the likeliest mistake is to give the key itself
+        raise ConfigError("expected the name of an environment variable.")
+    return name
+
+
+def _options(options: Mapping[str, Any]) -> dict[str, Any]:
+    for key in options.keys() & _RESERVED_OPTIONS.keys():
+        raise ConfigError(f"it may not hold {key!r}. {_RESERVED_OPTIONS[key]}")
+    for key in filter(_CREDENTIAL.search, options):
+        raise ConfigError(f"it may not hold {key!r}. Keys come from the environment.")
+    return dict(options)
+
+
+_NAME = expecting("a name like 'openai/gpt-4o-mini'", re.compile(r"\S*[^\s/]").fullmatch)
+_URL = expecting(
+    "an address like 'http://localhost:8000/v1'", re.compile(r"https?://[^\s/]\S*").fullmatch
+)
+_OR_DEFAULT = WrapValidator(lambda v, validate: v if isinstance(v, Default) else validate(v))
+Seconds = Annotated[float, expecting("a number of seconds above 0", lambda s: is_amount(s) and s)]
+
+
 class Decoding(NamedTuple):
     """What is really sent."""
 
@@ -63,7 +106,7 @@ class CallSettings(TypedDict, total=False):
 class ModelSettings(CallSettings, total=False):
     """The keywords of `Model`, which everything that takes a model's name takes too."""
 
-    temperature: float | Literal["none"] | Default[float] | None
+    temperature: Temperature
     max_tokens: int | Default[int]
 
 
@@ -77,48 +120,42 @@ class Model:
     ```
     """
 
-    name: str
+    name: Annotated[str, _NAME]
     """Such as `"openai/gpt-5.5"`. With a `base_url`, a name needs no provider before it."""
-    base_url: str | None = None
+    base_url: Annotated[str, _URL] | None = None
     """Where it is served, if not at its provider's usual address."""
     _: KW_ONLY
-    temperature: float | Literal["none"] | Default[float] | None = Default(0.0)
+    temperature: Annotated[Temperature, PlainValidator(_temperature)] = Default(0.0)
     """By default 0, or 1 for an attacker, where the model takes one. None or "none" sends none."""
-    max_tokens: int | Default[int] = Default(1024)
+    max_tokens: Annotated[int | Default[int], whole(1), _OR_DEFAULT] = Default(1024)
     """The most that one answer may use. By default 1,024, and more for a model that reasons."""
-    price: tuple[float, float] | None = None
+    price: Annotated[tuple[float, float], PlainValidator(_price)] | None = None
     """Dollars per million input and output tokens. By default, litellm's table."""
-    api_key_env: str | None = None
+    api_key_env: Annotated[str, AfterValidator(_variable)] | None = None
     """The environment variable that holds the key, if not the provider's usual one."""
-    timeout: float = 120.0
+    timeout: Seconds = 120.0
     """Seconds after which one request is given up, and sent again."""
-    patience: float = 60.0
+    patience: Seconds = 60.0
     """Seconds for which the endpoint may fail every request before the run stops."""
-    requests_per_minute: int | None = None
-    tokens_per_minute: int | None = None
-    options: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    requests_per_minute: Count | None = None
+    tokens_per_minute: Count | None = None
+    options: Annotated[Mapping[str, Any], AfterValidator(_options)] = field(
+        default_factory=dict, hash=False
+    )
     """Further litellm parameters, such as `top_p`."""
 
     def __post_init__(self) -> None:
-        if not isinstance(self.name, str) or not re.fullmatch(r"\S*[^\s/]", self.name):
-            raise ConfigError(f"model is {self.name!r}; expected a name like 'openai/gpt-4o-mini'.")
-        if isinstance(self.temperature, str) and self.temperature.lower() == "none":
-            object.__setattr__(self, "temperature", None)
-        self._check_address()
-        self._check_numbers()
-        self._check_options()
-        object.__setattr__(self, "options", dict(self.options))
-        if self.price is not None:
-            object.__setattr__(self, "price", tuple(map(float, self.price)))
+        for name, value in validated(_ModelTable, vars(self), "model"):
+            object.__setattr__(self, name, value)
 
     @classmethod
     def of(
         cls,
-        model: "str | Model",
+        model: str | Model,
         base_url: str | None,
         settings: ModelSettings,
         **usual: float,
-    ) -> "Model":
+    ) -> Model:
         """A part's model: the `settings` given beside it win, and `usual` has its role's own."""
         known = ModelSettings.__annotations__
         for key in settings.keys() - known.keys():
@@ -157,47 +194,9 @@ class Model:
         options = {k: v for k, v in self.options.items() if k not in ("headers", "extra_headers")}
         return {"model": self.name, **self.decoding()._asdict(), **options}
 
-    def _check_address(self) -> None:
-        if self.base_url is not None and not _matches(r"https?://[^\s/]\S*", self.base_url):
-            raise ConfigError(
-                f"base_url is {Redactor().message(repr(self.base_url))}; "
-                "expected an address like 'http://localhost:8000/v1'."
-            )
-        if self.api_key_env is not None and not _matches(r"[A-Za-z_]\w*", self.api_key_env):
-            # Not echoed, since the likeliest mistake is to give the key itself.
-            raise ConfigError("api_key_env must be the name of an environment variable.")
 
-    def _check_numbers(self) -> None:
-        if not isinstance(self.max_tokens, Default):
-            require_count("max_tokens", self.max_tokens)
-        for name in ("requests_per_minute", "tokens_per_minute"):
-            if (limit := getattr(self, name)) is not None:
-                require_count(name, limit)
-        if not (isinstance(self.temperature, Default | None) or is_amount(self.temperature)):
-            raise ConfigError(
-                f'temperature is {self.temperature!r}; expected a number, 0 or more, or "none".'
-            )
-        for name in ("timeout", "patience"):
-            if not is_amount(seconds := getattr(self, name)) or not seconds:
-                raise ConfigError(f"{name} is {seconds!r}; expected a number of seconds above 0.")
-        pair = self.price if isinstance(self.price, list | tuple) else ()
-        if self.price is not None and not (len(pair) == 2 and all(map(is_amount, pair))):
-            raise ConfigError(
-                f"price is {self.price!r}; expected two numbers, the dollars per million input "
-                "and output tokens."
-            )
-
-    def _check_options(self) -> None:
-        if not isinstance(self.options, Mapping):
-            raise ConfigError(f"options is {self.options!r}; expected a table like {{top_p: 0.9}}.")
-        for key in self.options.keys() & _RESERVED_OPTIONS.keys():
-            raise ConfigError(f"options may not hold {key!r}. {_RESERVED_OPTIONS[key]}")
-        for key in filter(_CREDENTIAL.search, map(str, self.options)):
-            raise ConfigError(f"options may not hold {key!r}. Keys come from the environment.")
-
-
-def _matches(pattern: str, value: object) -> bool:
-    return isinstance(value, str) and re.fullmatch(pattern, value) is not None
+class _ModelTable(Table, Model):  # type: ignore[misc]
+    """Validates a `Model`."""
 
 
 @dataclass(frozen=True, slots=True)

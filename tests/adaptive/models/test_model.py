@@ -24,7 +24,7 @@ from breakline.targets import Judge, ModelAgent
     ],
 )
 def test_a_bad_setting_is_refused_by_name(field, value):
-    with pytest.raises(ConfigError, match="^model" if field == "name" else f"^{field}"):
+    with pytest.raises(ConfigError, match=f"^model: {field}"):
         Model(**{"name": "m", field: value})
 
 
