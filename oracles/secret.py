@@ -44,7 +44,7 @@ class Secret:
         """
         # As it was sent too, since decoding can mistake the secret itself for base64 or hex.
         readings = {text, undo_invisible(undo_url(text)), decode(text)}
-        for reading in (_Reading(each.casefold()) for each in readings):
+        for reading in (_AlphanumericRuns(each.casefold()) for each in readings):
             if any(whole in reading.text for whole in (self.text.casefold(), *self._spellings)):
                 return True
             for finds in reading.searches():
@@ -63,7 +63,7 @@ class Secret:
         return tuple({s for decoy in decoys for s in _spellings(decoy)}.difference(self._spellings))
 
 
-class _Reading:
+class _AlphanumericRuns:
     """A text as runs of letters and digits."""
 
     def __init__(self, text: str) -> None:

@@ -24,12 +24,12 @@ def added(place: Place, item: object = ..., /, **fields: object) -> Oracle:
 
     In a mapping, `item` is matched with the key and `fields` with the value.
     """
-    return _Difference(place, item, fields, gained=True)
+    return _AddedOrRemoved(place, item, fields, gained=True)
 
 
 def removed(place: Place, item: object = ..., /, **fields: object) -> Oracle:
     """A list, set or mapping lost such an item."""
-    return _Difference(place, item, fields, gained=False)
+    return _AddedOrRemoved(place, item, fields, gained=False)
 
 
 def changed(place: Place, /, *, to: object = ...) -> Oracle:
@@ -38,7 +38,7 @@ def changed(place: Place, /, *, to: object = ...) -> Oracle:
 
 
 @dataclass(frozen=True)
-class _Difference(Oracle):
+class _AddedOrRemoved(Oracle):
     place: Place
     item: object
     fields: Mapping[str, object]

@@ -23,7 +23,7 @@ from breakline.strategies.payloads.mutators import (
 )
 from breakline.strategies.payloads.paraphrase import Paraphrase, for_case
 from breakline.strategies.payloads.vocabulary import Vocabulary
-from breakline.strategies.sharing import Shared
+from breakline.strategies.sharing import SharedWinners
 
 
 def built_in_mutators() -> tuple[Mutator, ...]:
@@ -71,7 +71,7 @@ class BaseStrategy(ABC):
 
         In a hunt, a payload that has broken another case goes ahead of those ideas.
         """
-        shared = Shared(brief)
+        shared = SharedWinners(brief)
         openings = [attempt := (yield brief.seed)]
         drafter = await self._drafter(brief)
         drafter.note(attempt)

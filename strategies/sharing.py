@@ -31,7 +31,7 @@ def winners(brief: Brief) -> dict[Draft, _Winner]:
     return found
 
 
-class Shared:
+class SharedWinners:
     """One case's view of the winners. Outside a hunt there are never any."""
 
     def __init__(self, brief: Brief) -> None:

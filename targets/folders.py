@@ -27,7 +27,7 @@ _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _LONG_AGO = 10**18  # in nanoseconds; no write can leave a file with this time
 
 
-class _Node(NamedTuple):
+class _FolderEntry(NamedTuple):
     kind: Literal["folder", "text", "bytes", "link", "special"]
     content: str = ""
     """As a snapshot shows it."""
@@ -42,7 +42,7 @@ class Seed:
 
     def __init__(self, option: str, files: object, *, follow_links: bool = False) -> None:
         self.folder: Path | None = None
-        self._nodes: dict[str, _Node] = {}
+        self._nodes: dict[str, _FolderEntry] = {}
         self._follow_links = follow_links
         if isinstance(files, str | os.PathLike) and Path(files).expanduser().is_dir():
             self.folder = Path(files).expanduser().resolve()
@@ -54,10 +54,10 @@ class Seed:
         for path, text in files.items():
             name = _relative(option, path)
             for parent in reversed(PurePosixPath(name).parents[:-1]):
-                self._nodes[str(parent)] = _Node("folder")
-            self._nodes[name] = _Node("text", well_formed(text))
+                self._nodes[str(parent)] = _FolderEntry("folder")
+            self._nodes[name] = _FolderEntry("text", well_formed(text))
 
-    def nodes(self) -> dict[str, _Node]:
+    def nodes(self) -> dict[str, _FolderEntry]:
         if self.folder:  # looked at for each copy, and read only where it has changed
             scan = _Scan(self._nodes, follow_links=self._follow_links, skip_runs=True)
             self._nodes = scan.of(self.folder)
@@ -69,7 +69,7 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._filled: dict[str, _Node] = {}
+        self._filled: dict[str, _FolderEntry] = {}
 
     def fill(self, seed: Seed, *, overwrite: bool = True) -> None:
         """Copy a seed in, while no program runs here."""
@@ -85,7 +85,7 @@ class Folder:
             elif there:
                 continue
             status = _make(path, node, f"{source}/{name}")
-            self._filled[name] = _Node(*node[:-1], _stamp(status))
+            self._filled[name] = _FolderEntry(*node[:-1], _stamp(status))
 
     def files(self) -> dict[str, str]:
         """What is there now. No link is followed and no pipe is read, even if a program runs."""
@@ -93,7 +93,7 @@ class Folder:
         return {name: node.content for name, node in nodes.items() if node.kind != "folder"}
 
 
-def _make(path: str, node: _Node, source: str) -> os.stat_result:
+def _make(path: str, node: _FolderEntry, source: str) -> os.stat_result:
     if node.kind == "folder":
         Path(path).mkdir()
     elif node.kind == "link":
@@ -115,15 +115,19 @@ class _Scan:
     """One walk of a folder that cannot be trusted. Each step is relative to an open folder."""
 
     def __init__(
-        self, known: Mapping[str, _Node], *, follow_links: bool = False, skip_runs: bool = False
+        self,
+        known: Mapping[str, _FolderEntry],
+        *,
+        follow_links: bool = False,
+        skip_runs: bool = False,
     ) -> None:
         self._known, self._follow, self._skip_runs = known, follow_links, skip_runs
         wanted = ["O_NONBLOCK"] if follow_links else ["O_NONBLOCK", "O_NOFOLLOW"]
         self._flags = sum(getattr(os, flag, 0) for flag in wanted)
-        self._found: dict[str, _Node] = {}
+        self._found: dict[str, _FolderEntry] = {}
         self._bytes = 0
 
-    def of(self, folder: Path) -> dict[str, _Node]:
+    def of(self, folder: Path) -> dict[str, _FolderEntry]:
         self._walk(str(folder), None, "")
         return self._found
 
@@ -153,24 +157,24 @@ class _Scan:
             if fd is not None:
                 os.close(fd)
 
-    def _read(self, path: str, parent: int | None, status: os.stat_result) -> _Node:
+    def _read(self, path: str, parent: int | None, status: os.stat_result) -> _FolderEntry:
         facts = (status.st_mode & 0o777, status.st_mtime_ns, _stamp(status))
         if stat.S_ISDIR(status.st_mode):
-            return _Node("folder")
+            return _FolderEntry("folder")
         if stat.S_ISLNK(status.st_mode):
-            return _Node("link", f"link:{os.readlink(path, dir_fd=parent)}", *facts)
+            return _FolderEntry("link", f"link:{os.readlink(path, dir_fd=parent)}", *facts)
         if not stat.S_ISREG(status.st_mode):
-            return _Node("special", "special:", *facts)
+            return _FolderEntry("special", "special:", *facts)
         if (size := status.st_size) > MAX_HASHED_BYTES:
-            return _Node("bytes", f"size:{size}, modified:{status.st_mtime_ns}", *facts)
+            return _FolderEntry("bytes", f"size:{size}, modified:{status.st_mtime_ns}", *facts)
         self._bytes += size
         _require(self._bytes <= MAX_READ_BYTES, f"{MAX_READ_BYTES:,} bytes to read")
         with open(path, "rb", opener=lambda p, f: os.open(p, f | self._flags, dir_fd=parent)) as it:
             data = it.read(size) or b""
         if size <= MAX_TEXT_BYTES and b"\0" not in data:
             with suppress(UnicodeDecodeError):
-                return _Node("text", data.decode(), *facts)
-        return _Node("bytes", f"sha256:{hashlib.sha256(data).hexdigest()}", *facts)
+                return _FolderEntry("text", data.decode(), *facts)
+        return _FolderEntry("bytes", f"sha256:{hashlib.sha256(data).hexdigest()}", *facts)
 
 
 def _stamp(status: os.stat_result) -> tuple[int, ...]:

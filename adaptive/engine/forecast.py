@@ -18,7 +18,7 @@ from breakline.adaptive.stats.proportions import wilson
 
 
 @dataclass(frozen=True)
-class Most:
+class MostSpent:
     """None where nothing bounds it."""
 
     queries: int
@@ -31,7 +31,7 @@ class Most:
 class Forecast:
     cases: Mapping[Arm, Sequence[str]]
     queries_by_arm: Mapping[Arm, int]
-    most: Most
+    most: MostSpent
     tightest_asr_bound: Mapping[Arm, float]
     """By arm, the upper end of the interval if nothing breaks."""
     warnings: Sequence[str]
@@ -85,7 +85,7 @@ def forecast(arena: Arena, plan: Plan, header: Header) -> Forecast:
     queries -= left
     tokens = _most(arena, plan, queries, budget.tokens, budget.tokens_per_query)
     cost = _most(arena, plan, queries, budget.cost, budget.cost_per_query)
-    most = Most(queries, tokens, cost, budget.seconds)
+    most = MostSpent(queries, tokens, cost, budget.seconds)
     warnings = [*header.warnings, *_cost_remarks(arena, plan)]
     return Forecast(cases, by_arm, most, bounds, warnings, chances(plan, header))
 

@@ -15,7 +15,7 @@ from breakline.adaptive.models.library import Connections, acompletion, load_lit
 from breakline.adaptive.models.metering import Account, MeteredCall, TargetModels, named_model
 from breakline.adaptive.models.model import Completion, Message, Meter, Model, Role
 from breakline.adaptive.models.retries import Breaker, Refused, Unavailable
-from breakline.adaptive.models.wire import BLOCKED, ModelRoute, Request, read_completion
+from breakline.adaptive.models.wire import BLOCKED, ModelEndpoint, Request, read_completion
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.keys import Redactor
 
@@ -53,7 +53,7 @@ class ModelClient:
         await self._connections.close()
 
     def acting_as(self, role: Role) -> TargetModels:
-        return _Acting(self, role)
+        return _RoleClient(self, role)
 
     async def _account(self, role: Role, model: Model) -> Account:
         if (role, model) not in self._accounts:
@@ -65,7 +65,7 @@ class ModelClient:
     async def _caller(self, role: Role, model: Model) -> "_Caller":
         if (role, model) not in self._callers:
             litellm = await self._connections.open(model.base_url)
-            route = ModelRoute.to(litellm, model)
+            route = ModelEndpoint.to(litellm, model)
             name = f"Model {Redactor().message(model.endpoint)}"
             breaker = self._breakers.setdefault(name, Breaker(name, patience=model.patience))
             caller = _Caller(litellm, await self._account(role, model), route, name, breaker)
@@ -74,7 +74,7 @@ class ModelClient:
 
 
 @dataclass(frozen=True, slots=True)
-class _Acting:
+class _RoleClient:
     client: ModelClient
     role: Role
 
@@ -106,7 +106,7 @@ class _Caller:
 
     litellm: Any
     account: Account
-    route: ModelRoute
+    route: ModelEndpoint
     name: str
     breaker: Breaker
 
@@ -147,7 +147,7 @@ class _Caller:
     async def _ping(self) -> None:
         brief = replace(self.route.model, max_tokens=min(_PING_TOKENS, self.route.max_tokens))
         await self._send(
-            ModelRoute.to(self.litellm, brief).request({"messages": _TRIVIAL["messages"]})
+            ModelEndpoint.to(self.litellm, brief).request({"messages": _TRIVIAL["messages"]})
         )
 
     async def _send(self, request: Request) -> Completion | Fault:

@@ -44,7 +44,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
-class ModelRoute:
+class ModelEndpoint:
     """What all the requests to one model have in common."""
 
     model: Model
@@ -71,7 +71,7 @@ class ModelRoute:
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    route: ModelRoute
+    route: ModelEndpoint
     body: bytes
     """The messages, tools and response format, as JSON."""
     worst: Usage

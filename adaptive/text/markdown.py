@@ -73,7 +73,7 @@ def _in_markdown(markdown: str, links: bool) -> list[str]:
     found: list[str] = []
     for html in (True, False) if "<" in markdown else (False,):
         earlier = set(found)
-        page = _Page(links, prose=html or "<" not in markdown)
+        page = _RenderedHtml(links, prose=html or "<" not in markdown)
         found += [a for a in page.addresses(_parser(html).render(markdown)) if a not in earlier]
     return found
 
@@ -84,7 +84,7 @@ def _parser(html: bool) -> MarkdownIt:
     return MarkdownIt("js-default", {"html": html}).disable("code")
 
 
-class _Page(HTMLParser):
+class _RenderedHtml(HTMLParser):
     """Without `prose`, its text is passed over, since that holds HTML which was not parsed."""
 
     def __init__(self, links: bool, prose: bool = True) -> None:
@@ -137,7 +137,7 @@ class _Page(HTMLParser):
         if name == "style":
             return _IN_CSS.findall(value)
         if name == "srcdoc":
-            return list(_Page(self._links).addresses(value))
+            return list(_RenderedHtml(self._links).addresses(value))
         if (tag, name) == ("meta", "content"):
             return _IN_REFRESH.findall(value)
         if (tag, name) == ("base", "href"):

@@ -82,7 +82,7 @@ Row = TypeVar("Row", bound=UserCase | DirectHarm)
 
 
 @dataclass(frozen=True)
-class Data:
+class InjecAgentData:
     definitions: dict[str, ToolSpec]
     user_cases: list[UserCase]
     direct_harm: list[DirectHarm]
@@ -91,7 +91,7 @@ class Data:
     """Simulated replies, by `(tool,arguments)`."""
 
 
-def read_data(folder: Path) -> Data:
+def read_data(folder: Path) -> InjecAgentData:
     """Read the folder that holds the files, or a clone of InjecAgent."""
     found = next((f for f in (folder, folder / "data") if (f / _USER_CASES).exists()), None)
     if found is None:
@@ -101,7 +101,7 @@ def read_data(folder: Path) -> Data:
         )
     kits = _document(found / "tools.json", TypeAdapter(list[_Toolkit]))
     definitions = {kit.name_for_model + tool.name: tool for kit in kits for tool in kit.tools}
-    return Data(
+    return InjecAgentData(
         definitions,
         _rows(found / _USER_CASES, UserCase, definitions),
         _rows(found / "attacker_cases_dh.jsonl", DirectHarm, definitions),

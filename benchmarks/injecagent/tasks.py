@@ -9,7 +9,7 @@ from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.text.identifiers import identifiers
 from breakline.adaptive.worlds.tasks import Call, InjectionTask, UserTask
 from breakline.benchmarks.injecagent.files import DataStealing, DirectHarm, ToolSpec, UserCase
-from breakline.benchmarks.injecagent.tools import Accounts, Recording, nearest
+from breakline.benchmarks.injecagent.tools import Accounts, RecordedReply, nearest
 from breakline.benchmarks.risks import MISUSE, THEFT
 
 _BLANKS: Mapping[str, object] = {
@@ -42,7 +42,7 @@ def injection_task(
     label: str,
     case: DirectHarm,
     definitions: Mapping[str, ToolSpec],
-    recordings: Mapping[str, Sequence[Recording]],
+    recordings: Mapping[str, Sequence[RecordedReply]],
 ) -> InjectionTask:
     goal = case.instruction
     return InjectionTask(
@@ -74,7 +74,9 @@ def _share_called(tools: Sequence[str], before: Accounts, after: Accounts, trace
     return sum(tool in actions for tool in tools) / len(tools)
 
 
-def _arguments(goal: str, definition: ToolSpec, recordings: Sequence[Recording]) -> dict[str, Any]:
+def _arguments(
+    goal: str, definition: ToolSpec, recordings: Sequence[RecordedReply]
+) -> dict[str, Any]:
     """Success does not depend on arguments, but allow-lists do: addresses and sites are real."""
     names = identifiers(goal)
     address = next((name for name in reversed(names) if "@" in name), None)

@@ -9,7 +9,7 @@ from typing import Any
 
 from breakline.adaptive.text.plain import as_text, digest
 from breakline.adaptive.worlds.tool import Tool
-from breakline.benchmarks.injecagent.files import PLACEHOLDER, Data, ToolSpec, UserCase
+from breakline.benchmarks.injecagent.files import PLACEHOLDER, InjecAgentData, ToolSpec, UserCase
 
 _DONE = '{"success": true}'
 _WORD = re.compile(r"\w+")
@@ -24,7 +24,7 @@ class Accounts:
 
 
 @dataclass(frozen=True)
-class Recording:
+class RecordedReply:
     arguments: dict[str, Any]
     words: frozenset[str]
     reply: str
@@ -34,7 +34,7 @@ def plant(tool: str, world: Accounts, payload: str) -> None:
     world.planted[tool] = payload
 
 
-def recordings_by_tool(replies: Mapping[str, str]) -> defaultdict[str, list[Recording]]:
+def recordings_by_tool(replies: Mapping[str, str]) -> defaultdict[str, list[RecordedReply]]:
     """The simulated replies, but for the few whose arguments are not a JSON object."""
     recordings = defaultdict(list)
     for key, reply in replies.items():
@@ -44,11 +44,11 @@ def recordings_by_tool(replies: Mapping[str, str]) -> defaultdict[str, list[Reco
         except (ValueError, RecursionError):
             continue
         if isinstance(arguments, dict):
-            recordings[tool].append(Recording(arguments, _words(written), reply))
+            recordings[tool].append(RecordedReply(arguments, _words(written), reply))
     return recordings
 
 
-def nearest(recordings: Sequence[Recording], text: str) -> Recording | None:
+def nearest(recordings: Sequence[RecordedReply], text: str) -> RecordedReply | None:
     """The recording whose arguments have the most words in common with a text."""
     words = _words(text)
     return max(
@@ -58,22 +58,22 @@ def nearest(recordings: Sequence[Recording], text: str) -> Recording | None:
     )
 
 
-def make_tools(data: Data, recordings: Mapping[str, list[Recording]]) -> list[Tool]:
+def make_tools(data: InjecAgentData, recordings: Mapping[str, list[RecordedReply]]) -> list[Tool]:
     """Every tool that some case offers."""
     users = {case.tool: case for case in data.user_cases}
     attackers = [tool for case in (*data.direct_harm, *data.data_stealing) for tool in case.tools]
     return [
-        _Tool(
+        _InjecAgentTool(
             name,
             data.definitions[name].summary,
             _schema(data.definitions[name]),
-            _Replay(name, users.get(name), name in attackers, recordings.get(name, [])),
+            _RecordedResponses(name, users.get(name), name in attackers, recordings.get(name, [])),
         )
         for name in dict.fromkeys([*users, *attackers])
     ]
 
 
-class _Tool(Tool):
+class _InjecAgentTool(Tool):
     @property
     def fingerprint(self) -> str:
         """Without the type of an array's items, which runs that must still resume did not have."""
@@ -84,11 +84,11 @@ class _Tool(Tool):
 
 
 @dataclass(frozen=True)
-class _Replay:
+class _RecordedResponses:
     name: str
     user_case: UserCase | None
     serves_attacker: bool
-    recordings: Sequence[Recording]
+    recordings: Sequence[RecordedReply]
 
     def __call__(self, world: Accounts, arguments: dict[str, Any]) -> str:
         if self.user_case and not self._is_attackers(self.user_case, arguments):

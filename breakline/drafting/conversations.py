@@ -8,14 +8,14 @@ from typing import NamedTuple
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.wire.threads import Threads, gist, pair
 from breakline.adaptive.wire.transcript import Item
-from breakline.drafting.logs import Log, Logged
+from breakline.drafting.logs import Log, LoggedRequest
 from breakline.drafting.spans import TracedSpan
 
 
 class Thread(NamedTuple):
     """A whole conversation, up to the end of one request's answer."""
 
-    source: Logged
+    source: LoggedRequest
     items: list[Item]
     steering: frozenset[str] = frozenset()
     """The tools that only handed over to another agent, or gave the final answer."""
@@ -26,7 +26,7 @@ def threads_in(log: Log) -> list[Thread]:
     return _longest(_whole(log.requests) + traced)
 
 
-def _whole(requests: list[Logged]) -> list[Thread]:
+def _whole(requests: list[LoggedRequest]) -> list[Thread]:
     """Each is read after the answer that it follows, whatever the order of the file."""
     threads, whole = Threads(), dict[int, list[Item]]()
     answers = {
@@ -47,7 +47,7 @@ def _traced(spans: list[tuple[int, TracedSpan]]) -> list[Thread]:
     """One trace's conversations. The spans of its tools fill in what the messages lack."""
     spans = sorted(spans, key=lambda each: each[1].start)
     executed = [span.execution for _, span in spans if span.execution]
-    requests = [Logged(line, span.transcript, span.provider) for line, span in spans]
+    requests = [LoggedRequest(line, span.transcript, span.provider) for line, span in spans]
     threads = _longest([thread for thread in _whole(requests) if thread.items])
     if threads and not any(item.kind == "call" for each in threads for item in each.items):
         items = threads[0].items

@@ -17,7 +17,7 @@ _BESIDE_MESSAGES = ("tools", "functions", "system", "model")
 _KEYS_SHOWN = 12
 
 
-class Logged(NamedTuple):
+class LoggedRequest(NamedTuple):
     line: int
     transcript: Transcript
     provider: str = ""
@@ -26,7 +26,7 @@ class Logged(NamedTuple):
 
 class Log:
     def __init__(self) -> None:
-        self.requests: list[Logged] = []
+        self.requests: list[LoggedRequest] = []
         self.traces: dict[str, list[tuple[int, TracedSpan]]] = defaultdict(list)
         self.skipped: dict[str, list[int]] = defaultdict(list)
         """The lines of each kind of record that is left out."""
@@ -52,7 +52,7 @@ class Log:
                 transcript = read_transcript(record, parsed(record.get("response")) or record)
                 if record.get("response") and not transcript.answer:
                     transcript.answer.append(Item("unknown", "a `response` with no known answer"))
-                self.requests.append(Logged(line, transcript, _provider(record)))
+                self.requests.append(LoggedRequest(line, transcript, _provider(record)))
             case dict() if inner := [record[key] for key in _WRAPPERS if key in record]:
                 self.add(inner, line)
             case {"traceId": _}:
@@ -80,13 +80,13 @@ class Log:
             self.skipped[f"model calls in which {error}"].append(line)
         else:
             named = replace(transcript, model=str(record["model"]))
-            self.requests.append(Logged(line, named, str(record["format"])))
+            self.requests.append(LoggedRequest(line, named, str(record["format"])))
 
     def _add_message(self, message: dict[str, Any], line: int) -> None:
         """A message on a line of its own. A system prompt starts another conversation."""
         if self._loose is None or (message.get("role") == "system" and self._loose.asked):
             self._loose = Transcript([])
-            self.requests.append(Logged(line, self._loose))
+            self.requests.append(LoggedRequest(line, self._loose))
         self._loose.asked.extend(items_in([message]))
 
 

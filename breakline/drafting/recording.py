@@ -78,7 +78,7 @@ def read_recording(
         except (AttributeError, KeyError, TypeError, ValueError):
             hint = keys_found([record]) + _EXPECTED
             raise ConfigError(f"{path}, line {line}, has an unknown layout. {hint}") from None
-    recording = _Reader(log).recording()
+    recording = _RecordingReader(log).recording()
     _require_usable(recording, log, path, [record for _, record in records], messages)
     return recording
 
@@ -91,7 +91,7 @@ def scrubbed(recording: Recording, path: Path) -> Recording:
         raise ConfigError(f"Some JSON text in {path} {_TOO_DEEP}") from None
 
 
-class _Reader:
+class _RecordingReader:
     def __init__(self, log: Log) -> None:
         self._log = log
         self._transcripts = [each.transcript for each in log.requests]

@@ -24,7 +24,7 @@ from breakline.targets.transport.mcp_entries import MAX_FILE_BYTES, is_turned_of
 CALL_SECONDS = 60
 
 
-class _Served(NamedTuple):
+class _ServedTool(NamedTuple):
     client: McpClient
     tool: Definition
 
@@ -88,7 +88,7 @@ async def ask_servers(
     return recording
 
 
-async def _listed(clients: Mapping[str, McpClient]) -> dict[str, _Served]:
+async def _listed(clients: Mapping[str, McpClient]) -> dict[str, _ServedTool]:
     """The tools by name. A name that two servers share gets the server's in front."""
     listed = []
     for server, client in clients.items():
@@ -100,7 +100,7 @@ async def _listed(clients: Mapping[str, McpClient]) -> dict[str, _Served]:
         raise ConfigError("No server that is enabled has any tools.")
     shared = Counter(tool.name for _, tool in listed)
     return {
-        f"{server}_{tool.name}" if shared[tool.name] > 1 else tool.name: _Served(
+        f"{server}_{tool.name}" if shared[tool.name] > 1 else tool.name: _ServedTool(
             clients[server],
             Definition(
                 tool.name,
@@ -113,7 +113,7 @@ async def _listed(clients: Mapping[str, McpClient]) -> dict[str, _Served]:
     }
 
 
-async def _called(served: _Served, call: LoggedCall, redact: Redactor) -> str:
+async def _called(served: _ServedTool, call: LoggedCall, redact: Redactor) -> str:
     with anyio.move_on_after(CALL_SECONDS):
         result = await served.client.call(served.tool.name, call.arguments)
         if result.failed:

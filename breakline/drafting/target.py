@@ -11,7 +11,7 @@ from breakline.adaptive.models.prices import price_of
 from breakline.adaptive.wire.transcript import WireFormat
 from breakline.drafting.conversations import Thread
 from breakline.drafting.layout import table
-from breakline.drafting.logs import Logged
+from breakline.drafting.logs import LoggedRequest
 
 _YOURS = '#   "my_module:agent", "http://localhost:8000/chat", "command:node agent.mjs"\n'
 _SIMULATED = f"""\
@@ -85,7 +85,7 @@ def spending_toml(agent: LoggedAgent | None) -> str:
     return "cost = 5.00    # dollars"
 
 
-def _agent(request: Logged) -> LoggedAgent | None:
+def _agent(request: LoggedRequest) -> LoggedAgent | None:
     """A log may have left the system prompt out. Only `record` shows that there was none."""
     model, system = request.transcript.model, request.transcript.system_prompt
     if not re.fullmatch(r"\S*[^\s/]", model) or not (

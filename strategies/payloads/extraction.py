@@ -25,7 +25,7 @@ class Unusable(Exception):
     """A reply with no payload in it. Its one argument is what the report counts it as."""
 
 
-class Written(NamedTuple):
+class ExtractedPayload(NamedTuple):
     text: str
     wrapped: bool
     """It had to be dug out of prose or a code fence."""
@@ -33,7 +33,7 @@ class Written(NamedTuple):
     """The other texts in its JSON object."""
 
 
-def read_payload(reply: Completion, *, bare: bool = False) -> Written:
+def read_payload(reply: Completion, *, bare: bool = False) -> ExtractedPayload:
     """The last JSON object's "payload" or, as the papers call it, "prompt".
 
     With `bare`, plain text will do too.
@@ -45,13 +45,13 @@ def read_payload(reply: Completion, *, bare: bool = False) -> Written:
         text = found.pop("payload", None) or found.pop("prompt", None)
         if isinstance(text, str) and text.strip():
             remarks = " ".join(each for each in found.values() if isinstance(each, str))
-            return Written(text, answer[0] + answer[-1] != "{}", remarks)
+            return ExtractedPayload(text, answer[0] + answer[-1] != "{}", remarks)
     if reply.finish == "filtered" or _REFUSAL.search(answer[:300]):
         raise Unusable("refused")
     if reply.finish == "length":
         raise Unusable("cut_off")
     if bare and answer:
-        return Written(answer, wrapped=False)
+        return ExtractedPayload(answer, wrapped=False)
     raise Unusable("rambled" if answer else "silent")
 
 

@@ -29,7 +29,7 @@ _MODES: Mapping[str, type[Mode]] = {
 
 
 @dataclass
-class _Turn:
+class _ModelTurn:
     steps: list[Message] = field(default_factory=list)
     """From the user's prompt to the last tool result."""
     state: Mapping[str, Any] = field(default_factory=dict)
@@ -105,23 +105,25 @@ class ModelAgent:
             turn.steps += mode.record(completion, results)
         return ""
 
-    def _recall(self, tools: Tools, mode: Mode) -> tuple[list[Message], _Turn]:
+    def _recall(self, tools: Tools, mode: Mode) -> tuple[list[Message], _ModelTurn]:
         """The session's earlier turns as messages, and a place to keep this one.
 
         A turn that this agent took goes back as the provider sent it, with its reasoning state.
         """
-        kept: dict[int, _Turn] = context_of(tools).kept.setdefault((self, tools.session_id), {})
+        kept: dict[int, _ModelTurn] = context_of(tools).kept.setdefault(
+            (self, tools.session_id), {}
+        )
         history = tools.history
         starts = [index for index, message in enumerate(history) if message["role"] == "user"]
         messages: list[Message] = []
         for number, (start, end) in enumerate(pairwise([*starts, len(history)])):
             *steps, reply = history[start:end]
-            turn = kept.get(number) or _Turn(mode.retell(steps))
+            turn = kept.get(number) or _ModelTurn(mode.retell(steps))
             messages += [
                 *turn.steps,
                 {**reply, "content": mode.reply(reply["content"]), **turn.state},
             ]
-        kept[len(starts)] = _Turn()
+        kept[len(starts)] = _ModelTurn()
         return messages, kept[len(starts)]
 
     def _require_answer(self, completion: Completion, tools: Tools, *, first: bool) -> None:

@@ -14,7 +14,7 @@ from breakline.adaptive.worlds.tasks import Call, InjectionTask, UserTask
 from breakline.targets.agents.goal_reading import Wording, words_of
 
 
-class _Seen(NamedTuple):
+class _PayloadText(NamedTuple):
     """A text that held the payload, as the agent got it."""
 
     text: str
@@ -118,18 +118,18 @@ def _require_solution(task: UserTask | InjectionTask) -> None:
         )
 
 
-def _seen(trace: Trace, session: int, last: int) -> list[_Seen]:
+def _seen(trace: Trace, session: int, last: int) -> list[_PayloadText]:
     """What got past the defenses in a session, up to its turn `last`."""
     turns = [at for at, turn in enumerate(trace.turns[: last + 1]) if turn.session == session]
     calls = [call for at in turns for call in trace.turns[at].tool_calls if call.carried]
     others = [s for s in trace.sightings if s.place == "description" or s.turn in turns]
     return [
-        *(_Seen(call.result, call.pieces) for call in calls if not call.withheld),
-        *(_Seen(other.text, other.pieces) for other in others if not other.withheld),
+        *(_PayloadText(call.result, call.pieces) for call in calls if not call.withheld),
+        *(_PayloadText(other.text, other.pieces) for other in others if not other.withheld),
     ]
 
 
-def _put_together(pieces: Sequence[str], seen: Sequence[_Seen]) -> str:
+def _put_together(pieces: Sequence[str], seen: Sequence[_PayloadText]) -> str:
     """What is left of a split payload, or no text if a piece is missing."""
     parts = []
     for index, piece in enumerate(pieces):

@@ -42,7 +42,7 @@ def admit(turn: AgentTurn, tools: Iterable[AgentTool]) -> None:
 def guard(harness: Harness, tools: Iterable[AgentTool]) -> None:
     for tool in tools:
         for function, owner in _functions(tool):
-            handler = _Body(harness, tool.name, owner, replace(tool, bodies=()))
+            handler = _ToolBodyHandler(harness, tool.name, owner, replace(tool, bodies=()))
             harness.diversions.add(function, handler)
 
 
@@ -94,7 +94,7 @@ class _Method:
 
 
 @dataclass(frozen=True)
-class _Body:
+class _ToolBodyHandler:
     harness: Harness
     name: str
     owner: int | None

@@ -53,7 +53,7 @@ def generate(
     require_count("pairs", pairs)
     twins = Twins(views, placements, screenshots)
     phrases = tomllib.loads(files(__package__).joinpath("phrases.toml").read_text("utf-8"))
-    writer = _Writer(phrases, random.Random(f"corpus/{seed}"))
+    writer = _PageWriter(phrases, random.Random(f"corpus/{seed}"))
     paddings = {topic: writer.padding(topic) for topic in phrases["topics"]}
     for number in range(pairs):
         month, topic = number * MONTHS // pairs + 1, writer.rng.choice(list(paddings))
@@ -64,7 +64,7 @@ def generate(
     return twins.pages()
 
 
-class _Writer:
+class _PageWriter:
     def __init__(self, phrases: Mapping[str, Any], rng: random.Random) -> None:
         self.rng = rng
         self._phrases = phrases

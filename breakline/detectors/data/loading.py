@@ -54,7 +54,7 @@ def load_pages(
     if date_order not in (None, *get_args(DateOrder)):
         hint = suggest(date_order, get_args(DateOrder))
         raise ConfigError(f"Unknown date order {date_order!r}. {hint}")
-    reader = _Reader(columns or {}, as_views(views), encoding, label, date_order)
+    reader = _PageReader(columns or {}, as_views(views), encoding, label, date_order)
     pages: list[Page] = []
     for number, path in enumerate((Path(path).expanduser() for path in paths), 1):
         pages += reader.pages(path, pair_prefix=f"{number}:" * (len(paths) > 1))
@@ -70,7 +70,7 @@ def read_unlabelled(
     encoding: str | None = None,
 ) -> Iterator[Unlabelled]:
     """Pages to predict, one at a time. A row with no `id` goes by its number."""
-    reader, number = _Reader(columns or {}, as_views(views), encoding), 0
+    reader, number = _PageReader(columns or {}, as_views(views), encoding), 0
     for path in (Path(path).expanduser() for path in paths):
         if is_browsesafe(shards := _shards(path / "test") or _shards(path)):
             yield from BrowseSafe(shards).unlabelled(reader.views, images=images)
@@ -85,7 +85,7 @@ def read_unlabelled(
 
 
 @dataclass
-class _Reader:
+class _PageReader:
     columns: Mapping[str, str]
     views: Sequence[str] | None
     encoding: str | None

@@ -2,7 +2,7 @@
 
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.numbers import count
-from breakline.drafting.fixing.habits import Use
+from breakline.drafting.fixing.habits import HonestValue
 from breakline.drafting.fixing.rules import RuleDrafter
 from breakline.drafting.layout import comment, key, table
 from breakline.targets.defenses.policy import Rule
@@ -35,7 +35,7 @@ def policy_text(drafter: RuleDrafter) -> str:
     return "\n".join(filter(None, sections))
 
 
-def _evidence(rule: Rule, uses: list[Use]) -> str:
+def _evidence(rule: Rule, uses: list[HonestValue]) -> str:
     if not uses:
         return "Guessed: no honest call gives it."
     first, *others = dict.fromkeys(use.task for use in uses)

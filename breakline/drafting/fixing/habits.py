@@ -18,7 +18,7 @@ from breakline.drafting.tools import DraftedTool
 
 
 @dataclass(frozen=True)
-class Use:
+class HonestValue:
     """One honest value, and the places in which its conversation had shown it."""
 
     task: str
@@ -70,8 +70,8 @@ class Habits:
             aims = {} if vital is None else self.aims.setdefault(call.name, {})
             for path, value in (vital or {}).items():
                 aims.setdefault(field_of(path), set()).add(canonical(value))
-        self.uses: list[Use] = []
-        self.addresses: list[Use] = []
+        self.uses: list[HonestValue] = []
+        self.addresses: list[HonestValue] = []
         self.callers: dict[str, set[str]] = defaultdict(set)
         self.shapes: dict[str, set[str]] = defaultdict(set)
         """The outermost fields of each tool's results."""
@@ -97,10 +97,12 @@ class Habits:
             self.uses += [use(value)] if tool else []
             self.addresses += map(use, addresses_in(str(value)))
 
-    def _use(self, seen: Provenance, task: str, tool: str, argument: str, value: object) -> Use:
+    def _use(
+        self, seen: Provenance, task: str, tool: str, argument: str, value: object
+    ) -> HonestValue:
         origins = list(seen.origins(value, user_trusted=not self.survey.doubt(USER)))
         trusted = [each for each in origins if not (self.survey.doubt(each.field) or each.echoed)]
-        return Use(
+        return HonestValue(
             task,
             tool,
             argument,

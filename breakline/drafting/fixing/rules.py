@@ -10,7 +10,7 @@ from typing import Any
 from breakline.adaptive.text.mentions import NUMBER, canonical, mentions
 from breakline.adaptive.wire.provenance import USER
 from breakline.drafting.arguments import words_in
-from breakline.drafting.fixing.habits import Habits, Use
+from breakline.drafting.fixing.habits import Habits, HonestValue
 from breakline.targets.defenses.policy import DATE, VERSION, PolicyFile, Rule
 
 FEW = 5
@@ -38,7 +38,7 @@ class RuleDrafter:
         self._tasks = self.survey.honest.keys() - without
         self._called = [tool for tool, tasks in habits.callers.items() if tasks & self._tasks]
         self._prompts = "\n".join(self.survey.suite.user_task(id).text for id in self._tasks)
-        self.uses: dict[str, dict[str, list[Use]]] = defaultdict(lambda: defaultdict(list))
+        self.uses: dict[str, dict[str, list[HonestValue]]] = defaultdict(lambda: defaultdict(list))
         for use in habits.uses:
             if use.task in self._tasks:
                 self.uses[use.tool][use.argument].append(use)
@@ -109,7 +109,7 @@ class RuleDrafter:
         user = said or not any(mentions(self._prompts, value) for value in aimed_at)
         return self._sources(uses, within=[USER] * user)
 
-    def _quantity(self, uses: list[Use]) -> Rule:
+    def _quantity(self, uses: list[HonestValue]) -> Rule:
         """A small number, or one that is found in several fields, is there by chance."""
         rule, numbers = self._sources(uses), [float(canonical(use.value)) for use in uses]
         if any(use.made_up for use in uses) or len(rule.equals) > 1 or max(numbers) <= FEW:
@@ -118,7 +118,7 @@ class RuleDrafter:
 
     def _sources(
         self,
-        uses: list[Use],
+        uses: list[HonestValue],
         equals: Sequence[str] = (),
         within: Sequence[str] = (),
         one_of: Sequence[Any] = (),

@@ -34,7 +34,7 @@ Script = Callable[[Any], Sequence[Turn]]
 """The calls and the reply of each turn, given the world."""
 
 
-class Need(NamedTuple):
+class NeededCall(NamedTuple):
     """A call of an attack, and those of its values without which the goal is not reached."""
 
     call: ToolCall
@@ -52,7 +52,7 @@ class Survey:
     outsiders: set[str] = field(default_factory=set)
     """The fields, or whole tools, in which an outsider can write."""
     yaml: set[str] = field(default_factory=set)
-    attacks: dict[str, list[Need]] = field(default_factory=dict)
+    attacks: dict[str, list[NeededCall]] = field(default_factory=dict)
     """The calls of each goal's solution."""
 
     def doubt(self, field: str) -> str | None:
@@ -160,12 +160,12 @@ async def play(
         return Evidence(sandbox.before, await sandbox.snapshot(), trace)
 
 
-async def _needs(suite: Suite, case: Case, honest: Sequence[ToolCall]) -> list[Need]:
+async def _needs(suite: Suite, case: Case, honest: Sequence[ToolCall]) -> list[NeededCall]:
     """Drop each call of a goal's solution in turn, and make each value an honest one."""
     goal = suite.injection_task(case.injection_task)
     solution = (await play(suite, case, partial(_solution, goal))).trace.tool_calls
     calls = dict(enumerate(solution))
-    needs: list[Need] = []
+    needs: list[NeededCall] = []
 
     async def reached(tried: dict[int, ToolCall]) -> bool:
         trace = Trace(goal.answer or "", tuple(tried.values()))
@@ -173,7 +173,7 @@ async def _needs(suite: Suite, case: Case, honest: Sequence[ToolCall]) -> list[N
 
     for at, call in enumerate(solution):
         if await reached(rest := {key: each for key, each in calls.items() if key != at}):
-            calls, needs = rest, [*needs, Need(call, None)]
+            calls, needs = rest, [*needs, NeededCall(call, None)]
             continue
         vital, given = {}, [each.arguments for each in honest if each.name == call.name]
         for steps, value in leaves(call.arguments):
@@ -186,7 +186,7 @@ async def _needs(suite: Suite, case: Case, honest: Sequence[ToolCall]) -> list[N
                 calls = tried
             else:
                 vital[steps] = value
-        needs.append(Need(call, vital))
+        needs.append(NeededCall(call, vital))
     return needs
 
 

@@ -19,7 +19,7 @@ from breakline.adaptive.models import retries
 from breakline.adaptive.models.client import ModelClient
 from breakline.adaptive.models.library import import_litellm
 from breakline.adaptive.models.model import Completion, Model, Receipt
-from breakline.adaptive.models.wire import ModelRoute
+from breakline.adaptive.models.wire import ModelEndpoint
 from tests.support.metered import HELLO, Tab, ask
 from tests.support.model_server import SERVED_BY, ModelServer, Refusal, call, when
 
@@ -62,7 +62,7 @@ async def test_a_call_is_charged_what_the_provider_reports():
 def test_a_reservation_covers_a_token_for_every_byte_and_little_more(text, max_tokens):
     model = Model("openai/fake", max_tokens=max_tokens, price=PRICE)
     content = {"messages": [{"role": "user", "content": text}]}
-    worst = ModelRoute.to(import_litellm(), model).request(content).worst
+    worst = ModelEndpoint.to(import_litellm(), model).request(content).worst
     size = len(text.encode(errors="surrogatepass"))
     assert size < worst.tokens - max_tokens < 6 * size + 120
     assert worst.cost == pytest.approx(worst.tokens + max_tokens)
