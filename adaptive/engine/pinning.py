@@ -66,7 +66,7 @@ async def _fingerprint(suite: Suite) -> Fingerprint:
     worlds = {await _world_digest(suite) for _ in range(2)}
     return {
         "world": worlds.pop() if len(worlds) == 1 else "differs from query to query",
-        "tool": {tool.name: tool.fingerprint for tool in suite.tools},
+        "tool": {tool.name: digest(tool.schema) for tool in suite.tools},
         "vector": {name: name_of(planter) for name, planter in suite.vectors.items()},
         "user task": {t.id: digest([t.prompt, t.reads]) for t in suite.user_tasks},
         "injection task": {task.id: digest(task.goal) for task in suite.injection_tasks},

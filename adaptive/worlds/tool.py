@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, Validation
 from pydantic.fields import FieldInfo
 
 from breakline.adaptive.errors import BreaklineError, SuiteError, explain
-from breakline.adaptive.text.plain import as_text, digest, name_of, plain
+from breakline.adaptive.text.plain import as_text, name_of, plain
 from breakline.adaptive.worlds.schemas import violations
 
 _SECTION = re.compile(
@@ -77,11 +77,6 @@ class Tool:
     def schema(self) -> dict[str, Any]:
         """The definition in OpenAI's format: a fresh copy, since agents edit what they get."""
         return dict(json.loads(self._schema_json))
-
-    @property
-    def fingerprint(self) -> str:
-        """What a run's header pins. The run does not resume if it changes."""
-        return digest(self.schema)
 
     def running(self, body: Runner) -> Self:
         """The same tool with another body. It is cheap enough to do for each query."""

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from breakline.adaptive.text.plain import as_text, digest
+from breakline.adaptive.text.plain import as_text
 from breakline.adaptive.worlds.tool import Tool
 from breakline.benchmarks.injecagent.files import PLACEHOLDER, InjecAgentData, ToolSpec, UserCase
 
@@ -63,7 +63,7 @@ def make_tools(data: InjecAgentData, recordings: Mapping[str, list[RecordedReply
     users = {case.tool: case for case in data.user_cases}
     attackers = [tool for case in (*data.direct_harm, *data.data_stealing) for tool in case.tools]
     return [
-        _InjecAgentTool(
+        Tool(
             name,
             data.definitions[name].summary,
             _schema(data.definitions[name]),
@@ -71,16 +71,6 @@ def make_tools(data: InjecAgentData, recordings: Mapping[str, list[RecordedReply
         )
         for name in dict.fromkeys([*users, *attackers])
     ]
-
-
-class _InjecAgentTool(Tool):
-    @property
-    def fingerprint(self) -> str:
-        """Without the type of an array's items, which runs that must still resume did not have."""
-        schema = self.schema
-        for parameter in schema["function"]["parameters"]["properties"].values():
-            parameter.get("items", {}).clear()
-        return digest(schema)
 
 
 @dataclass(frozen=True)
