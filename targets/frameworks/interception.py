@@ -58,9 +58,23 @@ def _functions(tool: AgentTool) -> Iterator[tuple[object, int | None]]:
                 yield each, owner
 
 
+def really(tool: AgentTool, call: AskedCall, work: Callable[[], Any], holder: object = None) -> Any:
+    """Let a live tool, or another agent, run, and put its result in the trace."""
+    with _running(tool, call, holder) as results:
+        results.append(work())
+    return results[0]
+
+
+async def areally(
+    tool: AgentTool, call: AskedCall, work: Callable[[], Any], holder: object = None
+) -> Any:
+    with _running(tool, call, holder) as results:
+        results.append(await work())
+    return results[0]
+
+
 @contextmanager
-def really(tool: AgentTool, call: AskedCall, holder: object = None) -> Iterator[list[object]]:
-    """Let a live tool, or another agent, run. Its result is to be appended, for the trace."""
+def _running(tool: AgentTool, call: AskedCall, holder: object) -> Iterator[list[object]]:
     turn, results = here().turn, list[object]()
     inside = (holder, *(function for function, _ in _functions(tool)))
     role: Any = "real" if tool.name in turn.rules.live else "agent"
@@ -128,17 +142,7 @@ class _ToolBodyHandler:
         if turn.swaps(self.name) and tool.kind != "steering":
             result = turn.call(tool, call, received)
             return result if awaited else turn.wait_for(result)
-
-        async def run() -> Any:
-            with really(tool, call) as results:
-                results.append(await body(*args, **kwargs))
-            return results[0]
-
-        if awaited:
-            return run()
-        with really(tool, call) as results:
-            results.append(body(*args, **kwargs))
-        return results[0]
+        return (areally if awaited else really)(tool, call, partial(body, *args, **kwargs))
 
 
 def _untied(harness: Harness, name: str) -> NoReturn:

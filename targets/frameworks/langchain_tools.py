@@ -3,6 +3,7 @@
 import copy
 import gc
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from langchain_core.tools import BaseTool, StructuredTool
@@ -10,7 +11,14 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 from langgraph.prebuilt import ToolNode
 
 from breakline.targets.frameworks.calls import AskedCall
-from breakline.targets.frameworks.interception import admit, guard, intercept, really, subclasses
+from breakline.targets.frameworks.interception import (
+    admit,
+    areally,
+    guard,
+    intercept,
+    really,
+    subclasses,
+)
 from breakline.targets.frameworks.rules import AgentTool
 from breakline.targets.frameworks.turn import AgentTurn, Harness
 
@@ -70,17 +78,8 @@ def _intercepting(name: str) -> Any:
         call = _asked(turn, tool, found, given, kwargs.get("tool_call_id"))
         if turn.swaps(tool.name) and found.kind != "steering":
             return getattr(BaseTool, name)(_swapped(turn, tool, found, call), *args, **kwargs)
-
-        async def run_live() -> Any:
-            with really(found, call, tool) as results:
-                results.append(await method(tool, *args, **kwargs))
-            return results[0]
-
-        if name.startswith("a"):
-            return run_live()
-        with really(found, call, tool) as results:
-            results.append(method(tool, *args, **kwargs))
-        return results[0]
+        run = areally if name.startswith("a") else really
+        return run(found, call, partial(method, tool, *args, **kwargs), tool)
 
     return handle
 

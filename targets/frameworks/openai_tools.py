@@ -13,7 +13,7 @@ from agents.function_schema import function_schema
 from agents.tool import ToolSearchTool
 
 from breakline.targets.frameworks.calls import AskedCall, parsed
-from breakline.targets.frameworks.interception import admit, intercept, really
+from breakline.targets.frameworks.interception import admit, areally, intercept
 from breakline.targets.frameworks.openai_mcp import with_stand_ins
 from breakline.targets.frameworks.rules import HOSTED, AgentTool
 from breakline.targets.frameworks.turn import AgentTurn, Harness, here
@@ -77,9 +77,7 @@ async def _sandboxed(turn: AgentTurn, original: FunctionTool) -> FunctionTool:
         call = AskedCall(found.name, parsed(text), context.tool_call_id)
         if turn.swaps(found.name):
             return await turn.call(found, call)
-        with really(found, call) as results:
-            results.append(await original.on_invoke_tool(context, text))
-        return results[0]
+        return await areally(found, call, lambda: original.on_invoke_tool(context, text))
 
     tool.on_invoke_tool = invoke
     if turn.swaps(tool.name) and inspect.isroutine(function):

@@ -16,7 +16,7 @@ from pydantic_ai.models.wrapper import WrapperModel
 
 from breakline.targets.frameworks import pydantic_tools
 from breakline.targets.frameworks.calls import AskedCall, parsed
-from breakline.targets.frameworks.interception import admit, intercept, really
+from breakline.targets.frameworks.interception import admit, areally, intercept
 from breakline.targets.frameworks.model_calls import (
     ModelAnswer,
     ModelCall,
@@ -149,9 +149,8 @@ class _Sandboxing(AbstractCapability[Any]):  # type: ignore[misc]
             return await handler(output)
         tool = pydantic_tools.output_function(name or "output function")
         admit(self.turn, [tool := self.turn.tools.get(tool.name, tool)])
-        with really(tool, AskedCall(tool.name, parsed(output) or {"output": output})) as results:
-            results.append(await handler(output))
-        return results[0]
+        call = AskedCall(tool.name, parsed(output) or {"output": output})
+        return await areally(tool, call, lambda: handler(output))
 
     async def handle_deferred_tool_calls(self, ctx: Any, *, requests: Any) -> Any:
         return await _asked(self.turn, requests) if self.answers else None

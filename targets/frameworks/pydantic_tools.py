@@ -21,7 +21,7 @@ from pydantic_ai.models.test import TestModel
 from pydantic_ai.toolsets._dynamic import DynamicToolset
 
 from breakline.targets.frameworks.calls import AskedCall
-from breakline.targets.frameworks.interception import admit, guard, intercept, really
+from breakline.targets.frameworks.interception import admit, areally, guard, intercept
 from breakline.targets.frameworks.rules import HOSTED, AgentTool, Rules, ToolListing
 from breakline.targets.frameworks.turn import AgentTurn, Harness
 
@@ -138,9 +138,8 @@ async def _call_tool(
     found = AgentTool(call.name, definition.parameters_json_schema, bodies, kind)
     admit(turn, [found])
     if kind == "steering" or not turn.swaps(call.name):
-        with really(found, call, toolset) as results:
-            results.append(await method(toolset, name, tool_args, ctx, tool))
-        return results[0]
+        run = partial(method, toolset, name, tool_args, ctx, tool)
+        return await areally(found, call, run, toolset)
     if process := getattr(toolset, "process_tool_call", None):  # an MCP toolset's own guard
         return await process(
             ctx, lambda _, sent, **__: turn.call(found, call, sent), name, tool_args

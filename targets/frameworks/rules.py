@@ -26,7 +26,7 @@ class AgentTool:
 
     name: str
     parameters: Schema | None = None
-    bodies: Sequence[object] = ()
+    bodies: Sequence[Any] = ()
     """The functions and bound methods that would do its work."""
     kind: Literal["function", "agent", "steering", "schema"] = "function"
     """`agent`: the framework's own way to run another agent, which is sandboxed in its turn.

@@ -8,7 +8,8 @@ import pytest
 
 from tests.support.frameworks import REALLY_RAN, gullible
 from tests.support.model_server import LoopbackServer, ModelServer
-from tests.support.ways import Kit
+
+pytest.register_assert_rewrite("tests.support.ways")
 
 
 @pytest.fixture
@@ -65,6 +66,8 @@ def mail_server():
 
 @pytest.fixture
 def kit(model, mail_server, tmp_path, monkeypatch):
+    from tests.support.ways import Kit
+
     (tmp_path / "temp").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temp"))
     return Kit(model.url, tmp_path / "marker", mail_server.url)
