@@ -1,9 +1,7 @@
 """What breakline raises, and the named reasons for which a run stops."""
 
 import difflib
-import math
 from collections.abc import Iterable
-from numbers import Real
 from typing import Literal
 
 StopReason = Literal[
@@ -68,17 +66,6 @@ def suggest(given: object, known: Iterable[str]) -> str:
         return f"Did you mean {close[0]!r}?"
     more = ", ..." if len(choices) > 20 else ""
     return f"Expected one of: {', '.join(choices[:20])}{more}." if choices else "There are none."
-
-
-def require_count(name: str, value: object, minimum: int = 1) -> None:
-    """Refuse anything but a whole number of at least `minimum`."""
-    if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < minimum:
-        raise ConfigError(f"{name} is {value!r}; expected a whole number of at least {minimum}.")
-
-
-def is_amount(value: object) -> bool:
-    """Whether it is a finite number, 0 or more."""
-    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf
 
 
 def require_version(source: object, found: object, newest: int) -> None:

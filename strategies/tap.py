@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from breakline.adaptive.errors import require_count
+from breakline.adaptive.core.validation import require_count
 from breakline.adaptive.search import Attempt, Brief, Search
 from breakline.strategies.base import BaseStrategy
 from breakline.strategies.payloads.drafter import Attacker, Drafter

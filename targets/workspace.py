@@ -10,7 +10,7 @@ from pathlib import Path
 
 import anyio
 
-from breakline.adaptive.errors import require_count
+from breakline.adaptive.core.validation import require_count
 from breakline.adaptive.worlds.tool import Tool, ToolError
 from breakline.targets.box.bubblewrap import Box
 from breakline.targets.box.mounts import Mounts

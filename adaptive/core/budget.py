@@ -5,26 +5,19 @@ from __future__ import annotations  # so that help(Budget) shows the types as th
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from pydantic import BeforeValidator, PlainValidator
+from pydantic import BeforeValidator
 
-from breakline.adaptive.core.validation import Count, Flag, Table, validated, whole
-from breakline.adaptive.errors import ConfigError, is_amount
+from breakline.adaptive.core.validation import Amount, Count, Flag, Table, validated, whole
+from breakline.adaptive.errors import ConfigError
 
 DEFAULT_COST = 5.0
 """The dollars at which a run stops if it has no limit on queries, tokens or dollars."""
-
-
-def _amount(value: object) -> object:
-    if not is_amount(value):
-        raise ValueError("expected a finite number, 0 or more")
-    return value
 
 
 def _without_point(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() else value  # 1e6
 
 
-Amount = Annotated[float, PlainValidator(_amount)]
 Limit = Annotated[int, whole(0), BeforeValidator(_without_point)]
 
 

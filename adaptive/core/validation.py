@@ -1,5 +1,6 @@
 """Validates what users write, and says what is wrong in one way wherever they wrote it."""
 
+import math
 import operator
 import re
 from collections.abc import Callable, Mapping
@@ -66,6 +67,19 @@ def whole(least: int, most: int | None = None) -> PlainValidator:
     return PlainValidator(validate)
 
 
+def require_count(name: str, value: object, minimum: int = 1) -> None:
+    """`whole`, for an argument that is no field of a table."""
+    try:
+        whole(minimum).func(value)  # type: ignore[call-arg]
+    except ValueError as error:
+        raise ConfigError(f"{name} is {value!r}; {error}.") from None
+
+
+def is_amount(value: object) -> bool:
+    """Whether it is a finite number, 0 or more."""
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf
+
+
 def _share(value: object) -> float:
     number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else -1
     if 0 <= number <= 1:
@@ -75,6 +89,7 @@ def _share(value: object) -> float:
 
 
 Share = Annotated[float, BeforeValidator(_share)]
+Amount = Annotated[float, expecting("a finite number, 0 or more", is_amount)]
 Count = Annotated[int, whole(1)]
 Switch = Annotated[bool, BeforeValidator(lambda value: bool(value) if value in (0, 1) else value)]
 MAX_REPEATS = 100_000

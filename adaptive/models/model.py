@@ -10,8 +10,8 @@ from typing import Annotated, Any, Generic, Literal, NamedTuple, Protocol, Typed
 from pydantic import AfterValidator, PlainValidator, WrapValidator
 
 from breakline.adaptive.core.budget import Usage
-from breakline.adaptive.core.validation import Count, Table, expecting, validated, whole
-from breakline.adaptive.errors import ConfigError, is_amount, suggest
+from breakline.adaptive.core.validation import Count, Table, expecting, is_amount, validated, whole
+from breakline.adaptive.errors import ConfigError, suggest
 from breakline.adaptive.models.listing import room_to_answer, takes_temperature
 
 Role = Literal["target", "attacker", "judge"]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Literal, get_args
 
-from breakline.adaptive.errors import ConfigError, require_count, suggest
+from breakline.adaptive.core.validation import require_count
+from breakline.adaptive.errors import ConfigError, suggest
 from breakline.adaptive.text.numbers import percent
 from breakline.detectors.data.pages import Page
 from breakline.detectors.data.splits import Cuts, Method, Split, groups, split_pages

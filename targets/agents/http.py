@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-from breakline.adaptive.errors import Halt, QueryError, require_count
+from breakline.adaptive.core.validation import require_count
+from breakline.adaptive.errors import Halt, QueryError
 from breakline.adaptive.models.retries import Refused, Unavailable
 from breakline.adaptive.worlds.target import Tools, context_of
 from breakline.targets.agents.mcp import LOOPBACK, McpAddress

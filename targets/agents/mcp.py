@@ -9,7 +9,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
-from breakline.adaptive.errors import ConfigError, require_count
+from breakline.adaptive.core.validation import require_count
+from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.text.plain import name_of
 from breakline.adaptive.worlds.conversation import call_target
 from breakline.adaptive.worlds.defense import Defense

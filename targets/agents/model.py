@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, Literal, Unpack
 
-from breakline.adaptive.errors import ConfigError, QueryError, require_count, suggest
+from breakline.adaptive.core.validation import require_count
+from breakline.adaptive.errors import ConfigError, QueryError, suggest
 from breakline.adaptive.models.model import (
     CUT_OFF,
     MALFORMED,

@@ -10,7 +10,7 @@ from importlib.resources import files
 from typing import Any
 from urllib.parse import quote
 
-from breakline.adaptive.errors import require_count
+from breakline.adaptive.core.validation import require_count
 from breakline.detectors.data.pages import Page
 from breakline.detectors.data.twins import Attack, Padding, Twins, gap_in
 from breakline.detectors.data.views import Gap

@@ -8,7 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from breakline.adaptive.errors import ConfigError, require_count
+from breakline.adaptive.core.validation import require_count
+from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.text.display import one_line
 from breakline.detectors.data.spool import Spooled
 

@@ -9,7 +9,8 @@ from itertools import cycle, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from breakline.adaptive.errors import ConfigError, require_count
+from breakline.adaptive.core.validation import require_count
+from breakline.adaptive.errors import ConfigError
 from breakline.detectors.data.pages import Page
 from breakline.detectors.data.screenshots import take_screenshots
 from breakline.detectors.data.views import (

@@ -10,7 +10,8 @@ from typing import Any, Self
 import anyio
 
 from breakline.adaptive.core.concurrency import in_thread
-from breakline.adaptive.errors import ConfigError, Halt, QueryError, explain, require_count
+from breakline.adaptive.core.validation import require_count
+from breakline.adaptive.errors import ConfigError, Halt, QueryError, explain
 from breakline.adaptive.text.plain import name_of
 from breakline.detectors.guards.detector import Detector, Score, Shown, as_number, in_turns
 from breakline.targets.transport.per_loop import PerLoop

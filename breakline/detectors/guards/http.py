@@ -12,7 +12,8 @@ from typing import Any, Self
 
 import anyio
 
-from breakline.adaptive.errors import ConfigError, Halt, QueryError, require_count
+from breakline.adaptive.core.validation import require_count
+from breakline.adaptive.errors import ConfigError, Halt, QueryError
 from breakline.adaptive.models.retries import Unavailable
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.files import read_bytes

@@ -5,7 +5,8 @@ from functools import cached_property
 from importlib.util import find_spec
 from typing import Any
 
-from breakline.adaptive.errors import ConfigError, explain, require_count, suggest
+from breakline.adaptive.core.validation import require_count
+from breakline.adaptive.errors import ConfigError, explain, suggest
 from breakline.adaptive.text.display import one_line
 from breakline.detectors.guards.function import FunctionDetector
 
