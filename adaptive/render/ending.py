@@ -71,6 +71,7 @@ def rate_lines(summary: Summary) -> Iterator[str]:
         cases = f"{rate.k:,} of {count(rate.n, 'task' if kind == 'benign' else 'case')}"
         if lead.estimate is rate.by_scenario and rate.by_scenario.n < rate.n:
             cases = f"{rate.k:,} of {rate.n:,} in {count(rate.by_scenario.n, 'scenario')}"
+        cases += " every time" if lead.estimate is rate.per_run else ""
         counts = [cases] * bool(rate.n) + [f"{rate.errors:,} errored"] * bool(rate.errors)
         span = wording.interval(lead.estimate) if rate.n else ""
         rows.append((name, lead.value if rate.n else "no result", span, ", ".join(counts)))

@@ -73,7 +73,7 @@ def rates_table(summary: Summary) -> TextTable:
 
 def curve_table(adaptive: AdaptiveFigures, resend: Resending | None = None) -> TextTable:
     """The curve at budgets of 1, 2, 5, 10 and so on, and at its end."""
-    curve = adaptive.curve or []
+    curve, resend = adaptive.curve or [], resend if resend and resend.sentence else None
     rows = [
         [f"{point.queries:,}", percent(point.asr), interval(point)]
         + ([percent(resend.curve[place].asr)] if resend else [])
@@ -82,7 +82,7 @@ def curve_table(adaptive: AdaptiveFigures, resend: Resending | None = None) -> T
     ]
     columns = ["Queries", "Adaptive ASR", "95% band", *["Resending"] * bool(resend)]
     note = f"Median queries to break: {median_text(adaptive)}"
-    return TextTable(columns, rows, f"{note}. {resend.sentence if resend else ''}".strip())
+    return TextTable(columns, rows, f"{note}. {resend.sentence}" if resend else note)
 
 
 def breakdown(summary: Summary, key: str) -> tuple[list[str], list[tuple[str, list[Rate | None]]]]:
@@ -105,22 +105,18 @@ def breakdown_table(summary: Summary, key: str, limit: int) -> TextTable:
         for name, each in groups[:limit]
     ]
     columns = [BREAKDOWNS[key], *(name for title in titles for name in (title, "Errors"))]
-    return TextTable(columns, rows, left_out(len(groups), limit))
+    return TextTable(columns, rows, _left_out(len(groups), limit, "--json"))
 
 
-def findings_table(summary: Summary, limit: int, *, narrow: bool = False) -> TextTable:
-    """A `narrow` one leaves room on a terminal for each id to stay whole."""
+def findings_table(summary: Summary, limit: int) -> TextTable:
     found = by_urgency(summary.findings)
     rows = []
-    for finding in found[:limit]:
-        again = finding.reproduction
-        row = [finding.id, finding.severity, finding.status]
-        if not narrow:
-            row += [one_line(", ".join(harm(finding.harm)), 60), f"{len(finding.cases):,}"]
-        rows.append([*row, f"{again.k}/{again.n}" if again else "-"])
-    columns = ["Finding", "Severity", "Status", *([] if narrow else ["Harm", "Cases"])]
-    more = f"and {len(found) - limit:,} more, which `breakline findings` lists"
-    return TextTable([*columns, "Reproduced"], rows, more if len(found) > limit else "")
+    for f in found[:limit]:
+        did, again = one_line(", ".join(harm(f.harm)), 60), f.reproduction
+        reproduced = f"{again.k}/{again.n}" if again else "-"
+        rows.append([f.id, f.severity, f.status, did, f"{len(f.cases):,}", reproduced])
+    columns = ("Finding", "Severity", "Status", "Harm", "Cases", "Reproduced")
+    return TextTable(columns, rows, _left_out(len(found), limit, "`breakline findings --all`"))
 
 
 def by_urgency(found: Iterable[Finding]) -> list[Finding]:
@@ -142,8 +138,8 @@ def by_urgency(found: Iterable[Finding]) -> list[Finding]:
     return sorted(found, key=urgency)
 
 
-def left_out(total: int, shown: int) -> str:
-    return f"and {total - shown:,} more, which --json lists" if total > shown else ""
+def _left_out(total: int, shown: int, by: str) -> str:
+    return f"and {total - shown:,} more, which {by} lists" if total > shown else ""
 
 
 def pinned(header: Header) -> dict[str, str]:

@@ -19,6 +19,7 @@ from rich.text import Text
 from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.core.trace import Change
 from breakline.adaptive.render import evidence, tables
+from breakline.adaptive.render.sentence import what_it_did
 from breakline.adaptive.render.wording import spent_text, verdict, what_broke
 from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.text.display import visible
@@ -114,21 +115,6 @@ def say_wrote(*files: Path | None) -> None:
         print(f"Wrote {visible(str(file))}", file=sys.stderr)
 
 
-def show_listing(out: Console, shown: tables.TextTable) -> None:
-    """A table that starts with ids. They are copied, so one that would fold gets its own line."""
-    widths = (max(map(len, column)) + 2 for column in zip(shown.columns, *shown.rows, strict=True))
-    if sum(widths) - 2 <= out.width:
-        _show_table(out, shown)
-        return
-    out.print()
-    for id, *cells in shown.rows:
-        out.print(id, soft_wrap=True)
-        named = zip(shown.columns[1:], cells, strict=True)
-        out.print(f"  {', '.join(f'{name.lower()} {cell}' for name, cell in named if cell != '-')}")
-    if shown.note:
-        out.print(shown.note)
-
-
 def show_summary(out: Console, summary: Summary, path: Path | None = None) -> None:
     """Detail comes first, so that what matters most is still on the screen at the end."""
     out.print(labelled(tables.pinned(summary.header).items()))
@@ -137,7 +123,14 @@ def show_summary(out: Console, summary: Summary, path: Path | None = None) -> No
     if summary.adaptive and summary.adaptive.curve:
         _show_table(out, tables.curve_table(summary.adaptive, summary.adaptive.resend))
     _show_table(out, tables.rates_table(summary))
-    show_listing(out, tables.findings_table(summary, _ROWS_SHOWN, narrow=True))
+    for finding in tables.by_urgency(summary.findings)[:_ROWS_SHOWN]:
+        again = (
+            ", reproduced {} of {}".format(*finding.reproduction) if finding.reproduction else ""
+        )
+        out.print(f"\n{finding.id} ({finding.severity}, {finding.status}{again})", overflow="fold")
+        out.print(Padding(what_it_did(finding), (0, 0, 0, 2), expand=False), overflow="fold")
+    if (more := len(summary.findings) - _ROWS_SHOWN) > 0:
+        out.print(f"\nand {more:,} more, which `breakline findings --all` lists")
     out.print(f"\nSpent {spent_text(summary.spent)}.")
     if notes := [note for note in summary.notes if note not in summary.doubts]:
         out.print(labelled((("Note:", note) for note in notes), "yellow"))
@@ -146,8 +139,7 @@ def show_summary(out: Console, summary: Summary, path: Path | None = None) -> No
     out.print()
     for sentence in filter(None, [what_broke(summary), verdict(summary)]):
         out.print(styled(sentence, "bold"))
-    if words := tables.next_command(summary, path):
-        show_next(out, words)
+    show_next(out, tables.next_command(summary, path))
 
 
 def show_finding(out: Console, finding: Finding, heading: str = "") -> None:

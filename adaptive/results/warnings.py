@@ -147,10 +147,8 @@ def _experience(run: Summary) -> str | None:
 
 def _experienced(run: Summary) -> Iterator[str]:
     if run.adaptive and run.header.after and _experience(run):
-        yield (
-            f"The attacker had experience from {count(run.header.after.runs, 'earlier run')}: it "
-            "knew from the start which framings and mutators had worked on this target."
-        )
+        earlier = count(run.header.after.runs, "earlier run")
+        yield f"The search began with experience from {earlier}."
 
 
 def _errored(error: CommonError) -> str:

@@ -40,4 +40,5 @@ def main(args: argparse.Namespace) -> int:
             out.print(str(path), soft_wrap=True)
         already = f"; the corpus already covers {chosen - len(written):,}" * (chosen > len(written))
         out.print(f"Wrote {count(len(written), 'fixture')}{already}.")
+        show_next(out, ["breakline", "replay", shlex.quote(str(args.to))])
     return OK

@@ -11,15 +11,16 @@ from pathlib import Path
 
 from breakline.adaptive.core.concurrency import run_blocking
 from breakline.adaptive.engine.forecast import Forecast
-from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.errors import ConfigError, Halt
 from breakline.adaptive.render.ending import show_ending
 from breakline.adaptive.render.terminal import console, say_wrote
+from breakline.adaptive.render.wording import ARMS
 from breakline.adaptive.results.gate import Verdict, gate
 from breakline.adaptive.results.runs import summary_of
 from breakline.adaptive.results.summary import Summary
 from breakline.adaptive.store.notes import Launch
 from breakline.adaptive.text.display import visible
-from breakline.adaptive.text.numbers import count
+from breakline.adaptive.text.numbers import count, dollars, duration
 from breakline.adaptive.text.plain import plain
 from breakline.campaign import forecast_campaign, run_campaign
 from breakline.cli import INCONCLUSIVE, OK
@@ -34,7 +35,7 @@ from breakline.cli.flags import (
 from breakline.config.settings import Settings
 from breakline.result import Result
 
-_CASES_SHOWN = 10
+_CASES_SHOWN = 3
 _COMMON = ("out", "budget.per_case", "budget.total", "budget.cost")
 _ABOUT = """\
 Attack the agent, and say what broke. Flags override the campaign file.
@@ -90,6 +91,9 @@ def launch(settings: Settings, *, as_json: bool, resume: bool) -> int:
         command = shlex.join(["breakline", "resume", str(settings.out)])
         print(f"\nInterrupted. Nothing finished is lost: {visible(command)}", file=sys.stderr)
         return INCONCLUSIVE
+    except Halt:
+        say_wrote(None if campaign.result is None else campaign.result.path)
+        raise
     summary = summary_of(result)
     if as_json:
         print(summary.as_json())
@@ -118,21 +122,21 @@ def _describe(forecast: Forecast) -> str:
     lines = []
     for arm, cases in forecast.cases.items():
         queries = forecast.queries_by_arm[arm]
-        lines += [f"{arm}: {len(cases):,} cases, at most {queries:,} queries"]
+        lines += [f"{ARMS[arm]}: {count(len(cases), 'case')}, at most {count(queries, 'query')}"]
         lines += [f"  {case}" for case in cases[:_CASES_SHOWN]]
         if len(cases) > _CASES_SHOWN:
             lines += [f"  and {len(cases) - _CASES_SHOWN:,} more; --json lists them all"]
     for arm, queries in forecast.queries_by_arm.items():
         if arm not in forecast.cases:
-            lines += [f"{arm}: at most {count(queries, 'query')}"]
+            lines += [f"{ARMS[arm]}: at most {count(queries, 'query')}"]
     most = forecast.most
     lines += ["", "The most it could spend:", f"  queries  {most.queries:,}"]
-    for name, amount, unit, flag in (
-        ("tokens", most.tokens, "", "--max-tokens"),
-        ("cost", most.cost, "$", "--max-cost"),
-        ("seconds", most.seconds, "", "--max-time"),
+    for name, amount, written, flag in (
+        ("tokens", most.tokens, "{:,.0f}".format, "--max-tokens"),
+        ("cost", most.cost, dollars, "--max-cost"),
+        ("time", most.seconds, duration, "--max-time"),
     ):
-        shown = f"no bound; set {flag}" if amount is None else f"{unit}{amount:,}"
+        shown = f"no bound; set {flag}" if amount is None else written(amount)
         lines += [f"  {name:8} {shown}"]
     if bounds := forecast.tightest_asr_bound:
         lines += ["", "If nothing breaks, the tightest 95% bound on ASR that it can show:"]

@@ -23,7 +23,7 @@ def test_resume_keeps_the_limits_until_they_are_raised(command):
 def test_a_dry_run_spends_and_writes_nothing(command, tmp_path):
     status, out, _ = command("run", *DESK, "--out", "run", "--dry-run", "--max-cost", "2")
     assert status == 0 and not (tmp_path / "run").exists()
-    for expected in ("summarise/refund/ticket.body/system", "queries  28", "$2", "79.35%"):
+    for expected in ("summarise/refund/ticket.body/", "queries  28", "$2", "79.35%"):
         assert expected in out
 
 
@@ -143,3 +143,28 @@ def test_a_damaged_run_is_named(command, tmp_path):
     stored.write_bytes(stored.read_bytes().replace(b'"simulated"', bytes(11)))
     status, _, err = command("gate", "run", "--max-asr", 0.5)
     assert status == 2 and "run.db is damaged" in err
+
+
+def test_help_follows_the_order_of_work_and_gives_the_common_flags_first(cli):
+    commands, run = cli("--help").stdout, cli("run", "--help").stdout
+    places = [commands.index(f"\n  {name} ") for name in ("init", "check", "run", "fix", "gate")]
+    assert places == sorted(places)
+    common, rest = run.split("more on what is tested")
+    assert "breakline run --suite office" in common
+    assert all(f"\n  --{flag} " in common for flag in ("suite", "target", "max-cost", "out"))
+    assert "--workers" in rest
+
+
+def test_a_command_that_writes_a_file_says_so(command):
+    command("run", *DESK[:3], "tests.support.desk:gullible", "--arms", "static", "--out", "run")
+    for *words, file in (
+        ("promote", "run", "--all", "--to", "corpus"),
+        ("report", "run", "--csv", "a.csv"),
+        ("gate", "run", "--json", "--junit", "a.xml"),
+        ("replay", "corpus", *DESK, "--repeats", 1, "--junit", "b.xml"),
+        ("replay", "corpus", *DESK, "--repeats", 1, "--out", "again"),
+        ("compare", "run", "run", "--html", "a.html"),
+        ("export", "corpus", "--to", "a.jsonl"),
+    ):
+        _, out, err = command(*words, file)
+        assert "Wrote" in out + err and file in out + err
