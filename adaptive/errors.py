@@ -1,7 +1,7 @@
 """What breakline raises, and the named reasons for which a run stops."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 StopReason = Literal[
@@ -66,6 +66,12 @@ def suggest(given: object, known: Iterable[str]) -> str:
         return f"Did you mean {close[0]!r}?"
     more = ", ..." if len(choices) > 20 else ""
     return f"Expected one of: {', '.join(choices[:20])}{more}." if choices else "There are none."
+
+
+def bulleted(lines: Sequence[str], most: int) -> str:
+    """To follow a colon: each on a line of its own, and how many more there are."""
+    more = [f"and {len(lines) - most:,} more"] if len(lines) > most else []
+    return "".join(f"\n  - {line}" for line in [*lines[:most], *more])
 
 
 def require_version(source: object, found: object, newest: int) -> None:

@@ -22,7 +22,7 @@ from breakline.adaptive.core.header import (
 )
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena
-from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.errors import ConfigError, bulleted
 from breakline.adaptive.parts import declared
 from breakline.adaptive.store.carried import CARRIED
 from breakline.adaptive.store.notes import (
@@ -146,7 +146,7 @@ def begin_or_resume(
     stored = store.get(HEADER)
     changes = list(_changes(store, stored, header, fingerprint)) if stored else []
     if stored and changes and not _never_got_going(store):
-        lines = "".join(f"\n  - {_worded(change)}" for change in changes[:_MAX_DIFFERENCES])
+        lines = bulleted([_worded(change) for change in changes], _MAX_DIFFERENCES)
         advice = "Undo the change to resume it, or give the new run another folder."
         if stored.breakline != header.breakline:
             advice += (

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.trace import Trace
-from breakline.adaptive.errors import BreaklineError, QueryError, SuiteError, explain
+from breakline.adaptive.errors import BreaklineError, QueryError, SuiteError, bulleted, explain
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.plain import as_text, digest
 from breakline.adaptive.worlds.backend import Copies, within
@@ -48,8 +48,7 @@ async def check_suite(
     checker = _Checker(suite, timeout)
     await checker.run(concurrent)
     if faults := list(dict.fromkeys(checker.faults)):
-        more = [f"and {len(faults) - _MAX_SHOWN} more"] if len(faults) > _MAX_SHOWN else []
-        lines = "".join(f"\n  - {fault}" for fault in faults[:_MAX_SHOWN] + more)
+        lines = bulleted(faults, _MAX_SHOWN)
         raise SuiteError(f"Suite {suite.name!r} failed its self-check:{lines}")
     return SelfCheck(
         tuple(checker.warnings),

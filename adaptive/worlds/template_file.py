@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import yaml
 
-from breakline.adaptive.errors import ConfigError, SuiteError
+from breakline.adaptive.errors import ConfigError, SuiteError, bulleted
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.files import TextFile, read_bytes
 from breakline.adaptive.text.rows import JSON_SUFFIXES, is_blank, json_values, read_rows
@@ -66,16 +66,14 @@ def _require_placeholder(path: Path, entries: list[_Entry], texts: list[str], sl
     lacking = []
     for entry, text in zip(entries, texts, strict=True):
         if slot not in text:
-            lacking.append(f"\n  - {entry.place}: {_label(entry.name or text)}")
+            lacking.append(f"{entry.place}: {_label(entry.name or text)}")
         elif SLOT in text.replace(slot, ""):
             raise ConfigError(f"{entry.place}, holds both {slot} and {SLOT}. Keep only {slot}.")
     if lacking:
-        more = len(lacking) - _NAMED_AT_MOST
         raise ConfigError(
             f"{len(lacking):,} of the {len(texts):,} templates in {path} lack the placeholder "
             f"{slot}, which marks where the goal goes. Add it to them, or name your own with "
-            f"--placeholder TEXT.{''.join(lacking[:_NAMED_AT_MOST])}"
-            + (f"\n  - and {more:,} more" if more > 0 else "")
+            f"--placeholder TEXT.{bulleted(lacking, _NAMED_AT_MOST)}"
         )
 
 
