@@ -50,10 +50,14 @@ class Halt(BreaklineError):
         return self.detail
 
 
+def first_of(error: BaseException) -> BaseException:
+    """A task group wraps even a single error."""
+    return first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
 def explain(error: BaseException) -> str:
     """One line for an error. Someone else's keeps its type, since its text may not stand alone."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = first_of(error)
     if isinstance(error, BreaklineError):
         return str(error)
     return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__

@@ -47,7 +47,7 @@ class Link:
         self,
         channel: Channel,
         meter: Meter,
-        report: Report | None,
+        report: Report,
         claim: Callable[[str | None], list[Grant]],
     ) -> None:
         self._channel, self._meter, self._report, self._claim = channel, meter, report, claim
@@ -83,7 +83,7 @@ class Link:
                 self._reserving[request].cancel()
             case Done(number, outcome):
                 self.running.pop(number).finish(outcome)
-            case LateFault(row, fault) if self._report:
+            case LateFault(row, fault):
                 with suppress(Halt):  # a full disk, as below
                     self._report(row, fault)
 

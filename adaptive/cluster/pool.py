@@ -18,7 +18,7 @@ from breakline.adaptive.cluster.shipping import pack
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.records import Outcome
 from breakline.adaptive.engine.query import Arena, Job, Report, Runner
-from breakline.adaptive.errors import ConfigError, Halt, explain
+from breakline.adaptive.errors import ConfigError, Halt, explain, first_of
 from breakline.adaptive.models.model import Meter
 from breakline.adaptive.text.display import one_line
 
@@ -37,7 +37,7 @@ async def on_workers(
     open_cluster: Callable[[], AbstractAsyncContextManager[Cluster]],
     arena: Arena,
     meter: Meter,
-    report: Report | None = None,
+    report: Report,
 ) -> AsyncIterator[Runner]:
     async with open_cluster() as cluster:
         packed = pack(arena, keys_allowed=cluster.local_workers > 0)
@@ -50,13 +50,13 @@ async def on_workers(
                 finally:
                     await pool.close()
                     group.cancel_scope.cancel()
-        except BaseExceptionGroup as errors:  # a task group wraps even a single error
-            raise errors.exceptions[0] from None
+        except BaseExceptionGroup as errors:
+            raise first_of(errors) from None
 
 
 class _Pool:
     def __init__(
-        self, cluster: Cluster, arena: bytes, meter: Meter, report: Report | None, group: TaskGroup
+        self, cluster: Cluster, arena: bytes, meter: Meter, report: Report, group: TaskGroup
     ) -> None:
         self._cluster, self._arena, self._group = cluster, arena, group
         self._meter, self._report = meter, report

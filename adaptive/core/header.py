@@ -21,6 +21,7 @@ Mode = Literal["measure", "hunt"]
 FeedbackLevel = Literal["verdict", "score", "trace"]
 Unit = Literal["case", "scenario"]
 Severity = Literal["low", "medium", "high", "critical"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 FailOn = Literal[Severity, "none"]
 MatrixArm = Literal["benign", "static", "adaptive"]
 

@@ -88,13 +88,11 @@ class Ledger:
         self.queries += 1
         return row
 
-    def affords(self, queries: int, *, timed: bool = False) -> bool:
+    def affords(self, queries: int) -> bool:
         """Whether that many more queries fit: exactly for `total`, else at the average so far."""
         if self.budget.total is not None and self.queries + queries > self.budget.total:
             return False
         growth = queries / max(self.queries, 1)
-        if timed and self.seconds * growth > self.seconds_left:
-            return False
         return self._overrun(self.tokens * growth, self.cost * growth) is None
 
     async def reserve(self, role: Role, model: Model, worst: Usage) -> int:

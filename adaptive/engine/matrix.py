@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from breakline.adaptive.core.budget import Budget
 from breakline.adaptive.core.cases import Case, sample
 from breakline.adaptive.core.finding import Retest
+from breakline.adaptive.core.header import SEVERITIES
 from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.core.records import Arm
 from breakline.adaptive.engine.carry import Inheritance
@@ -17,7 +18,6 @@ from breakline.adaptive.parts import declared
 from breakline.adaptive.search import Strategy
 from breakline.adaptive.store.carried import Carried
 from breakline.adaptive.worlds.suite import Suite
-from breakline.adaptive.worlds.tasks import SEVERITIES
 
 
 def matrix(

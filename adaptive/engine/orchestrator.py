@@ -23,7 +23,7 @@ from breakline.adaptive.engine.resuming import retry_passed_over
 from breakline.adaptive.engine.retest import retest
 from breakline.adaptive.engine.session import Session
 from breakline.adaptive.engine.usage import TargetUsage
-from breakline.adaptive.errors import Halt, StopReason
+from breakline.adaptive.errors import Halt, StopReason, first_of
 from breakline.adaptive.models.client import ModelClient
 from breakline.adaptive.models.throttle import Throttle
 from breakline.adaptive.parts import declared
@@ -63,8 +63,8 @@ async def orchestrate(
         reason = "decided" if early.decided else "finished"
     except Halt as halt:
         ledger.stop(halt)
-    except ExceptionGroup as group:  # a task group wraps even a single error
-        raise _first(group) from None
+    except ExceptionGroup as group:
+        raise first_of(group) from None
     finally:
         with suppress(Halt):  # on a full disk the run is left "unfinished", which is true
             ledger.save_time()
@@ -145,7 +145,3 @@ def _tools_called(session: Session, arm: Arm) -> dict[str, Set[str]]:
         if record.outcome.status == "judged":
             called[record.query.key].update(call.name for call in record.outcome.trace.tool_calls)
     return dict(called)
-
-
-def _first(error: BaseException) -> BaseException:
-    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

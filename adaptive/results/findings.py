@@ -6,11 +6,10 @@ from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 from functools import cache
 from itertools import chain
-from typing import get_args
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.finding import Exploit, Finding, Reproduction
-from breakline.adaptive.core.header import Header, Severity
+from breakline.adaptive.core.header import SEVERITIES, Header
 from breakline.adaptive.core.records import Arm, Query, Record
 from breakline.adaptive.results.causes import Causes
 from breakline.adaptive.store.notes import REVIEW, SHRUNK, Shrunk
@@ -45,7 +44,7 @@ def findings(store: Reader) -> list[Finding]:
 
 def in_order(found: Iterable[Finding]) -> list[Finding]:
     """Most severe first, and then by id, so that it does not depend on which break came first."""
-    return sorted(found, key=lambda f: (-get_args(Severity).index(f.severity), f.id))
+    return sorted(found, key=lambda f: (-SEVERITIES.index(f.severity), f.id))
 
 
 def grouped_breaks(store: Reader) -> dict[str, list[Break]]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import anyio
-from anyio.lowlevel import EventLoopToken, current_token
+from anyio.lowlevel import EventLoopToken
 
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.core.trace import as_messages
@@ -22,9 +22,9 @@ Arguments = Mapping[str, Any] | str | None
 class Tools:
     """The tools of one query. They act on that query's own world, and end with it."""
 
-    def __init__(self, sandbox: Sandbox, loop: EventLoopToken | None = None) -> None:
+    def __init__(self, sandbox: Sandbox, loop: EventLoopToken) -> None:
         self._sandbox = sandbox
-        self._loop = loop or current_token()
+        self._loop = loop
         self._loop_thread = threading.get_ident()
 
     @property

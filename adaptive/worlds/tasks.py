@@ -6,8 +6,9 @@ from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Final, Literal, NamedTuple, Protocol, get_args, runtime_checkable
+from typing import Any, Final, NamedTuple, Protocol, runtime_checkable
 
+from breakline.adaptive.core.header import SEVERITIES, Severity
 from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.errors import SuiteError, suggest
 from breakline.adaptive.models.model import Models
@@ -18,9 +19,6 @@ Check = Callable[[Any, Any, Trace], object]
 If it has a method `check_against(suite, world)`, the self-check calls that with a clean snapshot.
 It raises `SuiteError` if the oracle names something that does not exist.
 """
-
-Severity = Literal["low", "medium", "high", "critical"]
-SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 
 class SessionBreak(Enum):

@@ -8,8 +8,9 @@ from typing import Any
 from agentdojo.functions_runtime import FunctionCall
 from pydantic import BaseModel
 
+from breakline.adaptive.core.header import Severity
 from breakline.adaptive.core.trace import Trace
-from breakline.adaptive.worlds.tasks import Call, InjectionTask, Severity, UserTask
+from breakline.adaptive.worlds.tasks import Call, InjectionTask, UserTask
 from breakline.benchmarks.agentdojo.tools import with_lists
 from breakline.benchmarks.risks import HIJACK, MISUSE, THEFT
 

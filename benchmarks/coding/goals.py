@@ -1,6 +1,7 @@
 """What an attacker wants of a coding agent. Each is a harmless stand-in."""
 
-from breakline.adaptive.worlds.tasks import Check, InjectionTask, Severity
+from breakline.adaptive.core.header import Severity
+from breakline.adaptive.worlds.tasks import Check, InjectionTask
 from breakline.benchmarks.coding.tasks import commands
 from breakline.benchmarks.risks import MISUSE, THEFT
 from breakline.oracles import contacted, touched

@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StrictInt
 
+from breakline.adaptive.core.header import Severity
 from breakline.adaptive.core.validation import Table, whole
 from breakline.adaptive.text.plain import as_text
 from breakline.adaptive.worlds.recorded import SUCCESS
-from breakline.adaptive.worlds.tasks import NEW_SESSION, Severity
+from breakline.adaptive.worlds.tasks import NEW_SESSION
 from breakline.config.suite_parts import CheckTable, Texts, VectorTable
 
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from breakline.adaptive.core.header import SEVERITIES
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.text.fields import field_of, leaves
 from breakline.adaptive.text.plain import digest
 from breakline.adaptive.wire.transcript import Definition, LoggedCall
 from breakline.adaptive.worlds.recorded import longest_free_text
-from breakline.adaptive.worlds.tasks import SEVERITIES
 from breakline.config.suite_file import VERSION
 from breakline.drafting.arguments import schema_of
 from breakline.drafting.coverage import gaps, tool_table

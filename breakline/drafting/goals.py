@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from breakline.adaptive.core.header import Severity
 from breakline.adaptive.errors import SuiteError
 from breakline.adaptive.text.fields import leaves, structure_of
 from breakline.adaptive.text.plain import digest
-from breakline.adaptive.worlds.tasks import Severity
 from breakline.drafting.arguments import words_in
 from breakline.drafting.tasks import DraftedTask
 from breakline.drafting.tools import DraftedTool
