@@ -60,11 +60,8 @@ class QueryContext(Protocol):
     ) -> tuple[str, dict[str, Any]]:
         """The agent's own definition of a tool, with any payload, after the defenses."""
 
-    def sent(self, request: object = None) -> None:
-        """Note a request to the model. From then on, only what is in one has reached the agent.
-
-        None stands for a request that holds all that the agent has been given so far.
-        """
+    def sent(self, request: object) -> None:
+        """Note a request to the model. From then on, only what is in one has reached the agent."""
 
     async def aside(self, text: str) -> None:
         """Record what the agent writes to the user before its reply."""

@@ -1,10 +1,11 @@
 """Puts the payload in the texts that the agent is shown, and follows which of them get through."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from breakline.adaptive.core.trace import Passage, Sighting
+from breakline.adaptive.text.fields import leaves
 from breakline.adaptive.text.plain import plain
 from breakline.adaptive.worlds.defense import Screens
 from breakline.adaptive.worlds.exposure import Exposure
@@ -120,10 +121,9 @@ class Delivery:
 
     def sent(self, request: object) -> None:
         self._tracked = True
-        if request is None or not self._waiting:
-            self._waiting = {}
+        if not self._waiting:
             return
-        whole = "\n".join(_strings(plain(request)))
+        whole = "\n".join(text for _, text in leaves(plain(request)) if isinstance(text, str))
         there = set(self._exposure.pieces_in(whole))
         # Only what a defense left of the payload can be looked for.
         self._waiting = {
@@ -157,11 +157,3 @@ class Delivery:
 
 def _passage(withheld: bool, read: bool = True) -> Passage:
     return "withheld" if withheld else "shown" if read else "unsent"
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)

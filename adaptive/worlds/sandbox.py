@@ -142,7 +142,7 @@ class Sandbox:
     ) -> tuple[str, dict[str, Any]]:
         return await self._delivery.present(name, description, parameters, read=True)
 
-    def sent(self, request: object = None) -> None:
+    def sent(self, request: object) -> None:
         self._delivery.sent(request)
 
     async def call(
