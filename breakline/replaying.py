@@ -39,7 +39,7 @@ from breakline.adaptive.worlds.target import Target
 from breakline.arena import DEFAULT_TIMEOUT, chosen_strategy, make_arena
 from breakline.config.settings import Settings
 
-DEFAULT_CONCURRENCY = 8
+DEFAULT_CONCURRENCY: int = Options.model_fields["concurrency"].default
 MIN_RULE_OUT = 0.0001
 
 Replayable = Corpus | Finding | Iterable[Finding]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from breakline.adaptive.core.budget import Budget
 from breakline.adaptive.core.cases import Case
@@ -46,16 +47,7 @@ def check(
     `task` is the user task to try; by default, the first that reads a vector. Raises as
     `Campaign.run` does. This blocks; from async code, await `check_async`.
     """
-    return run_blocking(
-        lambda: check_async(
-            suite=suite,
-            target=target,
-            defenses=defenses,
-            strategy=strategy,
-            task=task,
-            timeout=timeout,
-        )
-    )
+    return run_blocking(partial(check_async, **locals()))
 
 
 async def check_async(
