@@ -38,7 +38,7 @@ def test_only_reachable_cases_are_made():
 
 @given(st.text())
 def test_a_goal_is_never_read_as_a_format_string(goal):
-    assert Template("t", "{0} {x} {goal} %s").render(goal) == "{0} {x} " + goal + " %s"
+    assert Template("t", "{0} {} {goal} %s").render(goal) == "{0} {} " + goal + " %s"
 
 
 def test_a_schema_comes_from_type_hints_and_the_docstring():
