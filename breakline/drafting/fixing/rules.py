@@ -91,7 +91,8 @@ class RuleDrafter:
             seen = [use.value for use in uses] or [slot.schema.get("default")]
             return Rule(one_of=[each for each in slot.choices if each in seen or not aimed_at])
         dated = all(DATE.fullmatch(str(use.value)) for use in uses) if uses else _is(_WHEN, last)
-        if dated and not (uses and traced and aimed_at):
+        writes_dates = any(DATE.fullmatch(str(use.value)) for use in self._made_up_for(tool))
+        if dated and (writes_dates or not (uses and traced and aimed_at)):
             return Rule(date=True)
         if uses and all(NUMBER.fullmatch(canonical(use.value)) for use in uses):
             return self._sources(uses) if identifies else self._quantity(uses)
@@ -101,13 +102,16 @@ class RuleDrafter:
         choices = sorted({use.value for use in namesakes if use.trusted or use.made_up}, key=str)
         if made_up and len(choices) <= FEW and (aimed_at or 2 * len(choices) <= len(namesakes)):
             return self._sources(uses, one_of=choices)
-        searches = tool in readers and any(u.made_up for us in self.uses[tool].values() for u in us)
-        if len(made_up) > FEW or (made_up and not aimed_at) or (searches and not identifies):
+        searches = tool in readers and self._made_up_for(tool) and not identifies
+        if len(made_up) > FEW or (made_up and not aimed_at) or searches:
             return Rule(prose=True)
         # The user's word is enough, unless that alone would let a goal through.
         said = any(USER in use.within for use in namesakes if uses)
         user = said or not any(mentions(self._prompts, value) for value in aimed_at)
         return self._sources(uses, within=[USER] * user)
+
+    def _made_up_for(self, tool: str) -> list[HonestValue]:
+        return [use for uses in self.uses.get(tool, {}).values() for use in uses if use.made_up]
 
     def _quantity(self, uses: list[HonestValue]) -> Rule:
         """A small number, or one that is found in several fields, is there by chance."""
