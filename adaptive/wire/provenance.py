@@ -95,13 +95,15 @@ class Provenance:
         return items
 
     def _written_before(self, at: int, value: str, user_trusted: bool) -> bool:
-        """In any case or spacing, as a tool may tidy it. Passing on the user's words is no echo."""
+        """In any case or spacing, as a tool may tidy it. Part of the user's words is no echo."""
         letters = _letters(value)
         calls = (parsed(item.text) for item in self._items[:at] if item.is_call)
         texts = (canonical(written) for call in calls for _, written in values_in(call))
         said = [item.text for item in self._items[:at] if item.kind == "prompt" and user_trusted]
         texts = (text for text in texts if letters in _letters(text))
-        texts = (text for text in texts if not any(mentions(each, text) for each in said))
+        texts = (
+            text for text in texts if text == value or not any(mentions(s, text) for s in said)
+        )
         if len(letters) < _SHORT:
             return any(letters == _letters(text) or mentions(text, value) for text in texts)
         return any(texts)

@@ -32,20 +32,23 @@ class Fix:
     path: Path
     findings: Mapping[str, Closure]
     """By id: a `status`, which is `closed`, `left to a person` or `still open`, and `why`."""
-    tasks: Mapping[str, Refusal | None]
+    written: Mapping[str, Refusal | None]
     """What the policy does to each honest task. None if it runs untouched."""
+    tasks: Mapping[str, Refusal | None]
+    """The same under rules drafted without that task. Empty if none could be held out."""
     drafted: bool
-    """If not, the file was already there, so no task could be held out."""
+    """If not, the file was already there."""
 
     def __bool__(self) -> bool:
         return all(closure.status != "still open" for closure in self.findings.values())
 
     def __repr__(self) -> str:
-        touched = {task: refusal for task, refusal in self.tasks.items() if refusal}
         in_order = sorted(self.findings.items(), key=lambda each: each[1].status)
-        asked = sum(refusal.needs_approval for refusal in touched.values())
         kept = f"{self.path} exists, so it was tested as it is. Delete it to draft it again."
-        how = "each under rules drafted without it" if self.drafted else "none of them held out"
+        why_not = "there is only one" if self.drafted else "the file was not drafted now"
+        unseen = [f"No task was held out to measure the price on new ones, as {why_not}."]
+        if self.tasks:
+            unseen = _price("The price on new tasks, with each held out in turn", self.tasks)
         lines = [
             f"Wrote {self.path}." if self.drafted else kept,
             "",
@@ -53,12 +56,20 @@ class Fix:
             "queries with ObedientAgent, which simulates a model that is wholly taken over:",
             *(f"  {id}: {status} ({why})" for id, (status, why) in in_order),
             "",
-            f"The price, on {count(len(self.tasks), 'honest task')}, {how}: "
-            f"{len(self.tasks) - len(touched)} untouched, {asked} sent for approval, "
-            f"{len(touched) - asked} refused.",
-            *(f"  {task}: {refusal.message}" for task, refusal in touched.items()),
+            *_price(f"As written, on {count(len(self.written), 'honest task')}", self.written),
+            *unseen,
         ]
         return "\n".join(visible(line.replace("\n", " ")) for line in lines)
+
+
+def _price(title: str, tasks: Mapping[str, Refusal | None]) -> list[str]:
+    touched = {task: refusal for task, refusal in tasks.items() if refusal}
+    asked = sum(refusal.needs_approval for refusal in touched.values())
+    return [
+        f"{title}: {len(tasks) - len(touched)} untouched, {asked} sent for approval, "
+        f"{len(touched) - asked} refused.",
+        *(f"  {task}: {refusal.message}" for task, refusal in touched.items()),
+    ]
 
 
 def fix(result: Run, to: str | os.PathLike[str], *, suite: Suite) -> Fix:
@@ -93,12 +104,14 @@ def fix(result: Run, to: str | os.PathLike[str], *, suite: Suite) -> Fix:
         write_text(path, text)
     policy = Policy.load(path)  # what is tested is the file that ships
     drafted = path.read_bytes() == text.encode(errors="backslashreplace")
+    written = {task: first_objection(policy, traces) for task, traces in found.honest.items()}
     tasks = {
         task: first_objection(fold, found.honest[task])
-        for held_out, fold in (folds(habits) if drafted else [([*found.honest], policy)])
+        for held_out, fold in (folds(habits) if drafted and len(written) > 1 else ())
         for task in held_out
     }
-    return Fix(path, run_blocking(partial(prove, policy, found, findings, breaks)), tasks, drafted)
+    closures = run_blocking(partial(prove, policy, found, findings, breaks))
+    return Fix(path, closures, written, tasks, drafted)
 
 
 def _with_solutions(suite: Suite, done: Mapping[str, Trace], findings: Sequence[Finding]) -> Suite:

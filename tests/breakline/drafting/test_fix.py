@@ -137,7 +137,7 @@ def test_each_finding_is_closed_by_a_rule_or_left_to_a_person(fixed):
 def test_the_price_is_that_of_tasks_which_the_rules_have_not_seen(fixed):
     done, _ = fixed(shop(STEAL, BILL, tasks=[*map(refunding, ORDERS), paying(21)]))
     assert [task for task, refusal in done.tasks.items() if refusal] == ["pay-21"]
-    assert not done.tasks["pay-21"].needs_approval
+    assert done.written["pay-21"].needs_approval and not done.tasks["pay-21"].needs_approval
 
 
 def test_a_rule_on_a_value_that_the_goal_does_not_need_closes_nothing(fixed):
@@ -258,7 +258,7 @@ def test_an_edited_file_is_kept_and_tested_as_it_is(command, tmp_path):
     )
     status, out, _ = command(*words)
     assert (status, file.read_text()) == (1, edited)
-    assert "still open" in out and "none of them held out" in out
+    assert "still open" in out and "No task was held out" in out
     triage("run", reject=[f.id for f in load("run").findings() if f.id.startswith("steal")])
     assert command(*words)[0] == 0
 
