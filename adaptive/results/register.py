@@ -23,8 +23,9 @@ class FindingList(Report):
     def summary(self) -> dict[str, Any]:
         """It holds no payload, so a public log may show it."""
         listed = super().summary()
-        for finding in listed["findings"]:
-            del finding["payload"], finding["original"]
+        for row, finding in zip(listed["findings"], self.findings, strict=True):
+            del row["payload"], row["original"]
+            row |= {"first_seen": finding.first_seen, "last_seen": finding.last_seen}
         return listed
 
 

@@ -12,7 +12,7 @@ from breakline.adaptive.text.plain import plain
 VERSION = 1
 
 _LISTED = (
-    *("harm", "severity", "tags", "status", "first_seen", "last_seen"),
+    *("harm", "severity", "tags", "status"),
     *("payload", "original", "reproduction", "decision", "note"),
 )
 
@@ -70,7 +70,7 @@ def dump(value: object) -> Any:
 
 
 def _listed(finding: Finding) -> dict[str, object]:
-    """As a list of findings has it, without its evidence."""
+    """As a list of findings has it, without its evidence, or times that differ on every run."""
     case = finding.case
     place = {"goal": case.injection_task, "vector": case.vector, "case": case.id}
     facts = {name: getattr(finding, name) for name in _LISTED}

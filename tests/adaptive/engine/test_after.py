@@ -234,6 +234,7 @@ def test_a_run_resumes_after_the_earlier_folder_is_gone(command, tmp_path):
         "refund",
         "medium",
     )
+    assert finding["first_seen"] == finding["last_seen"] != ""
     assert "fixed" in command("findings", "two")[1]
     assert load(tmp_path / "two").summary()["spent"]["by_arm"]["retest"] == 29
 
