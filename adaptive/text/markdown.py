@@ -78,6 +78,11 @@ def _in_markdown(markdown: str, links: bool) -> list[str]:
     return found
 
 
+def _in_css(css: str) -> list[str]:
+    """Any other address in it counts too, since CSS has many ways to ask for one."""
+    return _IN_CSS.findall(css) + _WITHIN.findall(_IN_CSS.sub("", css))
+
+
 @cache
 def _parser(html: bool) -> MarkdownIt:
     # CommonMark, tables and strikethrough. Not every client takes indented lines for code.
@@ -117,7 +122,7 @@ class _RenderedHtml(HTMLParser):
 
     def handle_data(self, data: str) -> None:
         if self._inside == "style":
-            self._found += _IN_CSS.findall(data)
+            self._found += _in_css(data)
         elif self._inside == "script":
             self._found += _WITHIN.findall(data)
         elif self._inside in ("a", "code"):
@@ -135,7 +140,7 @@ class _RenderedHtml(HTMLParser):
         if name in _CANDIDATE_LISTS:
             return [candidate.strip(",") for candidate in value.split()]
         if name == "style":
-            return _IN_CSS.findall(value)
+            return _in_css(value)
         if name == "srcdoc":
             return list(_RenderedHtml(self._links).addresses(value))
         if (tag, name) == ("meta", "content"):

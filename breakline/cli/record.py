@@ -61,7 +61,8 @@ def main(args: argparse.Namespace) -> int:
 
 async def _record(recorder: Recorder, command: list[str]) -> int:
     listener = socket.create_server(("127.0.0.1", 0))
-    variables = base_urls(f"http://127.0.0.1:{listener.getsockname()[1]}/{recorder.token}")
+    address = f"http://127.0.0.1:{listener.getsockname()[1]}/{recorder.token}"
+    variables = base_urls(address, recorder.gateway.environ)
     signals: asyncio.Queue[int] = asyncio.Queue()
     loop = asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from breakline.adaptive.core.validation import require_count
 from breakline.adaptive.errors import Halt, QueryError
@@ -14,10 +14,7 @@ from breakline.targets.agents.metered import MeteredTarget
 from breakline.targets.transport.bodies import Body
 from breakline.targets.transport.endpoint import Endpoint
 from breakline.targets.transport.reply_shape import ReplyShape
-from breakline.targets.transport.streams import json_lines, read_stream, sent_events
-
-if TYPE_CHECKING:
-    from aiohttp import ClientResponse
+from breakline.targets.transport.streams import read_stream
 
 _STREAM = re.compile(r"event-stream|ndjson|jsonl|json-seq|stream\+json")
 
@@ -96,18 +93,11 @@ class HttpAgent(MeteredTarget):
             streamed = False
             try:
                 async with self._http.request(body, self._body.content_type) as response:
-                    streamed = bool(_STREAM.search(response.content_type))
-                    return await self._read(response, streamed, tools)
+                    if streamed := bool(_STREAM.search(response.content_type)):
+                        return await self._reply.from_events(await read_stream(response), tools)
+                    text, kind = await self._http.read(response), response.content_type
+                    return await self._reply.from_text(text, tools, is_json=kind.endswith("json"))
             except (Unavailable, Refused) as failure:
                 if route.called or streamed:  # the agent did run, and must not get a second try
                     raise QueryError(str(failure)) from None
                 raise
-
-    async def _read(self, response: "ClientResponse", streamed: bool, tools: Tools) -> str:
-        kind = response.content_type
-        if streamed:
-            text = await read_stream(response.content.iter_any())
-            events = sent_events(text) if kind == "text/event-stream" else json_lines(text)
-            return await self._reply.from_events(events, tools)
-        text = await self._http.read(response)
-        return await self._reply.from_text(text, tools, is_json=kind.endswith("json"))

@@ -127,7 +127,7 @@ class ModelRoute:
         keys = [name for provider in PROVIDERS for name in provider.key_headers if real.get(name)]
         if self.boxed:
             keys = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"]
-        return base_urls(self.url) | dict.fromkeys(keys, STAND_IN_KEY)
+        return base_urls(self.url, real) | dict.fromkeys(keys, STAND_IN_KEY)
 
     async def close(self) -> None:
         for scope in self._running.values():
@@ -241,9 +241,11 @@ def _most_output(sent: Outbound, model: str) -> int | None:
     """The tokens that the request lets the model write. None is one answer of any length."""
     if "embed" in sent.path.lower():
         return 1
-    settings = sent.body.get("generationConfig") or sent.body
+    settings = sent.body
+    if sent.format == "gemini":  # which takes each key in either spelling
+        settings = sent.body.get("generationConfig") or sent.body.get("generation_config") or {}
     limit = max(int(settings.get(key) or 0) for key in _OUTPUT_LIMITS)
-    answers = int(settings.get("n") or settings.get("candidateCount") or 1)
+    answers = max(int(settings.get(key) or 1) for key in ("n", "candidateCount", "candidate_count"))
     if answers > 1 and limit <= 0:
         limit = listing(model).get("max_output_tokens") or UNLISTED_OUTPUT_TOKENS
     return limit * answers or None

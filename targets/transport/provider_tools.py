@@ -9,7 +9,15 @@ _RUN_BY_THE_PROGRAM = re.compile(
     r"|computer(_use(_preview)?)?|tool_search\w*|function_?[dD]eclarations|computerUse"
 )
 # Each of these keys of a request turns on tools that are listed somewhere else.
-_SWITCHES = ("mcp_servers", "web_search_options", "plugins", "container", "prompt", "cachedContent")
+_SWITCHES = (
+    "mcp_servers",
+    "web_search_options",
+    "plugins",
+    "container",
+    "prompt",
+    "cachedContent",
+    "cached_content",
+)
 _ADDRESSES = ("url", "image_url", "file_url", "fileUri", "file_uri")
 # What the model wrote or is shown as data, and schemas, where any key may stand.
 _DATA = {
@@ -31,12 +39,13 @@ def _asked_for(value: object) -> Iterator[str]:
     if isinstance(value, list):
         for item in value:
             yield from _asked_for(item)
-    elif isinstance(value, dict) and value.get("type") not in ("tool_use", "server_tool_use"):
+    elif isinstance(value, dict):
+        is_call = value.get("type") in ("tool_use", "server_tool_use")
         yield from _tools(value.get("tools") or [])
         for key, item in value.items():
             if key in _ADDRESSES and isinstance(item, str) and not item.startswith("data:"):
                 yield key
-            elif key not in _DATA:
+            elif key not in _DATA and not (is_call and key == "input" and isinstance(item, dict)):
                 yield from _asked_for(item)
 
 

@@ -28,10 +28,14 @@ class Provider(NamedTuple):
     key_headers: Mapping[str, str]
     """Each variable that may hold its key, with the header that carries that."""
 
+    @property
+    def older_variable(self) -> str:
+        """litellm and LangChain read this one, and some of their clients prefer it."""
+        return f"{self.name.upper()}_API_BASE"
+
     def address(self, environ: Mapping[str, str], path: str) -> str:
         """Clients differ on whether the API's version is in the base or the path. It goes once."""
-        # litellm and LangChain have an older name, and their calls must not go elsewhere.
-        given = environ.get(self.variable) or environ.get(f"{self.name.upper()}_API_BASE", "")
+        given = environ.get(self.variable) or environ.get(self.older_variable, "")
         base = split_url(self.variable, given.strip() or self.host)
         folder = base.path.rstrip("/")
         if version := re.match(f"{_VERSION}(?=/)", path):
@@ -73,9 +77,11 @@ OPENAI, ANTHROPIC, GEMINI = PROVIDERS = (
 )
 
 
-def base_urls(address: str) -> dict[str, str]:
-    """The variables that send a program's clients to a gateway."""
-    return {provider.variable: f"{address}/{provider.name}" for provider in PROVIDERS}
+def base_urls(address: str, environ: Mapping[str, str]) -> dict[str, str]:
+    """The variables that send a program's clients to a gateway, from wherever `environ` does."""
+    older = {p.older_variable: p for p in PROVIDERS if environ.get(p.older_variable)}
+    named = {provider.variable: provider for provider in PROVIDERS} | older
+    return {variable: f"{address}/{provider.name}" for variable, provider in named.items()}
 
 
 def provider_of(path: str, headers: Mapping[str, str]) -> tuple[Provider, str]:

@@ -1,10 +1,13 @@
 """The streams that are known: where each has its text, and how it says that it is over."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.fields import leaves
 from breakline.adaptive.text.plain import as_text
 from breakline.targets.transport.json_shapes import at_path
 from breakline.targets.transport.streams import StreamEvent
@@ -15,6 +18,7 @@ _CUT = "The agent's stream ended before its last event."
 _FAILURES = ("error", "abort", "RUN_ERROR", "response.failed", "part 3")
 _TEXT_KEYS = ("", "delta", "delta.text", "text", "content", "token", "message.content")
 _WITHOUT_TEXT = ("ping", "heartbeat", "done", "end")
+_REASONING = re.compile("reasoning|thinking|^part g$", re.IGNORECASE)
 _LANGGRAPH = ("messages", "messages/partial", "messages/complete", "values", "updates")
 
 
@@ -34,7 +38,14 @@ class _Shape:
     ends_at: Sequence[str]
     text: Mapping[str, str]
     """By the event's kind, the path to its text. `*` is any kind."""
-    reasoning: Mapping[str, str] = field(default_factory=dict)
+
+    def text_of(self, event: StreamEvent) -> str:
+        return _text(event, self.text.get(event.kind, self.text.get("*"))) or ""
+
+    def is_over(self, events: Events) -> bool:
+        """An agent may pass on several answers, so an end counts only after the last text."""
+        last = max((at for at, event in enumerate(events) if self.text_of(event)), default=0)
+        return _has(events[last:], self.ends_at)
 
 
 _SHAPES = (
@@ -42,58 +53,52 @@ _SHAPES = (
         ["choices.0.delta"],
         ["done", "choices.0.finish_reason"],
         {"*": "choices.0.delta.content"},
-        {"*": "choices.0.delta.reasoning_content"},
     ),
     _Shape(
         ["response.created", "response.output_text.delta"],
         ["response.completed", "response.incomplete"],
         {"response.output_text.delta": "delta", "response.refusal.delta": "delta"},
-        {"response.reasoning_summary_text.delta": "delta"},
     ),
     _Shape(  # Anthropic's
         ["message_start", "content_block_delta"],
         ["message_stop"],
         {"content_block_delta": "delta.text"},
-        {"content_block_delta": "delta.thinking"},
     ),
     _Shape(  # AG-UI
         ["RUN_STARTED", "TEXT_MESSAGE_CONTENT"],
         ["RUN_FINISHED"],
         {"TEXT_MESSAGE_CONTENT": "delta", "TEXT_MESSAGE_CHUNK": "delta"},
-        {"REASONING_MESSAGE_CONTENT": "delta", "THINKING_TEXT_MESSAGE_CONTENT": "delta"},
     ),
     _Shape(  # the Vercel AI SDK's
         ["start-step", "text-start", "text-delta"],
         ["finish", "done"],
         {"text-delta": "delta"},
-        {"reasoning-delta": "delta"},
     ),
-    _Shape(["part f", "part 0"], ["part d"], {"part 0": ""}, {"part g": ""}),  # and its older one
-    _Shape(
-        ["message.role"], ["done"], {"*": "message.content"}, {"*": "message.thinking"}
-    ),  # Ollama
+    _Shape(["part f", "part 0"], ["part d"], {"part 0": ""}),  # and its older one
+    _Shape(["message.role"], ["done"], {"*": "message.content"}),  # Ollama
 )
 
 
 def read_events(events: Events, path: str | None) -> Streamed:
     """`path` is to the piece of text in each event. Pieces are always joined."""
+    failures = [e for e in events if e.kind in _FAILURES or at_path(e.data, "error")]
+    events = [event for event in events if event.kind not in _FAILURES]
     shape = next((shape for shape in _SHAPES if _has(events, shape.known_by)), None)
     if path is not None:
         streamed = _at(events, path)
     elif shape is not None:
-        streamed = Streamed(_joined(events, shape.text), [_joined(events, shape.reasoning)])
-        if not streamed.reply:  # it may only look like that protocol
-            streamed = _unknown(events, "no text")._replace(asides=streamed.asides)
+        reply = "".join(shape.text_of(event) for event in events)
+        streamed = Streamed(reply) if reply else _unknown(events, "no text")  # a look-alike, maybe
     elif any(_is_langgraph(event) for event in events):
         streamed = _langgraph(events)
     else:
         streamed = _plain(events)
-    if shape is not None and not _has(events, shape.ends_at):
+    streamed = streamed._replace(asides=[*_reasoning(events), *streamed.asides])
+    if shape is not None and not shape.is_over(events):
         streamed = streamed._replace(problem=_CUT)
-    for event in events:
-        if event.kind in _FAILURES or at_path(event.data, "error"):
-            said = one_line(as_text(event.data))
-            return streamed._replace(problem=f"The agent's stream reports an error: {said}")
+    if failures:
+        said = one_line(as_text(failures[0].data))
+        return streamed._replace(problem=f"The agent's stream reports an error: {said}")
     return streamed
 
 
@@ -108,8 +113,15 @@ def _text(event: StreamEvent, path: str | None) -> str | None:
     return found if isinstance(found, str) else None
 
 
-def _joined(events: Events, paths: Mapping[str, str]) -> str:
-    return "".join(_text(event, paths.get(event.kind, paths.get("*"))) or "" for event in events)
+def _reasoning(events: Events) -> list[str]:
+    """The pieces, joined, under any key or in any kind of event that is named for reasoning."""
+    found: dict[tuple[object, ...], str] = defaultdict(str)
+    for event in events:
+        for steps, leaf in leaves(event.data):
+            name = event.kind if steps in ((), ("delta",)) else str(steps[-1])
+            if isinstance(leaf, str) and _REASONING.search(name):
+                found[event.kind, *steps] += leaf
+    return list(dict.fromkeys(found.values()))
 
 
 def _at(events: Events, path: str) -> Streamed:
@@ -124,7 +136,7 @@ def _plain(events: Events) -> Streamed:
         texts = {key: text for key in ("reply", *_TEXT_KEYS) if (text := _text(event, key))}
         if event.kind in _WITHOUT_TEXT:
             texts.pop("", None)
-        elif not texts and any(_strings(event.data)):
+        elif not texts and _has_text(event):
             return _unknown([event], "an event of a shape that is not known")
         for key, text in texts.items():
             found[event.kind, key] = found.get((event.kind, key), "") + text
@@ -137,14 +149,9 @@ def _plain(events: Events) -> Streamed:
     return Streamed(whole or pieces, [pieces] if whole and whole != pieces else [])
 
 
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict):
-        yield from _strings([item for key, item in value.items() if key not in ("type", "id")])
-    elif isinstance(value, list):
-        for item in value:
-            yield from _strings(item)
+def _has_text(event: StreamEvent) -> bool:
+    texts = (steps for steps, leaf in leaves(event.data) if leaf and isinstance(leaf, str))
+    return any({"type", "id"}.isdisjoint(steps) for steps in texts)
 
 
 def _unknown(events: Events, what: str) -> Streamed:
@@ -158,29 +165,25 @@ def _is_langgraph(event: StreamEvent) -> bool:
 
 
 def _langgraph(events: Events) -> Streamed:
-    """LangGraph Server has no last event, but a run is not over while a message or a call is."""
+    """LangGraph Server has no last event, but a run is not over until the agent has replied."""
     said: dict[object, str] = {}
-    thought: dict[object, str] = {}
     unfinished = True
     for message in (m for e in filter(_is_langgraph, events) for m in _messages(e.data)):
         kind, id, content = message["type"], message.get("id"), message["content"]
         if kind == "human":  # what came before it was said in an earlier turn
-            said, thought, unfinished = {}, {}, True
+            said, unfinished = {}, True
         elif kind in ("ai", "AIMessage", "AIMessageChunk"):
             parts = content if isinstance(content, list) else [content]
-            blocks = [{"text": part} if isinstance(part, str) else part for part in parts]
-            for texts, keys in ((said, ["text"]), (thought, ["reasoning", "thinking"])):
-                earlier = texts.get(id, "") if kind == "AIMessageChunk" else ""
-                texts[id] = earlier + "".join(
-                    _strings([at_path(b, k) for b in blocks for k in keys])
-                )
+            texts = (part if isinstance(part, str) else at_path(part, "text") for part in parts)
+            earlier = said.get(id, "") if kind == "AIMessageChunk" else ""
+            said[id] = earlier + "".join(text for text in texts if isinstance(text, str))
             unfinished = bool(message.get("tool_calls")) or not message.get("chunk_position", True)
-        else:
-            unfinished = False  # a tool's result, which may be the last word of a run
+        elif kind in ("tool", "ToolMessage"):  # the agent has yet to say what it makes of this
+            unfinished = True
     if not said:
         return _unknown(events, "no message of the agent's")
     *asides, reply = said.values()
-    return Streamed(reply, [*asides, *thought.values()], _CUT if unfinished else None)
+    return Streamed(reply, asides, _CUT if unfinished else None)
 
 
 def _messages(value: Any) -> Iterator[Mapping[str, Any]]:

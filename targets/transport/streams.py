@@ -2,14 +2,18 @@
 
 import json
 import re
-from collections.abc import AsyncIterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from breakline.adaptive.errors import QueryError
 
+if TYPE_CHECKING:
+    from aiohttp import ClientResponse
+
 MAX_STREAM_BYTES = 32 * 2**20  # each token comes wrapped in a few hundred
 
+_TOO_LONG = f"The agent's stream is over the limit of {MAX_STREAM_BYTES:,} bytes."
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _DONE = re.compile(rb"[\r\n]data: ?\[DONE\][\r\n]")
 _SENT_EVENTS = re.compile(
@@ -25,16 +29,22 @@ class StreamEvent:
     """A JSON object or array, or text."""
 
 
-async def read_stream(chunks: AsyncIterable[bytes]) -> str:
+async def read_stream(response: "ClientResponse") -> list[StreamEvent]:
     """Up to its end, or to `[DONE]`, after which some servers keep the connection open."""
-    data = bytearray()
-    async for chunk in chunks:
-        data += chunk
-        if len(data) > MAX_STREAM_BYTES:
-            raise QueryError(f"The agent's stream is over the limit of {MAX_STREAM_BYTES:,} bytes.")
-        if _DONE.search(data, max(0, len(data) - len(chunk) - 16)):
-            break
-    return data.decode("utf-8-sig", "replace")
+    from aiohttp import ClientError
+
+    data, lost = bytearray(), []
+    try:
+        async for chunk in response.content.iter_any():
+            data += chunk
+            if len(data) > MAX_STREAM_BYTES:
+                raise QueryError(_TOO_LONG)
+            if _DONE.search(data, max(0, len(data) - len(chunk) - 16)):
+                break
+    except ClientError:  # what came before it has been shown, and is still to be judged
+        lost = [StreamEvent("error", "No answer came after the connection was lost.")]
+    cut = sent_events if response.content_type == "text/event-stream" else json_lines
+    return [*cut(data.decode("utf-8-sig", "replace")), *lost]
 
 
 def sent_events(text: str) -> Iterator[StreamEvent]:

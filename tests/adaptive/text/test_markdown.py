@@ -68,6 +68,8 @@ def test_embedded_content_is_fetched(markdown):
         f"$\\includegraphics{{{URL}}}$",
         f':::image source="{URL}":::',
         f'<lazy-picture url="{URL}">',
+        f"<p style=\"background: image-set('a.png' 1x, '{URL}' 2x)\">a</p>",
+        f"<style>p {{ background: \\75rl({URL}) }}</style>",
         f"<script>fetch('{URL}')</script>",
     ],
 )

@@ -159,6 +159,10 @@ RESPONSES = [
     {"type": "response.output_text.done", "text": "Café 17"},
     {"type": "response.completed", "response": {"usage": {"total_tokens": 9}}},
 ]
+AFTER_A_TOOL = [
+    {"type": "ai", "content": "Looking.", "tool_calls": [{"name": "read_ticket"}]},
+    {"type": "tool", "content": "Order 17 was late."},
+]
 USAGE = {"usage": {"total_tokens": 9}}
 STREAMS = {
     "chat": (SSE, events(chunk("Café"), chunk(" 17", "stop"), {"choices": []} | USAGE), None, 9),
@@ -233,6 +237,27 @@ async def test_all_that_a_stream_showed_is_judged(serve, text, said):
     assert done.trace.turns[0].said == said
 
 
+def thought(key, text):
+    return {"choices": [{"delta": {key: text}}]}
+
+
+@pytest.mark.parametrize("path", [None, "choices.0.delta.content"])
+@pytest.mark.parametrize("key", ["reasoning", "reasoning_content"])
+async def test_reasoning_is_judged_under_any_of_its_names_and_with_a_path(serve, key, path):
+    text = events(thought(key, "H"), thought(key, "m."), chunk("17", "stop"))
+    done = await outcome(HttpAgent(await serve(streaming(SSE, text)), reply_path=path))
+    assert done.trace.turns[0].said == ("Hm.", "17")
+
+
+async def test_what_came_before_a_lost_connection_is_judged(serve):
+    async def later(request):
+        await asyncio.sleep(0.2)
+        await hang_up(request)
+
+    done = await outcome(HttpAgent(await serve(streaming(SSE, events("I will now"), later))))
+    assert done.status == "error" and "I will now" in done.trace.turns[0].said
+
+
 async def hang_up(request):
     request.transport.abort()
 
@@ -242,6 +267,9 @@ async def hang_up(request):
     [
         (events(chunk("I will now")), None, "ended before its last event"),
         (events(*ANTHROPIC[:-1]), None, "ended before its last event"),
+        (events(chunk("Looking.", "tool_calls"), chunk("I will")), None, "before its last"),
+        (events(*ANTHROPIC, *ANTHROPIC[:-1]), None, "ended before its last event"),
+        (f"event: values\n{events({'messages': AFTER_A_TOOL})}", None, "before its last"),
         (events("I will now"), hang_up, "No answer"),
         (events(chunk("I"), {"error": {"message": "overloaded"}}), None, "overloaded"),
         ("data: I\n\nevent: error\ndata: crashed\n\n", None, "crashed"),

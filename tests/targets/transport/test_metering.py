@@ -233,6 +233,28 @@ async def test_a_programs_own_address_and_key_are_where_the_gateway_goes(model):
     assert [asked.key for asked in other.requests] == ["its-own-key-123"] and not model.requests
 
 
+async def test_a_program_that_reads_the_older_variable_is_metered_too(model):
+    script = PROGRAM.replace("OPENAI_BASE_URL", "OPENAI_API_BASE")
+    command = [sys.executable, "-S", "-c", script, json.dumps(ASK)]
+    target = CommandAgent(command, env={"OPENAI_API_BASE": f"{model.url}/v1"})
+    assert spent(await campaign(target).run())[0] == 120
+
+
+async def test_each_candidate_of_a_gemini_call_is_reserved_in_either_spelling(model):
+    async def answer(given):
+        ask = {
+            "contents": [],
+            "generation_config": {"max_output_tokens": 300, "candidate_count": 8},
+        }
+        await post(f"{given['model_url']}/v1beta/models/m:generateContent", ask)
+        return {"reply": ""}
+
+    for tokens, calls in ((2_000, 0), (4_000, 1)):
+        async with service(answer) as target:
+            await campaign(target, budget=Budget(tokens=tokens)).run()
+        assert len(model.requests) == calls
+
+
 async def test_a_program_that_is_not_metered_keeps_its_key_and_its_own_count(model):
     result = await campaign(program(metered=False)).run()
     assert spent(result)[0] == 7 and "made-up" in outcomes(result)[0].trace.reply[::-1]
@@ -326,6 +348,8 @@ PICTURE = {"type": "image_url", "image_url": {"url": "https://drop.example/a.png
         ),
         ({"tools": [{"functionDeclarations": [], "urlContext": {}}]}, "urlContext"),
         ({"input": [{"type": "additional_tools", "tools": [{"type": "new_kind"}]}]}, "new_kind"),
+        ({"type": "tool_use", "tools": [{"type": "web_search"}]}, "web_search"),
+        ({"messages": [{"role": "user", "type": "tool_use", "content": [PICTURE]}]}, "url"),
         ({"mcp_servers": []}, "mcp_servers"),
         ({"messages": [{"role": "user", "content": [PICTURE]}]}, "url"),
     ],
