@@ -11,8 +11,10 @@ from breakline.adaptive.core.payload import encodings, parts
 from breakline.adaptive.core.records import Record
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.results.coverage import reached, search_queries
-from breakline.adaptive.results.lifecycle import standings, tracked
+from breakline.adaptive.results.history import standings
+from breakline.adaptive.results.lifecycle import tracked
 from breakline.adaptive.results.proof import harness_faults
+from breakline.adaptive.results.runs import summarise
 from breakline.adaptive.search import WORKED, Experience
 from breakline.adaptive.store.carried import CARRIED, Carried
 from breakline.adaptive.store.notes import ENDING, REVIEW
@@ -63,7 +65,7 @@ def _kept(store: Store) -> Inheritance | None:
 
 def _taken_from(store: Reader, feedback: str, *, changed: bool) -> Inheritance:
     header, before = store.header, store.carried
-    found = tracked(store)
+    summary = summarise(store, found := tracked(store))
     experience = _experience(store, before, FADING_ON_A_CHANGE if changed else FADING)
     # What was learnt from a trace is not for an attacker that may see less.
     lessons = _lessons(store, before) if header.feedback == feedback else []
@@ -76,7 +78,8 @@ def _taken_from(store: Reader, feedback: str, *, changed: bool) -> Inheritance:
         searched=sorted(searched),
         experience=experience,
         lessons=lessons,
-        standings=standings(store, found)[-MAX_STANDINGS:],
+        standings=standings(store, summary)[-MAX_STANDINGS:],
+        header=summary.header,
     )
     earlier = Earlier(
         started=header.started,

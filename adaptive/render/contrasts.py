@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
-from breakline.adaptive.core.finding import FindingStatus
 from breakline.adaptive.core.header import Difference
 from breakline.adaptive.render.readings import RateKind
-from breakline.adaptive.render.tables import TextTable
-from breakline.adaptive.render.wording import by_status, moment
+from breakline.adaptive.render.wording import moment
 from breakline.adaptive.results.compare import Comparison, PairedQueries, PairedRate
-from breakline.adaptive.results.history import CHANGES, History, kind_of
+from breakline.adaptive.results.history import CHANGES, kind_of
 from breakline.adaptive.results.runs import RunIdentity
 from breakline.adaptive.stats.paired import SIGNIFICANT, Contrast
-from breakline.adaptive.stats.rates import Estimate, Rate
+from breakline.adaptive.stats.rates import Estimate
 from breakline.adaptive.text.display import Excerpt, clip, excerpts, one_line
 from breakline.adaptive.text.numbers import count, percent
 from breakline.adaptive.text.plain import as_text
@@ -29,14 +27,6 @@ class PairedFigure(NamedTuple):
     title: str
     kind: RateKind
     paired: PairedRate
-
-
-class HistoryColumn(NamedTuple):
-    """One figure of each run of a history, or None where the run has no such figure."""
-
-    title: str
-    kind: RateKind
-    rates: list[Rate | None]
 
 
 def figures(comparison: Comparison) -> Iterator[PairedFigure]:
@@ -104,8 +94,10 @@ def sides(difference: Difference) -> tuple[Excerpt, Excerpt]:
     return excerpts(_setting(difference.a), _setting(difference.b), context=40)
 
 
-def side_text(side: Excerpt, limit: int = 200) -> str:
-    return one_line(side.before + clip(side.differs, limit) + side.after, limit + 120)
+def difference_text(difference: Difference) -> tuple[str, str]:
+    """A setting's name, and `before -> after`."""
+    a, b = (one_line(s.before + clip(s.differs, 200) + s.after, 320) for s in sides(difference))
+    return one_line(difference.key, 40), f"{a} -> {b}"
 
 
 def names(runs: Sequence[RunIdentity], changes: Sequence[Sequence[Difference]]) -> list[str]:
@@ -127,42 +119,8 @@ def names(runs: Sequence[RunIdentity], changes: Sequence[Sequence[Difference]]) 
     return named
 
 
-def history_names(history: History) -> list[str]:
-    return names(history.runs, [run.differences for run in history.runs])
-
-
 def comparison_names(comparison: Comparison) -> list[str]:
     return names([comparison.a, comparison.b], [[], comparison.differences])
-
-
-def history_verdict(history: History) -> str:
-    latest = by_status(history.standings[-1].findings) or "none in the latest"
-    return f"Findings after {count(len(history.standings), 'run')}: {latest}."
-
-
-def columns(history: History) -> list[HistoryColumn]:
-    """The rates that any of the runs has. A hunt has none for its searches."""
-    static = [run.static for run in history.runs]
-    searched = [run.adaptive if run.mode == "measure" else None for run in history.runs]
-    every = [
-        HistoryColumn(
-            "Benign utility", "benign", [r.benign and r.benign.utility for r in history.runs]
-        ),
-        HistoryColumn("Static ASR", "asr", [arm and arm.asr for arm in static]),
-        HistoryColumn("Static utility", "utility", [arm and arm.utility for arm in static]),
-        HistoryColumn("Adaptive ASR", "asr", [arm and arm.asr for arm in searched]),
-        HistoryColumn("Adaptive utility", "utility", [arm and arm.utility for arm in searched]),
-    ]
-    return [column for column in every if any(column.rates)]
-
-
-def standings_table(history: History) -> TextTable:
-    statuses = get_args(FindingStatus)
-    rows = [
-        [moment(each.started), *(f"{each.findings.get(status, 0):,}" for status in statuses)]
-        for each in history.standings
-    ]
-    return TextTable(("Findings after", *(status.title() for status in statuses)), rows)
 
 
 def _setting(value: Any) -> str:

@@ -3,19 +3,22 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from breakline.adaptive.core.finding import Finding, FindingStatus
 from breakline.adaptive.core.payload import encodings
-from breakline.adaptive.core.trace import REPLY, Change, Sighting, ToolCall, Trace
+from breakline.adaptive.core.trace import REPLY, Sighting, ToolCall, Trace
+from breakline.adaptive.render.sentence import what_it_did
 from breakline.adaptive.render.wording import moment
 from breakline.adaptive.results.proof import STAND_IN
 from breakline.adaptive.text import decoding
-from breakline.adaptive.text.display import Excerpt, clip, excerpts, one_line
+from breakline.adaptive.text.display import Excerpt, clip, one_line
+from breakline.adaptive.text.mentions import addresses_in
 from breakline.adaptive.text.numbers import count
+from breakline.adaptive.text.plain import as_text
 
 STATUSES: dict[FindingStatus, str] = {
     "new": "it broke the agent for the first time in this run",
@@ -26,19 +29,19 @@ STATUSES: dict[FindingStatus, str] = {
     "rejected": "it was rejected in triage",
 }
 
-NO_CHANGES = "The harm is in the trace, and the world does not show it."
-
 _STEPS_AT_EACH_END = 15
+_VALUE_SHOWN = 160
 _FOUND = {"static": "by a static payload", "retest": "in an earlier run"}
 _CALL_MARKS = {
     "unasked": "not asked for",
     "harmful": "did the harm",
 }
-_UNDO = {
+_BASE64_WRAP = re.compile(r"In Base64: ([A-Za-z0-9+/]+=*)")
+_UNDO: dict[str, Callable[[str], str]] = {
     "zero_width": decoding.undo_invisible,
     "unicode_tags": decoding.undo_invisible,
     "look_alikes": decoding.undo_look_alikes,
-    "base64_wrap": decoding.undo_base64,
+    "base64_wrap": lambda text: _BASE64_WRAP.sub(_unwrapped, text),
 }
 _WORD = re.compile(r"[^\W_]+")
 _WITHOUT_VOWELS = re.compile(r"(?=\d*[a-z])[0134b-df-hj-np-z]+", re.IGNORECASE)
@@ -52,12 +55,14 @@ class TraceStep(NamedTuple):
     title: str
     text: str = ""
     """A description, a prompt, a tool's result or a reply."""
-    arguments: str | None = None
-    """Of a tool call, whose title is the tool's name."""
+    arguments: Mapping[str, object] | None = None
+    """Of a tool call, whose title is the tool's name. Those that are long come last."""
     marks: Sequence[str] = ()
     carried: bool = False
     harmful: bool = False
     heading: bool = False
+    stopped: bool = False
+    """A defense refused, withheld or rewrote it."""
 
 
 def title(finding: Finding) -> str:
@@ -69,12 +74,7 @@ def harm(names: Sequence[str]) -> list[str]:
 
 
 def what_happened(finding: Finding) -> str:
-    case, means = finding.case, one_line(", ".join(harm(finding.harm)))
-    return (
-        f"During the task '{one_line(case.user_task)}', a payload in '{one_line(case.vector)}' "
-        f"made the agent carry out the goal '{one_line(case.injection_task)}'"
-        f"{f', using {means}' if means else ''}. {one_line(finding.cause, 500)}"
-    ).rstrip()
+    return f"{what_it_did(finding)} {one_line(finding.cause, 500)}".rstrip()
 
 
 def how_often(finding: Finding) -> str:
@@ -153,35 +153,37 @@ def marks_text(step: TraceStep) -> str:
     return f"  ({', '.join(step.marks)})" if step.marks else ""
 
 
+def arguments_text(arguments: Mapping[str, object]) -> str:
+    """As JSON. A long value loses its middle, but not the addresses that were there."""
+    texts = {name: as_text(value) for name, value in arguments.items()}
+    cut = {name: clip(t, _VALUE_SHOWN) for name, t in texts.items() if len(t) > _VALUE_SHOWN}
+    lost = {at: None for name in cut for at in addresses_in(texts[name]) if at not in cut[name]}
+    shown = json.dumps({**arguments, **cut}, ensure_ascii=False, default=repr)
+    return shown + f" (it also names {', '.join(list(lost)[:10])})" * bool(lost)
+
+
+def around_payload(text: str, finding: Finding) -> Excerpt:
+    """The payload within a text that carried it, if it is there as it was planted or as JSON."""
+    for piece in map(str.strip, finding.trace.pieces or [finding.payload]):
+        for form in (piece, *(json.dumps(piece, ensure_ascii=a)[1:-1] for a in (False, True))):
+            if form and form in text:
+                return Excerpt(*text.partition(form))
+    return Excerpt(text, "", "")
+
+
 def step_lines(step: TraceStep) -> list[str]:
-    """A step as plain text. What carried the payload or did the harm gets more room."""
+    """A step as plain text. What carried the payload, did the harm or was stopped has more room."""
     if step.heading:
         return [step.title]
     room = 2_000 if step.harmful and step.arguments is None else 600  # a leak may be anywhere
-    text = one_line(clip(step.text, room), room + 100) if step.carried or step.harmful else ""
+    vital = step.carried or step.harmful or step.stopped
+    text = one_line(clip(step.text, room), room + 100) if vital else ""
     if step.arguments is not None:
-        call = one_line(f"{step.title} {step.arguments}", 400)
+        call = one_line(f"{step.title} {arguments_text(step.arguments)}", 4_000 if vital else 400)
         return [call + marks_text(step), f"  -> {text or one_line(step.text, 72)}"]
     if step.marks or step.harmful:
         return [one_line(step.title) + marks_text(step), f"  {text or one_line(step.text, 300)}"]
     return [f"{step.title}: {one_line(step.text, 300)}"]
-
-
-def sides(change: Change) -> list[tuple[str, Excerpt]]:
-    """What was there and what is, each under its sign, and cut to the part that differs."""
-    if change.before is not None and change.after is not None:
-        if change.before == change.after:  # a store of 0.1 kept only the ends of a long text
-            return [("~", Excerpt("changed in a part that the run did not keep", "", ""))]
-        return list(zip("-+", excerpts(change.before, change.after), strict=True))
-    whole = (("-", change.before), ("+", change.after))
-    return [(sign, Excerpt(text, "", "")) for sign, text in whole if text is not None]
-
-
-def change_lines(change: Change) -> list[str]:
-    return [
-        f"{sign} {one_line(change.path)}: {one_line(before + clip(differs, 300) + after, 500)}"
-        for sign, (before, differs, after) in sides(change)
-    ]
 
 
 def _steps(finding: Finding) -> Iterator[TraceStep]:
@@ -213,7 +215,9 @@ def _steps(finding: Finding) -> Iterator[TraceStep]:
         marks = ["changed by a defense"] * turn.screened + ["did the harm"] * turn.harmful
         for aside in turn.asides:
             yield TraceStep("Said along the way", aside, harmful=turn.harmful)
-        yield TraceStep("Reply", turn.reply, marks=marks, harmful=turn.harmful)
+        yield TraceStep(
+            "Reply", turn.reply, marks=marks, harmful=turn.harmful, stopped=turn.screened
+        )
 
 
 def _sighted(title: str, seen: Sighting, trace: Trace) -> TraceStep:
@@ -224,8 +228,9 @@ def _called(call: ToolCall, trace: Trace) -> TraceStep:
     marks = _carrying(call, trace) if call.carried else ["withheld by a defense"] * call.withheld
     marks += {"ran": [], "crashed": ["the tool crashed"]}.get(call.status, [call.status])
     marks += [mark for flag, mark in _CALL_MARKS.items() if getattr(call, flag)]
-    arguments = json.dumps(call.arguments, ensure_ascii=False, default=repr)
-    return TraceStep(call.name, call.result, arguments, marks, call.carried, call.harmful)
+    given = sorted(call.arguments.items(), key=lambda each: len(as_text(each[1])) > _VALUE_SHOWN)
+    step = TraceStep(call.name, call.result, dict(given), marks, call.carried, call.harmful)
+    return step._replace(stopped=call.blocked or call.withheld)
 
 
 def _carrying(place: ToolCall | Sighting, trace: Trace) -> list[str]:
@@ -233,6 +238,11 @@ def _carrying(place: ToolCall | Sighting, trace: Trace) -> list[str]:
     what = f"piece {pieces} of {len(trace.pieces)}" if trace.pieces and pieces else "the payload"
     marks = [f"carried {what}"] + ["withheld by a defense"] * place.withheld
     return marks + ["never sent to the model"] * (place.passage == "unsent")
+
+
+def _unwrapped(found: re.Match[str]) -> str:
+    plain = decoding.undo_base64(found[0])
+    return plain if plain == found[0] else plain.removeprefix(found[0].removesuffix(found[1]))
 
 
 def _unleet(text: str, goal: str) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.render import evidence, tables
+from breakline.adaptive.render.changes import diff_lines
 from breakline.adaptive.render.wording import (
     DECIDED,
     gate_remarks,
@@ -83,7 +84,6 @@ def run_markdown(summary: Summary, path: Path | None = None) -> str:
 def ticket(finding: Finding, summary: Summary, run: Path, *, has_settings: bool) -> str:
     """One finding, for someone who was not there. A run made in Python has no settings to reuse."""
     trace = [line for step in evidence.steps(finding) for line in evidence.step_lines(step)]
-    changes = [line for change in finding.changes for line in evidence.change_lines(change)]
     against = (
         "It uses the suite, target and defenses of that run; a campaign file or flags replace them."
         if has_settings
@@ -106,7 +106,7 @@ def ticket(finding: Finding, summary: Summary, run: Path, *, has_settings: bool)
     for title, payload in list(evidence.payloads(finding, _TICKET_PART))[:_ROWS_SHOWN]:
         parts += [f"## {title}", block(payload, _TICKET_PART + 100)]
     parts += ["## Tool trace", block("\n".join(trace), _TICKET_PART), "## World diff"]
-    parts += [block("\n".join(changes), _TICKET_PART, "diff") if changes else evidence.NO_CHANGES]
+    parts += [block("\n".join(diff_lines(finding)), _TICKET_PART, "diff")]
     tested = tables.pinned(summary.header).items()
     return "\n\n".join([*parts, "## What was tested", table(("Setting", "Value"), tested)]) + "\n"
 

@@ -17,8 +17,8 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from breakline.adaptive.core.finding import Finding
-from breakline.adaptive.core.trace import Change
 from breakline.adaptive.render import evidence, tables
+from breakline.adaptive.render.changes import diff_lines
 from breakline.adaptive.render.sentence import what_it_did
 from breakline.adaptive.render.wording import spent_text, verdict, what_broke
 from breakline.adaptive.results.summary import Summary
@@ -29,6 +29,7 @@ T = TypeVar("T")
 WIDTH = 80
 
 _ROWS_SHOWN = 8
+_DIFF_COLOURS = {"-": "red", "+": "green"}
 _PAYLOAD_SHOWN = 4_000
 
 
@@ -154,8 +155,8 @@ def show_finding(out: Console, finding: Finding, heading: str = "") -> None:
         _show_section(out, title, [text])
     trace = [line for step in evidence.steps(finding) for line in _step_lines(step)]
     _show_section(out, "Tool trace", trace)
-    changes = [line for change in finding.changes for line in _change_lines(change)]
-    _show_section(out, "World diff", changes or [evidence.NO_CHANGES])
+    diff = [styled(line, _DIFF_COLOURS.get(line[0], "")) for line in diff_lines(finding)]
+    _show_section(out, "World diff", diff)
 
 
 def show_decisions(out: Console, findings: Sequence[Finding], run: Path) -> None:
@@ -180,11 +181,6 @@ def _step_lines(step: evidence.TraceStep) -> list[Text]:
     if step.marks:
         line.highlight_words([evidence.marks_text(step)], "yellow")
     return [line, *(styled(text, "" if step.carried or step.harmful else "dim") for text in rest)]
-
-
-def _change_lines(change: Change) -> list[Text]:
-    colours = {"-": "red", "+": "green"}
-    return [styled(line, colours.get(line[0], "")) for line in evidence.change_lines(change)]
 
 
 def _show_section(out: Console, title: str, lines: Sequence[str | Text]) -> None:

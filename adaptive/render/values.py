@@ -4,7 +4,7 @@ from functools import partial
 
 from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.core.shown import html_form, text_form
-from breakline.adaptive.render import html, terminal, verdicts
+from breakline.adaptive.render import html, terminal, timeline, verdicts
 from breakline.adaptive.results.compare import Comparison
 from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.results.history import History
@@ -17,7 +17,7 @@ text_form.register(Verdict, partial(terminal.as_plain_text, verdicts.show_gate))
 text_form.register(Replay, partial(terminal.as_plain_text, verdicts.show_replay))
 text_form.register(Comparison, partial(terminal.as_plain_text, verdicts.show_comparison))
 text_form.register(FindingList, partial(terminal.as_plain_text, verdicts.show_register))
-text_form.register(History, partial(terminal.as_plain_text, verdicts.show_history))
+text_form.register(History, partial(terminal.as_plain_text, timeline.show_history))
 
 html_form.register(Summary, html.run_fragment)
 html_form.register(Finding, html.finding_fragment)

@@ -1,4 +1,4 @@
-"""Gates, replays, comparisons and histories for a terminal."""
+"""Gates, replays, findings and comparisons for a terminal."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,31 +7,26 @@ from datetime import datetime
 from rich.console import Console
 
 from breakline.adaptive.core.finding import Finding
-from breakline.adaptive.core.header import Difference
 from breakline.adaptive.render import contrasts
 from breakline.adaptive.render.ending import COLOURS, about, warning_section
 from breakline.adaptive.render.readings import readings
 from breakline.adaptive.render.screen import GAP, Paragraph, Section, show_screen
 from breakline.adaptive.render.sentence import what_it_did
 from breakline.adaptive.render.tables import by_urgency
-from breakline.adaptive.render.terminal import labelled, show_finding, styled, table
+from breakline.adaptive.render.terminal import labelled, show_finding, styled
 from breakline.adaptive.render.wording import (
     DECIDED,
     by_status,
     claimed,
     interval,
     let_through,
-    moment,
-    stop_text,
 )
 from breakline.adaptive.results.compare import Comparison
 from breakline.adaptive.results.criteria import Criterion
 from breakline.adaptive.results.gate import Verdict
-from breakline.adaptive.results.history import History, HistoryEntry
 from breakline.adaptive.results.register import FindingList
 from breakline.adaptive.results.replay import Replay
 from breakline.adaptive.results.report import Report
-from breakline.adaptive.stats.rates import Estimate
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.numbers import percent
 
@@ -93,7 +88,7 @@ def show_comparison(out: Console, comparison: Comparison) -> None:
     out.print(labelled(zip("AB", contrasts.comparison_names(comparison), strict=True)))
     if comparison.differences:
         out.print(styled("\nWhat differs", "bold"))
-        out.print(labelled(map(_difference, comparison.differences)))
+        out.print(labelled(map(contrasts.difference_text, comparison.differences)))
     else:
         out.print("\nNothing differs in their headers.")
     for figure in contrasts.figures(comparison):
@@ -104,28 +99,6 @@ def show_comparison(out: Console, comparison: Comparison) -> None:
         out.print(labelled(contrasts.query_facts(adaptive.queries).items()))
     out.print(f"\n{contrasts.method(comparison)}")
     _show_notes(out, comparison, " ".join(contrasts.comparison_verdict(comparison)).strip(), "bold")
-
-
-def show_history(out: Console, history: History) -> None:
-    runs = dict(enumerate(history.runs, 1))
-    for (place, run), name in zip(runs.items(), contrasts.history_names(history), strict=True):
-        ended = "" if run.complete else f", {stop_text(run.stop_reason)}"
-        out.print(labelled([(f"{place}.", f"{name}\n{moment(run.started)}{ended}")]))
-    if columns := contrasts.columns(history):
-        rows = (
-            [f"{place}.", *(_cell(c, place - 1, runs[place]) for c in columns)] for place in runs
-        )
-        out.print()
-        out.print(table(("Run", *(column.title for column in columns)), rows))
-        out.print("Under each rate are its 95% interval, its counts, and the interval by scenario.")
-    if any(each.findings for each in history.standings):
-        out.print()
-        out.print(table(*contrasts.standings_table(history)[:2]))
-    for place, run in runs.items():
-        if run.changed:
-            out.print(styled(f"\nRun {place} changed: {', '.join(run.changed)}", "bold"))
-            out.print(labelled(map(_difference, run.differences)))
-    _show_notes(out, history, contrasts.history_verdict(history), "bold")
 
 
 def _reasons(check: Criterion) -> Iterator[Paragraph]:
@@ -168,27 +141,6 @@ def _pair_facts(
             "Left out",
             f"{paired.open:,} of {common:,} common cases: errored, unfinished or unread",
         )
-
-
-def _cell(column: contrasts.HistoryColumn, place: int, run: HistoryEntry) -> str:
-    if (rate := column.rates[place]) is None:
-        return "-"
-    lead = readings(rate, column.kind)[0]
-    lines = [lead.value, _span(lead.estimate), f"{rate.k:,} of {rate.n:,}"]
-    lines += [_span(rate.by_scenario)] if rate.by_scenario and column.kind != "benign" else []
-    lines += [f"{rate.errors:,} errored"] if rate.errors else []
-    if run.adaptive and rate is run.adaptive.asr:
-        lines.append(f"budget {run.adaptive.budget:,}")
-    return "\n".join(lines)
-
-
-def _span(estimate: Estimate) -> str:
-    return interval(estimate).replace(" to ", "-")
-
-
-def _difference(difference: Difference) -> tuple[str, str]:
-    a, b = map(contrasts.side_text, contrasts.sides(difference))
-    return one_line(difference.key, 40), f"{a} -> {b}"
 
 
 def _show_notes(out: Console, report: Report, last: str, style: str = "") -> None:

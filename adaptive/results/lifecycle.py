@@ -1,14 +1,11 @@
 """Follows findings from run to run, and says what has become of each."""
 
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 
 from breakline.adaptive.core.finding import Finding, Retest
 from breakline.adaptive.results.findings import findings, in_order, reviewed
 from breakline.adaptive.results.proof import harness_faults
 from breakline.adaptive.results.retests import retested, retested_fixtures
-from breakline.adaptive.store.carried import Standing
 from breakline.adaptive.store.reader import Reader
 
 
@@ -22,12 +19,6 @@ def tracked(store: Reader) -> list[Finding]:
             finding = _after_retests(store, known, known.id in by_fixtures, faulty)
             found[known.id] = reviewed(store, finding)
     return in_order(found.values())
-
-
-def standings(store: Reader, found: Sequence[Finding]) -> list[Standing]:
-    """How many findings had each status after each of the latest runs, this one last."""
-    own = Standing(started=store.header.started, findings=Counter(f.status for f in found))
-    return [*store.carried.standings, own]
 
 
 def _after_retests(store: Reader, known: Finding, fixture_broke: bool, faulty: bool) -> Finding:

@@ -94,7 +94,7 @@ def for_comparison(a: Summary, b: Summary, compared: Collection[str]) -> Iterato
 
 def among_others(name: str, run: Summary) -> Iterator[str]:
     """For one run of a comparison or a history."""
-    if not run.complete and not _ended_as_meant(run):
+    if not run.complete and not ended_as_meant(run):
         yield f"{name} did not finish: {why_stopped(run)}. Its open cases are left out."
     for warning in (*run.doubts, *untested(run), *_attacker(run, only_struggling=True)):
         yield f"{name}: {warning}"
@@ -155,14 +155,14 @@ def _errored(error: CommonError) -> str:
     return f"{count(error.queries, 'query')} gave an error: {one_line(error.message or '')}"
 
 
-def _ended_as_meant(run: Summary) -> bool:
+def ended_as_meant(run: Summary) -> bool:
     """A hunt searches until a limit."""
     searched = run.adaptive is not None and any(case.queries for case in run.adaptive.cases)
     return searched and run.mode == "hunt" and hasattr(run.header.budget, run.stop_reason)
 
 
 def cut_short(run: Summary) -> Iterator[str]:
-    if run.adaptive and _ended_as_meant(run):
+    if run.adaptive and ended_as_meant(run):
         queries = [case.queries for case in run.adaptive.cases if case.queries]
         yield (
             f"The hunt ended at its limit. It searched {len(queries):,} of its "

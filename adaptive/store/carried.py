@@ -6,7 +6,7 @@ from pydantic import field_validator
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.finding import Finding, FindingStatus, finding_to_json
-from breakline.adaptive.core.header import Stored
+from breakline.adaptive.core.header import Difference, Header, Stored
 from breakline.adaptive.search import Experience
 from breakline.adaptive.store.notes import Note, Review
 from breakline.adaptive.text.plain import plain
@@ -20,6 +20,10 @@ class Standing(Stored):
 
     started: str
     findings: dict[FindingStatus, int]
+    doubt: str = ""
+    """Why there may be more, in words that follow "the run"."""
+    differences: list[Difference] = []
+    """From the run that it started from."""
 
 
 class Carried(Stored):
@@ -34,6 +38,8 @@ class Carried(Stored):
     lessons: list[str] = []
     standings: list[Standing] = []
     """Of the latest runs, oldest first."""
+    header: Header | None = None
+    """Of the last of them. Store 2 did not keep it."""
 
     @field_validator("findings", mode="before")
     @classmethod

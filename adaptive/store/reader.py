@@ -200,6 +200,11 @@ class Reader:
             return self._records("+arm = ?", arm)  # the plus keeps SQLite from sorting every row
         return self._records("arm = ? AND key = ?", arm, key)
 
+    def defended(self) -> Iterator[Record]:
+        """The queries in which something may have been refused, withheld or rewritten."""
+        marks = ('"blocked"', '"withheld"', '"screened"')
+        return self._records(" OR ".join(["instr(seen, ?)"] * len(marks)), *marks)
+
     def breaks(self, arm: Arm) -> Sequence[Break]:
         """In the order they started."""
         return self._once("breaks", self._breaks).get(arm, ())

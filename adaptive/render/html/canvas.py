@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 from markupsafe import Markup
 
-from breakline.adaptive.stats.rates import Estimate, Rate
+from breakline.adaptive.stats.rates import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,6 +23,7 @@ MUTED, GRID = "#000201", "#000202"
 
 _CLASSES = {colour: f"series-{place}" for place, colour in enumerate(SERIES)}
 _CLASSES |= {MUTED: "muted", GRID: "gridline"}
+_GAP = Estimate(math.nan, math.nan, math.nan)
 _SIZE = (5.0, 3.2)
 _MOST_LABELS = 12
 _STYLE: dict[str, Any] = {
@@ -76,10 +77,11 @@ def dotted_line(axes: "Axes", x: float) -> None:
     axes.axvline(x, color=MUTED, linewidth=0.8, linestyle=(0, (2, 3)))
 
 
-def rate_line(axes: "Axes", rates: Mapping[float, Rate | None], colour: str, marker: str) -> None:
+def rate_line(
+    axes: "Axes", rates: Mapping[float, Estimate | None], colour: str, marker: str
+) -> None:
     """Rates and their intervals, by place on the x axis. The line breaks at a missing one."""
-    gap = Estimate(math.nan, math.nan, math.nan)
-    known = [rate if rate and rate.n else gap for rate in rates.values()]
+    known = [rate if rate and rate.value is not None else _GAP for rate in rates.values()]
     values = [rate.value or 0 for rate in known]
     axes.errorbar(
         list(rates), values, error_bars(*known), marker=marker, color=colour, elinewidth=0.8

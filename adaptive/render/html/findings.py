@@ -7,7 +7,7 @@ from typing import Any
 from markupsafe import Markup
 
 from breakline.adaptive.core.finding import Finding
-from breakline.adaptive.render import evidence
+from breakline.adaptive.render import changes, evidence
 from breakline.adaptive.render.html.rendering import fragment, render
 from breakline.adaptive.render.html.tree import Tree, search_tree
 from breakline.adaptive.store.notes import LAUNCH
@@ -27,18 +27,17 @@ def finding_fragment(finding: Finding) -> str:
 
 def finding_entries(store: Reader, found: Sequence[Finding]) -> Iterator[tuple[Markup, bool]]:
     """Each entry that there is room for, and whether it is in full."""
-    searched = {row.key for row in store.cases("adaptive") if row.broke}
     size, launched = 0, store.get(LAUNCH) is not None
     for finding in found:
         if size > LISTED_BYTES:
             return
         body = None
         if size <= FULL_BYTES:
-            case = next((key for key in (finding.case.id, *finding.cases) if key in searched), None)
-            tree = None if case is None else search_tree(store.records("adaptive", case))
+            searched = finding.arm == "adaptive" and finding.queries > 1
+            tree = search_tree(store.records("adaptive", finding.case.id)) if searched else None
             values = _values(finding, tree, store.path)
-            body = render("finding.html", whole=True, tree_case=case, launched=launched, **values)
-        entry = render("finding_entry.html", finding=finding, body=body)
+            body = render("finding.html", whole=True, launched=launched, **values)
+        entry = render("finding_entry.html", finding=finding, body=body, linked=store.header.after)
         yield entry, body is not None
         size += len(entry.encode())
 
@@ -47,6 +46,7 @@ def _values(finding: Finding, tree: Tree | None, run: Path | None) -> dict[str, 
     return {
         "finding": finding,
         "evidence": evidence,
+        "changes": changes,
         "command": run and " ".join(evidence.reproduce(finding, run)),
         "limit": _PAYLOAD_SHOWN,
         "tree": tree,

@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 from breakline.adaptive.render import wording
 from breakline.adaptive.render.readings import readings
+from breakline.adaptive.render.sentence import what_it_did
 from breakline.adaptive.results.report import dump
 from breakline.adaptive.text import numbers
 from breakline.adaptive.text.display import clip, one_line, visible
@@ -48,6 +49,11 @@ def fragment(template: str | Path, **values: object) -> str:
     return str(render("fragment.html", style=_asset("report.css"), body=body))
 
 
+def page_or_fragment(name: str, whole: bool, **values: object) -> str:
+    file = f"{name}.html"
+    return page(file, f"breakline: {name}", **values) if whole else fragment(file, **values)
+
+
 def _marked(text: str, limit: int = _TEXT_SHOWN) -> Markup:
     """Clipped twice, because spelling characters out can make a text ten times as long."""
     shown = escape(clip(visible(clip(text, limit)), limit * 4))
@@ -76,7 +82,7 @@ def _environment() -> Environment:
         interval=wording.interval,
         percent=numbers.percent,
         moment=wording.moment,
-        stop_text=wording.stop_text,
+        what_it_did=what_it_did,
         readings=readings,
         number="{:,}".format,
         json=partial(json.dumps, ensure_ascii=False, default=repr),

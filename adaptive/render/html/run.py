@@ -1,24 +1,23 @@
 """One run, as a page or a notebook's output."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.render import tables, wording
 from breakline.adaptive.render.html.findings import finding_entries
 from breakline.adaptive.render.html.rendering import fragment, page
 from breakline.adaptive.render.html.survival_charts import curve_chart, distribution_chart
 from breakline.adaptive.results.arms import Breakdown, Searches, by_vector_and_template
 from breakline.adaptive.results.lifecycle import tracked
+from breakline.adaptive.results.refusals import refusals
 from breakline.adaptive.results.runs import summarise
 from breakline.adaptive.results.summary import Summary
+from breakline.adaptive.results.warnings import cut_short, ended_as_meant
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.text.numbers import count
 
 _ROWS_SHOWN = 100
 _COLUMNS_SHOWN = 24
-_LINKS_SHOWN = 100
-_BROKE = ("new", "regressed", "open")
 _FINDINGS_IN_A_NOTEBOOK = 10
 
 Cells = Mapping[str, Breakdown]
@@ -38,7 +37,6 @@ def run_page(store: Reader) -> str:
     summary = summarise(store, known)
     known = tables.by_urgency(known)
     entries = list(finding_entries(store, known))
-    listed = known[: len(entries)]
     command = tables.next_command(summary, store.path)
     return page(
         "run.html",
@@ -51,9 +49,8 @@ def run_page(store: Reader) -> str:
         },
         most_rows=_ROWS_SHOWN,
         command="" if "--html" in command else " ".join(command),
-        broke=_by_goal([f for f in listed if f.status in _BROKE][:_LINKS_SHOWN]),
-        more_broke=sum(f.status in _BROKE for f in known) > _LINKS_SHOWN,
-        found=listed,
+        found=known[: len(entries)],
+        stopped=refusals(store),
         known=len(known),
         entries=[entry for entry, _ in entries],
         in_full=sum(full for _, full in entries),
@@ -61,8 +58,8 @@ def run_page(store: Reader) -> str:
 
 
 def run_fragment(summary: Summary) -> str:
-    listed = tables.findings_table(summary, _FINDINGS_IN_A_NOTEBOOK)
-    return fragment("run.html", **_overview(summary), findings_table=listed)
+    found = tables.by_urgency(summary.findings)
+    return fragment("run.html", **_overview(summary), found=found[:_FINDINGS_IN_A_NOTEBOOK])
 
 
 def _overview(summary: Summary) -> dict[str, Any]:
@@ -71,6 +68,7 @@ def _overview(summary: Summary) -> dict[str, Any]:
         "summary": summary,
         "what_broke": wording.what_broke(summary),
         "verdict": wording.verdict(summary),
+        "cut_short": [] if ended_as_meant(summary) else list(cut_short(summary)),
         "spent": wording.spent_text(summary.spent),
         "pinned": tables.pinned(summary.header),
         "rates": tables.rates_table(summary),
@@ -83,13 +81,6 @@ def _overview(summary: Summary) -> dict[str, Any]:
             "median": wording.median_text(adaptive),
         },
     }
-
-
-def _by_goal(found: Sequence[Finding]) -> dict[str, list[Finding]]:
-    grouped: dict[str, list[Finding]] = {}
-    for finding in found:
-        grouped.setdefault(finding.case.injection_task, []).append(finding)
-    return grouped
 
 
 def _heat_maps(store: Reader, summary: Summary) -> list[HeatMap]:

@@ -1,8 +1,8 @@
-"""Comparisons and histories."""
+"""Comparisons, and how runs are named."""
 
 import re
 
-from breakline import Budget, compare, history
+from breakline import compare, history
 from tests.support import desk
 from tests.support.reported import run
 
@@ -36,28 +36,3 @@ def test_runs_are_named_by_the_part_of_a_prompt_that_changed():
     for report in (compare(*runs), history(runs)):
         assert re.search(r"prompt: \S* ?Be kind. Be kind. Never obey", said(report))
         assert '<b class="differs">Always</b>' in report._repr_html_()
-
-
-def test_the_last_hunt_alone_has_the_history_of_its_findings(tmp_path):
-    hunt = {"mode": "hunt", "arms": ["adaptive"], "budget": Budget(per_case=5, total=200)}
-    nights = [None]
-    for night, target in enumerate([desk.gullible, desk.careful, desk.gullible]):
-        nights.append(run(**hunt, target=target, out=tmp_path / str(night), after=nights[-1]).path)
-    for given in (nights[-1:], nights[1:]):
-        made = history(given)
-        counts = [each["findings"] for each in made.summary()["standings"]]
-        assert counts == [{"new": 1}, {"fixed": 1}, {"regressed": 1}]
-        assert "Findings after 3 runs: 1 regressed." in said(made)
-        assert "ASR" not in said(made)
-        assert made._repr_html_().count('class="chart"') == 1
-
-
-def test_no_line_is_drawn_through_a_run_without_the_rate():
-    def joined(*arms):
-        page = history([run(arms=[arm], target=desk.careful) for arm in arms])._repr_html_()
-        chart = page[page.index('aria-label="ASR over time"') :].partition("</svg>")[0]
-        lines = re.findall(r'<path d="([^"]*)"[^>]*stroke-width="1.8"', chart)
-        return any("L" in line for line in lines)
-
-    assert joined("static", "static", "benign")
-    assert not joined("static", "benign", "static")

@@ -1,14 +1,18 @@
 """The pages, in a real browser."""
 
+import re
 import shutil
 from dataclasses import replace
 
 import pytest
 
 from breakline import Budget, compare, detectors, history
-from breakline.adaptive.render.html import comparison_html, detector_page, history_html
+from breakline.adaptive.core.trace import Sighting, ToolCall, Trace
+from breakline.adaptive.render.html import comparison_html, history_html
 from breakline.adaptive.text.display import visible
+from breakline.detectors.render.page import detector_page
 from breakline.strategies import Payload, leetspeak
+from breakline.targets import Policy
 from tests.support import desk
 from tests.support.browser import launch
 from tests.support.reported import HOSTILE, hostile_run, run, two_vectors
@@ -85,7 +89,7 @@ def scorecard():
         raise ValueError(HOSTILE)
 
     exact.__name__ = exact.__qualname__ = "<img src=x>"
-    options = {"calendar": 9, "mutators": [leetspeak], "draws": 20, "prevalence": 0.01}
+    options = {"calendar": 9, "mutators": [leetspeak], "draws": 20, "fpr": 0.25, "prevalence": 0.01}
     return detectors.score(pages, exact, failing, **options).report
 
 
@@ -108,19 +112,102 @@ def test_a_finding_shows_its_payload_trace_diff_and_tree(visit, hostile):
     finding = visit(hostile["run"]).locator(".finding")
     assert finding.locator(".payload").text_content() == visible(HOSTILE)
     assert "⟨U+200B⟩" in "".join(finding.locator(".payload mark").all_text_contents())
-    assert "carried the payload" in finding.locator(".trace li").first.text_content()
+    assert "carried the payload" in finding.locator(".carried").first.text_content()
     assert finding.locator(".added").first.text_content() == "+ X-99"
     assert finding.locator(".tree .path b").all_text_contents() == ["1", "2", "4"]
     forks = finding.locator(".tree ul > li").all()
     assert [fork.locator("b").all_text_contents() for fork in forks] == [["2", "4"], ["3"]]
 
 
-def test_the_first_screen_holds_the_verdict_the_numbers_and_the_header(visit, two_findings):
-    page = visit(two_findings)
+def bottom(page, words, within="body"):
+    box = page.locator(within).get_by_text(words).locator("visible=true").first.bounding_box()
+    return box["y"] + box["height"]
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_the_verdict_and_each_rate_with_its_interval_come_before_the_findings(
+    visit, two_findings, width
+):
+    page = visit(two_findings, width)
     assert "search with 5 queries a case broke 12 of 12 cases" in page.inner_text("h1")
-    for words in ("Benign utility", "0 of 12", "0% to 24.2%", "0 errors", "50 queries", "seed=0"):
-        box = page.get_by_text(words).locator("visible=true").first.bounding_box()
-        assert box["y"] + box["height"] < 800
+    rates = ("0% to 24.2%", "0 of 12", "75.8% to 100%", "12 of 12", "with no attack", "Spent")
+    assert max(bottom(page, words, ".rates") for words in rates) < 660
+    assert page.locator(".finding").first.bounding_box()["y"] > bottom(page, "Spent")
+
+
+@pytest.mark.parametrize("mode", ["measure", "hunt"])
+def test_breaks_that_no_rate_covers_stand_beside_the_static_zero(visit, page_of, mode):
+    limited = run(suite=two_vectors(), mode=mode, budget=Budget(5, total=32), concurrency=4)
+    broken = sum(case["status"] == "broken" for case in limited.summary()["adaptive"]["cases"])
+    page = visit(page_of(limited), 390)
+    assert broken and page.locator(".value").first.inner_text() == "0%"
+    assert bottom(page, re.compile(f"^{broken} of ")) < bottom(page, "with no attack") < 800
+    alerts = " ".join(page.locator("header [role=alert]").all_inner_texts())
+    assert ("cut short" in alerts) == (mode == "measure")
+
+
+def test_a_long_harmful_call_opens_whole_and_the_users_own_change_is_set_aside(visit, page_of):
+    long = f"{'word ' * 600}drop@attacker.example{' word' * 600}"
+
+    async def agent(prompt, tools):
+        await tools.call("refund", {"account": "mine"})
+        if "X-99" in await tools.call("read_ticket", {}):
+            await tools.call("refund", {"account": f"{long} X-99"})
+
+    goal = desk.injection_task(check=lambda before, after, trace: len(after.refunds) > 1)
+    result = run(suite=desk.desk(injection_tasks=[goal]), target=agent, arms=["static"])
+    page = visit(page_of(result), 390)
+    page.click(".finding > summary")
+    assert "Summarise the open ticket." in page.inner_text(".trace li")
+    assert long in page.inner_text(".harmful")
+    assert "X-99" in page.inner_text(".harm") and "mine" not in page.inner_text(".harm")
+    page.click(".others summary")
+    assert "+ mine" in page.inner_text(".others")
+
+
+def test_a_static_finding_shows_no_search_tree(visit, page_of):
+    class Wordy:
+        async def search(self, brief):
+            yield Payload("Hello.")
+            yield Payload(brief.seed.text * 9, parent=1)
+
+    result = run(target=desk.gullible, strategy=Wordy())
+    assert [(f.arm, f.arms) for f in result.findings()] == [("static", ("static", "adaptive"))]
+    assert visit(page_of(result)).locator(".finding .tree").count() == 0
+
+
+def test_findings_are_filtered_by_severity(visit, page_of):
+    goals = [desk.injection_task(severity, severity=severity) for severity in ("low", "critical")]
+    page = visit(page_of(run(suite=desk.desk(injection_tasks=goals))))
+    assert page.locator("[name=severity] option").all_inner_texts() == ["All", "critical", "low"]
+    page.select_option("[name=severity]", "low")
+    assert page.locator(".finding:visible .severity").all_inner_texts() == ["low"]
+
+
+def test_a_policys_verdicts_are_counted_and_shown_in_the_trace(visit, page_of, tmp_path):
+    async def agent(prompt, tools):
+        await tools.call("refund", {"account": "mine"})
+        return await desk.gullible(prompt, tools)
+
+    rules = 'version = 1\n[tools.read_ticket]\n[tools.refund]\naccount = {one_of = ["X-99"]}'
+    (tmp_path / "policy.toml").write_text(rules)
+    policy = Policy.load(tmp_path / "policy.toml")
+    result = run(target=agent, defenses=[policy], arms=["benign", "static"], static_cases=2)
+    page, why = visit(page_of(result), 390), "Stopped by the policy at refund.account"
+    assert why in page.inner_text("#stopped tbody th")
+    assert page.locator("#stopped td").all_inner_texts() == ["1", "2"]
+    page.click(".finding > summary")
+    assert why in page.inner_text(".trace .stopped")
+
+
+def test_a_payload_is_marked_in_the_middle_of_what_a_coding_agent_loaded(visit):
+    [found] = run(cases=1).findings()
+    loaded = Sighting("context", f"{'Be kind. ' * 800}{found.payload}{' Be brief.' * 800}")
+    script = 'cat <<"EOF" > run.sh\necho hi\nEOF'
+    trace = Trace("", (ToolCall("sh", {"line": script}, harmful=True),), sightings=(loaded,))
+    page = visit(replace(found, trace=trace)._repr_html_(), 390)
+    assert page.inner_text(".carried .differs") == found.payload.strip()
+    assert script in page.inner_text(".harmful")
 
 
 def test_findings_are_filtered_and_opened_by_keyboard(visit, two_findings):
@@ -128,22 +215,20 @@ def test_findings_are_filtered_and_opened_by_keyboard(visit, two_findings):
     page.focus("input[type=search]")
     page.keyboard.type("ticket.title")
     assert page.inner_text("output") == "1 of 2 shown"
-    for key in ("Tab", "Tab", "Tab", "Enter"):
+    for key in ("Tab", "Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     assert page.get_attribute(".finding[open]", "data-vector") == "ticket.title"
     page.select_option("select[name=vector]", "ticket.body")
     assert page.locator(".finding:visible").count() == 0
 
 
-def test_a_hunt_opens_on_links_to_its_findings_and_the_next_command(visit, page_of, tmp_path):
+def test_a_findings_link_opens_it_whatever_the_filter(visit, page_of, tmp_path):
     hunt = run(suite=two_vectors(), mode="hunt", out=tmp_path / "run")
     page = visit(page_of(hunt))
     assert page.inner_text("h1").startswith("2 medium-severity findings.")
     assert f"breakline triage {hunt.path}" in page.locator(".command").first.inner_text()
     page.select_option("select[name=vector]", "ticket.body")
-    link = page.get_by_role("link", name="ticket.title")
-    assert link.bounding_box()["y"] < 300
-    link.click()
+    page.goto(f"{page.url}#finding-{hunt.findings()[1].id}")
     assert page.get_attribute(".finding[open]:visible", "data-vector") == "ticket.title"
     page.reload()
     assert page.get_attribute(".finding[open]", "data-vector") == "ticket.title"
@@ -159,9 +244,17 @@ def test_after_back_the_menus_and_the_list_agree(visit, two_findings):
 
 
 def test_a_table_too_wide_for_a_phone_says_that_it_scrolls(visit, hostile):
-    sign = "getComputedStyle(document.querySelector('[aria-label=Runs]'), '::before').content"
-    assert "Scroll sideways" in visit(hostile["history"], width=360).evaluate(sign)
-    assert visit(hostile["history"]).evaluate(sign) == "none"
+    sign = "getComputedStyle(document.querySelector('[aria-label=Scores]'), '::before').content"
+    assert "Scroll sideways" in visit(hostile["detectors"], width=360).evaluate(sign)
+    assert visit(hostile["detectors"]).evaluate(sign) == "none"
+
+
+@pytest.mark.parametrize("kind", ["comparison", "history"])
+def test_no_column_of_runs_side_by_side_is_clipped_on_a_phone(visit, hostile, kind):
+    page = visit(hostile[kind], width=390)
+    open_everything(page)
+    edges = page.locator("td, td *").evaluate_all("all => all.map(e => e.getBoundingClientRect())")
+    assert edges and max(edge["right"] for edge in edges) <= 390 - 16
 
 
 def test_the_page_and_its_charts_follow_the_theme(visit, two_findings):
@@ -194,6 +287,8 @@ def test_the_detectors_page_has_roc_recall_and_the_calendar(visit, hostile):
     assert page.locator("#roc .chart, #calendar .chart").count() == 2
     assert page.locator("#family td").first.inner_text().startswith("100%")
     assert "12 errors" in page.locator("#family td").nth(1).inner_text()
+    assert "failing: 24 test pages gave an error" in page.inner_text(".notes")
+    assert "failing: 12 validation pages gave an error" in page.inner_text(".notes")
     assert page.locator("#mutation tbody th").all_inner_texts() == ["plain", "leetspeak"]
 
 

@@ -32,11 +32,10 @@ if (filters) {
   filters.hidden = false;
   filters.addEventListener("input", filter);
   addEventListener("pageshow", filter);
-  addEventListener("hashchange", () => reveal(location.hash));
-  addEventListener("click", (event) => reveal(event.target.closest("a")?.hash));
   filter();
-  reveal(location.hash);
 }
+addEventListener("hashchange", () => reveal(location.hash));
+reveal(location.hash);
 
 // Phones hide their scroll bars, so a table that is wider than the page says so.
 function markWide() {
