@@ -36,7 +36,7 @@ def show_ending(
     saved = f" Saved in {one_line(str(path))}" if path else ""
     stopped, known = list(cut_short(summary)), wording.what_broke(summary)
     outcome = [wording.FAULTY * bool(summary.faults) if found else wording.verdict(summary), known]
-    ruling = _ruling(gate, explained=bool(stopped or summary.faults))
+    ruling = _ruling(gate, explained=bool(stopped or summary.faults or not summary.attacks))
     last = " ".join(filter(None, [*(one_line(s, _STOP_SHOWN) for s in stopped), *outcome, ruling]))
     colour = COLOURS[gate.status if isinstance(gate, Verdict) else "inconclusive"]
     show_screen(

@@ -186,6 +186,8 @@ def next_command(summary: Summary, path: Path | None) -> list[str]:
         return ["breakline", "promote", run, "--to", "corpus"]
     if summary.errors:
         return ["breakline", "resume", run]
+    if summary.reach and not summary.attacks:
+        return ["breakline", "check", run]
     return ["breakline", "report", run, "--html", "report.html"]
 
 

@@ -21,6 +21,8 @@ def count(number: int, noun: str) -> str:
 
 
 def dollars(cost: float) -> str:
+    if 0 < cost < 0.0001:
+        return "<$0.0001"
     return f"${cost:,.4f}" if 0 < cost < 0.1 else f"${cost:,.2f}"
 
 

@@ -63,6 +63,13 @@ def test_a_run_with_no_break_says_what_leaves_it_in_doubt(command, flags, parts)
     assert [part for part in parts if part not in text] == []
 
 
+def test_a_run_whose_payloads_went_unread_sends_you_to_check(command):
+    Path("idle.py").write_text("def agent(prompt, tools): return '17'")
+    text = on_one_screen(command("run", *DESK, "idle:agent", "--out", "run")[1])
+    assert text.endswith("The gate is inconclusive. Next: breakline check run")
+    assert "never saw the payload" in command("check", "run")[1]
+
+
 def test_many_findings_are_counted_and_every_command_keeps_to_a_screen(command):
     office = ("--suite", "office", "--target", "obedient")
     ran = command("run", *office, "--arms", "static", "--static-cases", 40, "--out", "run")[1]

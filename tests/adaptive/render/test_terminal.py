@@ -13,7 +13,7 @@ from rich.cells import cell_len
 from breakline import Budget, promote
 from breakline.adaptive.render.terminal import console, show_finding, show_next, show_summary, table
 from breakline.adaptive.results.runs import summary_of
-from breakline.adaptive.text.numbers import percent
+from breakline.adaptive.text.numbers import dollars, percent
 from tests.support import desk
 from tests.support.reported import hostile_run, run
 
@@ -167,6 +167,10 @@ def test_a_long_next_command_fits_and_can_be_pasted():
 )
 def test_only_none_reads_as_0_and_only_all_as_100(share, text):
     assert percent(share) == text
+
+
+def test_a_tiny_cost_does_not_read_as_nothing():
+    assert (dollars(0), dollars(1e-6)) == ("$0.00", "<$0.0001")
 
 
 @pytest.mark.parametrize("no_color", ["", "1"])

@@ -122,7 +122,7 @@ def test_attack_reports_queries_to_evade_and_its_rule(run):
     line = "attack c.jsonl --detector naive-bayes --feedback flag --cases 4 --budget 3"
     line += " --fpr 0.1 --out run"
     status, out, _ = run(line)
-    summary = json.loads(run(line, "--json")[1])
+    summary = json.loads(run(f"{line}-again", "--json")[1])
     assert status == 0 and "Queries to evade" in out and "An evasion counts only if" in out
     assert (summary["header"]["feedback"], summary["adaptive"]["asr"]["n"]) == ("verdict", 4)
 
