@@ -31,6 +31,8 @@ class Section:
     """What follows `and 3 more` when the last give way. A section without it is shown whole."""
     least: int = 1
     """How many never give way."""
+    reassuring: bool = False
+    """It gives way before any other, so that good news never pushes a warning off the screen."""
 
 
 GAP = Section([Paragraph("")])
@@ -56,7 +58,7 @@ def show_screen(out: Console, *sections: Section, then: Sequence[str] = ()) -> N
         spare = [at for at in places if sections[at].more and len(drawn[at]) > sections[at].least]
         if not spare:
             break
-        drawn[max(spare, key=lambda place: len(lines(place)))].pop()
+        drawn[max(spare, key=lambda at: (sections[at].reassuring, len(lines(at))))].pop()
     for line in [*(line for place in places for line in lines(place)), *map(Text, command)]:
         out.print(line, soft_wrap=True)
 

@@ -43,12 +43,13 @@ def show_gate(
     checks = sorted(verdict.checks, key=lambda check: _ORDER.index(check.status))
     held = [check for check in checks if check.status == "pass"]
     grounds = [check for check in held if verdict.passed or check.limit is not None]
+    passed = [row for check in grounds for row in _reasons(check)]
     against = [row for check in checks if check.status != "pass" for row in _reasons(check)]
     decided = f"The {subject} {DECIDED[verdict.status]}."
     show_screen(
         out,
         Section(against, _IN_JSON),
-        Section([row for check in grounds for row in _reasons(check)], " that passed"),
+        Section(passed, " that passed", least=0, reassuring=True),
         Section(list(map(Paragraph, let_through(verdict))), f" let through{_IN_JSON}"),
         Section(list(map(Paragraph, claimed(verdict)))),
         warning_section(verdict, _IN_JSON),

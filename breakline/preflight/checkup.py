@@ -54,7 +54,7 @@ def sections(checkup: Checkup) -> list[Section]:
         return [Paragraph(text, f"{kind:8}", _COLOURS.get(kind, "red")) for kind, text in chosen]
 
     return [
-        Section(of("ok"), " that went well", least=0),
+        Section(of("ok"), " that went well", least=0, reassuring=True),
         Section(of("note"), ", which `breakline run --dry-run` shows", least=2),
         Section(of("break")),
         Section(of("problem", "error") + of("doubt"), ": mend these, and check again"),

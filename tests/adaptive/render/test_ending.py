@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from breakline import ConfigError, gate, load
 from breakline.adaptive.render.ending import show_ending
 from breakline.adaptive.render.screen import Paragraph, Section, show_screen
+from breakline.adaptive.results.criteria import Criterion
+from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.results.proof import STAND_IN
 from breakline.adaptive.results.runs import summary_of
 from breakline.adaptive.results.warnings import FIXED_WORDINGS
@@ -97,6 +99,13 @@ def test_hostile_text_and_many_long_warnings_keep_to_a_screen():
     for ruling in (gate(result), ConfigError(noise[1])):
         text = on_one_screen(printed(show_ending, summary, ruling, Path("runs/a")))
         assert STAND_IN in text and FIXED_WORDINGS in text and "do not trust this" in text
+
+
+def test_checks_that_passed_give_way_before_a_warning_does():
+    checks = tuple(Criterion(f"fixture:{n}", "pass", f"Fixture {n} held.") for n in range(40))
+    warnings = tuple(f"Doubt {n}." for n in range(16))
+    text = on_one_screen(repr(Verdict(checks, warnings=warnings)))
+    assert all(warning in text for warning in warnings) and "more that passed" in text
 
 
 @settings(max_examples=30, deadline=None)
