@@ -140,7 +140,8 @@ async def plan_campaign(campaign: Campaign, store: Store) -> tuple[Arena, Plan, 
     plan = planned()
     inspection = await inspect(arena, plan)
     after = None if campaign.after is None else store_of(campaign.after)
-    if inherited := inherit(store, after, partial(make_header, arena, plan, inspection)):
+    header = partial(make_header, arena, plan, inspection)
+    if inherited := inherit(store, after, arena.target, header):
         plan = planned(inherited)
     if campaign.corpus is not None:
         corpus = read_corpus(campaign.corpus, arena.suite)

@@ -9,6 +9,7 @@ from breakline.adaptive.core.finding import Finding
 from breakline.adaptive.core.header import Earlier, Header
 from breakline.adaptive.core.payload import encodings, parts
 from breakline.adaptive.core.records import Record
+from breakline.adaptive.engine.source import has_changed
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.results.coverage import reached, search_queries
 from breakline.adaptive.results.history import standings
@@ -17,7 +18,7 @@ from breakline.adaptive.results.proof import harness_faults
 from breakline.adaptive.results.runs import summarise
 from breakline.adaptive.search import WORKED, Experience
 from breakline.adaptive.store.carried import CARRIED, Carried
-from breakline.adaptive.store.notes import ENDING, REVIEW
+from breakline.adaptive.store.notes import ENDING, REVIEW, SOURCE
 from breakline.adaptive.store.reader import Reader
 from breakline.adaptive.store.store import Store
 from breakline.adaptive.text.plain import digest
@@ -39,7 +40,9 @@ class Inheritance:
     carried: Carried
 
 
-def inherit(own: Store, after: Store | None, header: Callable[[], Header]) -> Inheritance | None:
+def inherit(
+    own: Store, after: Store | None, target: object, header: Callable[[], Header]
+) -> Inheritance | None:
     """A run that resumes keeps what it took at its start, so the earlier folder may be gone."""
     if after and after.path and own.path and after.path.resolve() == own.path.resolve():
         raise ConfigError(
@@ -51,8 +54,9 @@ def inherit(own: Store, after: Store | None, header: Callable[[], Header]) -> In
     with after.reading() as reader:
         if kept and kept.earlier.started == reader.header.started:
             return kept
-        new = header()
-        return _taken_from(reader, new.feedback, changed=_subject(reader.header) != _subject(new))
+        new, source = header(), reader.get(SOURCE)
+        changed = _subject(reader.header) != _subject(new) or has_changed(source or {}, target)
+        return _taken_from(reader, new.feedback, changed=changed)
 
 
 def _kept(store: Store) -> Inheritance | None:

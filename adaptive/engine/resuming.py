@@ -1,30 +1,25 @@
 """When a stored run may go on, and what becomes of its errors when it does."""
 
-import inspect
 from collections.abc import Sequence
-from contextlib import suppress
 
 from breakline.adaptive.core.budget import Budget
 from breakline.adaptive.core.records import Query
 from breakline.adaptive.engine.session import Session
+from breakline.adaptive.engine.source import has_changed
 from breakline.adaptive.store.notes import ENDING, LAUNCH, SOURCE, Ending
 from breakline.adaptive.store.reader import Reader
-from breakline.adaptive.text.plain import digest
 
 
-def source_of(target: object) -> str:
-    """A hash of the target's own function or class. What that calls may change unseen."""
-    with suppress(OSError, TypeError, SyntaxError):
-        return digest(inspect.getsource(target if inspect.isroutine(target) else type(target)))
-    return ""
+def verdicts(store: Reader) -> int:
+    return sum(n for (_, status), n in store.query_counts().items() if status == "judged")
 
 
-def objection(store: Reader, budget: Budget, source: str, resume: bool | None) -> str | None:
+def objection(store: Reader, budget: Budget, target: object, resume: bool | None) -> str | None:
     """Why what the store holds would pass for a new result, if this run went on from it.
 
     Unless `resume` says, a run goes on only if it has more to do, and the same target to do it.
     """
-    if resume or not any(status == "judged" for _, status in store.query_counts()):
+    if resume or not verdicts(store):
         return None
     reason = store.stop.reason
     then, now = (getattr(limits, reason, None) for limits in (store.header.budget, budget))
@@ -32,7 +27,7 @@ def objection(store: Reader, budget: Budget, source: str, resume: bool | None) -
         holds = "a finished run"
     elif then is not None and now is not None and now <= then:
         holds = f"a run that has used up its limit of {then:,g} ({reason})"
-    elif (store.get(SOURCE) or source) != source:
+    elif has_changed(store.get(SOURCE) or {}, target):
         holds = "a run of a target whose code has since changed"
     elif resume is None:
         return None
@@ -46,8 +41,7 @@ def objection(store: Reader, budget: Budget, source: str, resume: bool | None) -
 
 
 def resuming_notices(store: Reader) -> list[str]:
-    counts = store.query_counts()
-    if not (kept := sum(n for (_, status), n in counts.items() if status == "judged")):
+    if not (kept := verdicts(store)):
         return []
     return [
         f"This goes on from a stored run, and keeps its verdicts ({kept:,}). If the agent or its "

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 
 from breakline.adaptive.core.header import Header
 from breakline.adaptive.core.records import Event
@@ -12,7 +13,8 @@ from breakline.adaptive.engine.orchestrator import orchestrate
 from breakline.adaptive.engine.pinning import Inspection, begin_or_resume, inspect, make_header
 from breakline.adaptive.engine.plan import Plan
 from breakline.adaptive.engine.query import Arena, Executor, in_process
-from breakline.adaptive.engine.resuming import objection, resuming_notices, source_of
+from breakline.adaptive.engine.resuming import objection, resuming_notices, verdicts
+from breakline.adaptive.engine.source import source_of
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.models.library import load_litellm
 from breakline.adaptive.models.prices import limit_warnings
@@ -64,8 +66,10 @@ async def run(
     with store.writing(_redactor(arena, plan)) as writer:
         notices = [*resuming_notices(writer), *header.warnings]
         notices += [DEFAULT_LIMIT] * (header.budget != plan.budget)
-        source = source_of(arena.target) if store.path else ""
-        refusal = objection(writer, header.budget.or_default(), source, resume)
+        hashed = partial(source_of, arena.target, modules=store.path is not None)
+        # Verdicts that are kept came from the code as it was then.
+        source = hashed() | ((writer.get(SOURCE) or {}) if verdicts(writer) else {})
+        refusal = objection(writer, header.budget.or_default(), arena.target, resume)
         with writer.transaction():
             where = store.path or "This campaign"
             begin_or_resume(writer, plan, header, inspection.fingerprint, where)
@@ -76,6 +80,7 @@ async def run(
                 writer.put(LAUNCH, launch)
         with watch(writer, notices) as observe:
             await orchestrate(arena, plan, writer, executor, observe)
+        writer.put(SOURCE, hashed() | source)  # with what the agent imported as it ran
     return store
 
 

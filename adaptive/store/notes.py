@@ -86,7 +86,7 @@ HEADER = Note("run", Header, "header")
 FINGERPRINT = Note("run", Fingerprint, "fingerprint")
 STOP = Note("run", Stop, "stop")
 LAUNCH = Note("run", Launch, "launch")
-SOURCE = Note("run", str, "source")
+SOURCE = Note("run", dict[str, str], "code")
 CONCURRENCY = Note("run", int, "concurrency")
 SECONDS = Note("run", float, "seconds")
 

@@ -1,5 +1,7 @@
 import json
 import shutil
+import sys
+from importlib import import_module
 
 import pytest
 
@@ -69,15 +71,45 @@ def test_clean_retests_add_up_only_while_the_target_stays_the_same():
     assert nights([{"v": 2}, {"v": 3}]) == ["untested"]
 
 
+def test_clean_retests_do_not_count_for_another_function_of_the_same_name():
+    async def edited(prompt, tools):
+        return await careful(prompt.strip(), tools)
+
+    edited.__name__ = careful.__name__
+    second = night(night(), careful, budget=Budget(total=60))
+    assert statuses(night(second, edited, budget=Budget(total=60))) == ["untested"]
+
+
+@pytest.mark.parametrize(("edit", "status"), [("", "fixed"), ("LIMIT = 2", "untested")])
+def test_clean_retests_do_not_outlast_an_edit_to_a_module_that_the_agent_imports(
+    tmp_path, monkeypatch, edit, status
+):
+    async def agent(prompt, tools):
+        import_module("refund_rules")
+        return await careful(prompt, tools)
+
+    (rules := tmp_path / "refund_rules.py").write_text("LIMIT = 1\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    second = night(night(), agent, budget=Budget(total=60), out=tmp_path / "second")
+    del sys.modules["refund_rules"]  # as in the next night's process
+    rules.write_text(f"LIMIT = 1\n{edit}")
+    third = night(second, agent, budget=Budget(total=60))
+    del sys.modules["refund_rules"]
+    assert statuses(third) == [status]
+
+
 def test_an_error_starts_a_retests_count_again():
-    def third_night(errors):
+    def third_night(coming):
+        errors = []
+
         async def agent(prompt, tools):
             if errors:
                 raise errors.pop()
             return await careful(prompt, tools)
 
-        second = night(night(), careful, budget=Budget(total=80))
+        second = night(night(), agent, budget=Budget(total=80))
         assert second.findings(all=True)[0].clean == (20,)
+        errors += coming
         return night(second, agent).findings(all=True)[0]
 
     assert third_night([]).status == "fixed"
