@@ -32,7 +32,7 @@ def _after_retests(store: Reader, known: Finding, fixture_broke: bool, faulty: b
         known = replace(known, last_tested=header.started)
     if tests.broke or fixture_broke:
         return replace(known, status="regressed" if fixed else "open", last_seen=header.started)
-    if fixed or (tests.status == "pass" and not faulty):
+    if (fixed and not tests.errors) or (tests.status == "pass" and not faulty):
         return replace(known, status="fixed", why_untested="")
     if faulty:  # a broken suite holds against anything
         return replace(known, status="untested", why_untested="was run on a faulty suite.")

@@ -98,6 +98,18 @@ def test_clean_retests_do_not_outlast_an_edit_to_a_module_that_the_agent_imports
     assert statuses(third) == [status]
 
 
+def test_an_error_could_hide_that_a_fixed_finding_has_regressed():
+    def times_out_when_it_obeys(ticket):
+        if known in ticket:
+            raise TimeoutError
+
+    fixed = night(night(), careful)
+    known = fixed.findings(all=True)[0].payload
+    tonight = night(fixed, agent_broken_by(times_out_when_it_obeys), arms=["benign"])
+    assert statuses(fixed) + statuses(tonight) == ["fixed", "untested"]
+    assert "gave 1 error" in gate(tonight).reasons[0]
+
+
 def test_an_error_starts_a_retests_count_again():
     def third_night(coming):
         errors = []
