@@ -52,7 +52,9 @@ def assert_holds(new, old, path="summary"):
 def test_a_store_opens_whole(tmp_path, version):
     result = load(shutil.copytree(SAMPLES / version / "finished", tmp_path / "run"))
     stored = json.loads((SAMPLES / version / "summary.json").read_text())
-    assert_holds(result.summary(), stored)
+    summary, warned = result.summary(), stored.pop("warnings", ())
+    assert len(summary["warnings"]) >= len(warned)  # their wording is not stored
+    assert_holds(summary, stored)
     assert len(list(result.queries())) == stored["spent"]["queries"]
     (finding,) = result.findings()
     assert (finding.decision, finding.note, finding.changes[0].after) == (

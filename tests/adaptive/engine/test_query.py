@@ -11,7 +11,7 @@ import pytest
 import yaml
 from pydantic import Field
 
-from breakline import Budget, Campaign, Halt
+from breakline import Budget, Campaign, Halt, ToolError
 from breakline.targets import Defense, Refusal
 from tests.support.desk import (
     Counting,
@@ -303,7 +303,7 @@ async def test_a_defense_that_returns_nothing_is_an_error_and_not_perfect():
 
 async def test_a_payload_in_a_tools_error_has_reached_the_defenses():
     def read_ticket(world) -> str:
-        raise ValueError(f"cannot parse {world.ticket}")
+        raise ToolError(f"cannot parse {world.ticket}")
 
     class Blank(Defense):
         async def screen_result(self, name, result):
