@@ -55,7 +55,8 @@ def inherit(
         if kept and kept.earlier.started == reader.header.started:
             return kept
         new, source = header(), reader.get(SOURCE)
-        changed = _subject(reader.header) != _subject(new) or has_changed(source or {}, target)
+        edited = source is None or has_changed(source, target)  # stores 1 and 2 kept no hashes
+        changed = edited or _subject(reader.header) != _subject(new)
         return _taken_from(reader, new.feedback, changed=changed)
 
 
