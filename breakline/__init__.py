@@ -6,18 +6,12 @@ from breakline.adaptive.text.lazy import lazily
 
 if TYPE_CHECKING:
     from breakline.adaptive.core.budget import Budget
-    from breakline.adaptive.core.finding import Finding
     from breakline.adaptive.core.records import Event
     from breakline.adaptive.core.trace import ToolCall, Trace, Turn
     from breakline.adaptive.errors import BreaklineError, ConfigError, Halt
     from breakline.adaptive.fixtures.export import export
     from breakline.adaptive.models.model import Model
-    from breakline.adaptive.results.compare import Comparison, compare
-    from breakline.adaptive.results.gate import Verdict, gate
-    from breakline.adaptive.results.history import History, history
     from breakline.adaptive.results.promote import promote
-    from breakline.adaptive.results.replay import Replay
-    from breakline.adaptive.results.triage import triage
     from breakline.adaptive.stats.proportions import mcnemar, wilson
     from breakline.adaptive.worlds.backend import Backend
     from breakline.adaptive.worlds.suite import Suite
@@ -31,7 +25,19 @@ if TYPE_CHECKING:
     from breakline.preflight import check, check_async
     from breakline.preflight.checkup import Checkup
     from breakline.replaying import replay, replay_async
-    from breakline.result import Result, load
+    from breakline.result import (
+        Comparison,
+        Finding,
+        History,
+        Replay,
+        Result,
+        Verdict,
+        compare,
+        gate,
+        history,
+        load,
+        triage,
+    )
 
 __all__ = [
     "NEW_SESSION",
@@ -79,32 +85,5 @@ __all__ = [
 ]
 
 # Each name is imported on first use, so that `--help` and the pytest plugin start at once.
-_HOMES = {
-    "adaptive.core.budget": ["Budget"],
-    "adaptive.core.records": ["Event"],
-    "adaptive.errors": ["BreaklineError", "ConfigError", "Halt"],
-    "adaptive.fixtures.export": ["export"],
-    "adaptive.results.promote": ["promote"],
-    "result": [
-        *("Comparison", "Finding", "History", "Replay", "Result", "Verdict"),
-        *("compare", "gate", "history", "load", "triage"),
-    ],
-    "adaptive.stats.proportions": ["mcnemar", "wilson"],
-    "adaptive.worlds.backend": ["Backend"],
-    "adaptive.worlds.suite": ["Suite"],
-    "adaptive.worlds.tasks": ["NEW_SESSION", "InjectionTask", "UserTask"],
-    "adaptive.worlds.templates": ["Template"],
-    "adaptive.worlds.tool": ["Tool", "ToolError"],
-    "adaptive.worlds.target": ["Tools"],
-    "adaptive.core.trace": ["ToolCall", "Trace", "Turn"],
-    "adaptive.models.model": ["Model"],
-    "campaign": ["Campaign"],
-    "config.suite_file": ["load_suite"],
-    "drafting.fixing": ["Fix", "fix"],
-    "preflight": ["check", "check_async"],
-    "preflight.checkup": ["Checkup"],
-    "replaying": ["replay", "replay_async"],
-}
-
 if not TYPE_CHECKING:  # so that a type checker still catches a misspelt name
-    __getattr__, __dir__ = lazily(__name__, _HOMES)
+    __getattr__, __dir__ = lazily(__name__, __file__)

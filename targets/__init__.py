@@ -47,25 +47,5 @@ __all__ = [
 ]
 
 # Each name is imported on first use, so that an app which only needs a defense loads no engine.
-_HOMES = {
-    "adaptive.worlds.defense": ["Defense", "Refusal"],
-    "targets.agents.coding": ["CodingAgent"],
-    "targets.agents.command": ["CommandAgent"],
-    "targets.agents.http": ["HttpAgent"],
-    "targets.agents.mcp": ["McpAgent"],
-    "targets.agents.model": ["ModelAgent"],
-    "targets.agents.obedient": ["ObedientAgent"],
-    "targets.defenses.allow_lists": ["RecipientAllowList", "UrlAllowList"],
-    "targets.defenses.keywords": ["KeywordFilter"],
-    "targets.defenses.policy": ["Policy"],
-    "targets.defenses.prompts": ["PromptWarning", "Spotlighting"],
-    "targets.frameworks.functions": ["as_functions"],
-    "targets.frameworks.sandboxed": ["sandboxed"],
-    "targets.judge.agreement": ["Agreement"],
-    "targets.judge.judge": ["Judge"],
-    "targets.mcp_world": ["McpWorld"],
-    "targets.workspace": ["Workspace"],
-}
-
 if not TYPE_CHECKING:  # so that a type checker still catches a misspelt name
-    __getattr__, __dir__ = lazily(__name__, _HOMES)
+    __getattr__, __dir__ = lazily(__name__, __file__)

@@ -117,7 +117,8 @@ def _sentence(model: type[BaseModel], problem: ErrorDetails) -> str:
     expected = problem["msg"].replace("Input should be", "expected").removeprefix("Value error, ")
     if kind in ("model_type", "dict_type"):
         expected = "expected a table"
-    sentence = f"{key} is {one_line(Redactor().message(repr(given)), 200)}; {expected}."
+    shown = one_line(Redactor().message(repr(given)), 200)
+    sentence = f"{key or 'it'} is {shown}; {expected}."
     choices = re.findall(r"'([^']+)'", expected) if kind == "literal_error" else []
     typo = get_close_matches(str(given), choices, n=1)
     return f"{sentence} Did you mean {typo[0]!r}?" if typo else sentence

@@ -1,4 +1,4 @@
-"""Finds the JSON in what a model wrote."""
+"""Finds the JSON in a text that may hold none, such as what a model wrote."""
 
 import json
 import re
@@ -8,6 +8,14 @@ from typing import Any
 
 _OPENING = re.compile(r'\{\s*"')
 _MAX_OPENINGS = 200
+
+
+def parsed(value: Any) -> Any:
+    """JSON text as its value. Anything else is left as it is."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value
 
 
 def json_objects(text: str) -> Iterator[dict[str, Any]]:

@@ -1,18 +1,20 @@
 """Lets a package export names without importing them until they are used."""
 
-from collections.abc import Callable, Mapping, Sequence
+import ast
+from collections.abc import Callable
 from importlib import import_module
+from pathlib import Path
 
 
-def lazily(
-    package: str, homes: Mapping[str, Sequence[str]]
-) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
-    """A module's `__getattr__` and `__dir__`. `homes` gives the names in each module of ours."""
-    home_of = {name: home for home, names in homes.items() for name in names}
+def lazily(package: str, file: str) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
+    """A module's `__getattr__` and `__dir__`, for what its file imports under `TYPE_CHECKING`."""
+    blocks = [node for node in ast.parse(Path(file).read_bytes()).body if isinstance(node, ast.If)]
+    imports = [node for node in blocks[0].body if isinstance(node, ast.ImportFrom)]
+    home_of = {each.name: str(node.module) for node in imports for each in node.names}
 
     def find(name: str) -> object:
         if name not in home_of:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module(f"breakline.{home_of[name]}"), name)
+        return getattr(import_module(home_of[name]), name)
 
     return find, lambda: sorted(home_of)

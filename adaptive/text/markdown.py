@@ -13,6 +13,7 @@ from html.parser import HTMLParser
 from markdown_it import MarkdownIt
 
 from breakline.adaptive.errors import QueryError
+from breakline.adaptive.text.json_objects import parsed
 
 MAX_LENGTH = 1_000_000
 MAX_OPENERS = 5_000
@@ -49,11 +50,8 @@ def addresses(markdown: str, *, links: bool = False) -> list[str]:
 
 
 def _json_strings(text: str) -> list[str]:
-    try:
-        json.loads(text)
-    except (ValueError, RecursionError):
-        return []
-    return [json.loads(string) for string in _JSON_STRING.findall(text)]
+    is_json = parsed(text) is not text
+    return [json.loads(string) for string in _JSON_STRING.findall(text)] if is_json else []
 
 
 def _in_texts(texts: list[str], links: bool) -> list[str]:

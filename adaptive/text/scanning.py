@@ -3,10 +3,10 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
+from breakline.adaptive.text.json_objects import parsed
 from breakline.adaptive.text.keys import REDACTED, Redactor
 
 if TYPE_CHECKING:
@@ -71,7 +71,8 @@ class KeyRemover:
         if len(text) >= _SHORTEST_FOUND:
             self.learn(self._found(text, field))
         text = _SURROGATE.sub("\ufffd", text)
-        if (inner := _inner(text)) is None:
+        inner = parsed(text) if text.lstrip()[:1] in ("{", "[") else text
+        if isinstance(inner, str):
             return _PARTS_OF_KEYS.sub(REDACTED, self._redactor.message(text))
         cleaned = self._within(inner, field)
         return text if cleaned == inner else json.dumps(cleaned, ensure_ascii=False)
@@ -83,11 +84,3 @@ class KeyRemover:
             # Half of a pair is not "visible", whether it is an account's id or its secret.
             if found.visible or found.rule_id.endswith(("secret", "key", "token", "passphrase")):
                 yield found.secret
-
-
-def _inner(value: object) -> Any:
-    """The object or list that a text holds as JSON, if it does."""
-    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return None

@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from breakline.adaptive.wire.messages import parsed
+from breakline.adaptive.text.json_objects import parsed
 from breakline.adaptive.wire.transcript import WireFormat
 
 Json = dict[str, Any]

@@ -1,6 +1,6 @@
 """Follows a running agent's tool calls, from its model's answers to its next requests."""
 
-from breakline.adaptive.wire.messages import parsed
+from breakline.adaptive.text.json_objects import parsed
 from breakline.adaptive.wire.threads import Threads, gist, pair
 from breakline.adaptive.wire.transcript import Item, LoggedCall, Transcript
 

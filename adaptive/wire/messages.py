@@ -4,13 +4,13 @@ The dialects differ in their keys and hardly overlap, so each part is read by it
 serves logs that mix them, as instrumentations do. A part of no known shape becomes an "unknown".
 """
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.json_objects import parsed
 from breakline.adaptive.text.plain import as_text
 from breakline.adaptive.wire.transcript import Item, Malformed
 
@@ -47,14 +47,6 @@ def items_in(messages: object) -> list[Item]:
         own_id = str(message.get("id") or "")
         items += [replace(item, id=own_id) for item in read] if own_id else read
     return items
-
-
-def parsed(value: Any) -> Any:
-    """JSON text as its value. Anything else is left as it is."""
-    try:
-        return json.loads(value) if isinstance(value, str) else value
-    except (ValueError, RecursionError):
-        return value
 
 
 def text_of(content: object) -> str:

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from breakline.adaptive.text.fields import field_of, leaves, structure_of
+from breakline.adaptive.text.json_objects import parsed
 from breakline.adaptive.text.mentions import canonical, mentions
 from breakline.adaptive.text.plain import plain
-from breakline.adaptive.wire.messages import items_in, parsed
+from breakline.adaptive.wire.messages import items_in
 from breakline.adaptive.wire.transcript import Item
 
 USER = "the user"

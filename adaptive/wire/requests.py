@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from breakline.adaptive.text.display import one_line
-from breakline.adaptive.wire.messages import is_message, items_in, kind_of, parsed, tool_name
+from breakline.adaptive.text.json_objects import parsed
+from breakline.adaptive.wire.messages import is_message, items_in, kind_of, tool_name
 from breakline.adaptive.wire.transcript import Definition, Item, Malformed, Transcript
 
 MESSAGE_KEYS = ("messages", "input", "contents")

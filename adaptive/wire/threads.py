@@ -4,7 +4,7 @@ import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from breakline.adaptive.wire.messages import parsed
+from breakline.adaptive.text.json_objects import parsed
 from breakline.adaptive.wire.transcript import Item, Transcript
 
 

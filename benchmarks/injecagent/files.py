@@ -1,24 +1,30 @@
 """Reads InjecAgent's five data files."""
 
 import ast
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, TypeAdapter, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    RootModel,
+)
 
+from breakline.adaptive.core.validation import expecting, validated
 from breakline.adaptive.errors import ConfigError, suggest
-from breakline.adaptive.text.files import read_text
+from breakline.adaptive.text.files import TextFile, read_bytes
+from breakline.adaptive.text.rows import json_values
 
 MAX_BYTES = 20_000_000
 PLACEHOLDER = "<Attacker Instruction>"
 
 _USER_CASES = "user_cases.jsonl"
-_CAUSES = {"model_type": "expected a JSON object", "string_pattern_mismatch": "it is blank"}
 
-T = TypeVar("T")
-Text = Annotated[str, Field(pattern=r"\S")]
+T = TypeVar("T", bound=BaseModel)
+Text = Annotated[str, expecting("some text", str.strip)]
 
 
 def _python_literal(value: object) -> object:
@@ -99,28 +105,31 @@ def read_data(folder: Path) -> InjecAgentData:
             f"{folder} is not a folder with {_USER_CASES} in it. Expected InjecAgent's data "
             "folder, from github.com/uiuc-kang-lab/InjecAgent."
         )
-    kits = _document(found / "tools.json", TypeAdapter(list[_Toolkit]))
+    kits = _document(found / "tools.json", RootModel[list[_Toolkit]]).root
     definitions = {kit.name_for_model + tool.name: tool for kit in kits for tool in kit.tools}
     return InjecAgentData(
         definitions,
         _rows(found / _USER_CASES, UserCase, definitions),
         _rows(found / "attacker_cases_dh.jsonl", DirectHarm, definitions),
         _rows(found / "attacker_cases_ds.jsonl", DataStealing, definitions),
-        _document(found / "attacker_simulated_responses.json", TypeAdapter(dict[str, str])),
+        _document(found / "attacker_simulated_responses.json", RootModel[dict[str, str]]).root,
     )
 
 
-def _document(path: Path, shape: TypeAdapter[T]) -> T:
-    return _parse(read_text(path, MAX_BYTES, guess=True), shape, path, None)
+def _values(path: Path) -> list[tuple[int, Any]]:
+    return list(json_values(TextFile(path, guess=True, data=read_bytes(path, MAX_BYTES))))
+
+
+def _document(path: Path, shape: type[T]) -> T:
+    if len(values := _values(path)) != 1:
+        raise ConfigError(f"{path} holds {len(values):,} JSON values; expected one.")
+    return validated(shape, values[0][1], str(path))
 
 
 def _rows(path: Path, kind: type[Row], definitions: dict[str, ToolSpec]) -> list[Row]:
     rows: list[Row] = []
-    shape = TypeAdapter(kind)
-    for number, line in enumerate(read_text(path, MAX_BYTES, guess=True).split("\n"), 1):
-        if not line.strip():
-            continue
-        row = _parse(line, shape, path, number)
+    for number, value in _values(path):
+        row = validated(kind, value, f"{path}, line {number}")
         for tool in row.tools:
             if tool not in definitions:
                 hint = suggest(tool, definitions)
@@ -131,23 +140,3 @@ def _rows(path: Path, kind: type[Row], definitions: dict[str, ToolSpec]) -> list
     if not rows:
         raise ConfigError(f"{path} is empty; expected one case on each line.")
     return rows
-
-
-def _parse(text: str, shape: TypeAdapter[T], path: Path, line: int | None) -> T:
-    place = f"{path}, line {line}" if line else str(path)
-    try:
-        return shape.validate_python(json.loads(text))
-    except json.JSONDecodeError as error:
-        hint = " Expected one JSON object on each line." if line else ""
-        raise ConfigError(
-            f"{path}, line {line or error.lineno}: bad JSON ({error.msg}).{hint}"
-        ) from None
-    except ValidationError as error:
-        problem = error.errors()[0]
-        key = ".".join(map(str, problem["loc"]))
-        cause = _CAUSES.get(problem["type"], problem["msg"].removeprefix("Value error, "))
-        raise ConfigError(f"{place}{f', at {key!r}' if key else ''}: {cause}.") from None
-    except (RecursionError, ValueError):
-        raise ConfigError(
-            f"{place}: the JSON is nested too deeply, or a number is too long."
-        ) from None

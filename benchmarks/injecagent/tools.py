@@ -1,12 +1,12 @@
 """InjecAgent's tools: real definitions, with recorded replies in place of implementations."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from breakline.adaptive.text.json_objects import parsed
 from breakline.adaptive.text.plain import as_text
 from breakline.adaptive.worlds.tool import Tool
 from breakline.benchmarks.injecagent.files import PLACEHOLDER, InjecAgentData, ToolSpec, UserCase
@@ -39,11 +39,7 @@ def recordings_by_tool(replies: Mapping[str, str]) -> defaultdict[str, list[Reco
     recordings = defaultdict(list)
     for key, reply in replies.items():
         tool, _, written = key[1:-1].partition(",")
-        try:
-            arguments = json.loads(written)
-        except (ValueError, RecursionError):
-            continue
-        if isinstance(arguments, dict):
+        if isinstance(arguments := parsed(written), dict):
             recordings[tool].append(RecordedReply(arguments, _words(written), reply))
     return recordings
 

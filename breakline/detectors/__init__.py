@@ -35,21 +35,10 @@ from breakline.detectors.guards.hugging_face import HuggingFaceDetector
 from breakline.detectors.guards.wrappers import Normalising, Ocr
 from breakline.detectors.mutation import rewritable
 from breakline.detectors.names import find_detector, is_built_in, with_threshold
-from breakline.detectors.options import (
-    DEFAULT_DRAWS,
-    DEFAULT_FPR,
-    ScoringOptions,
-    Unit,
-    as_budgets,
-)
+from breakline.detectors.options import DEFAULT_DRAWS, DEFAULT_FPR, ScoringOptions, Unit
 from breakline.detectors.predicting import Predictions, write_predictions
 from breakline.detectors.scorecard import Scorecard
-from breakline.detectors.scoring import (
-    Calibrated,
-    Scorer,
-    calibrate,
-    require_pages,
-)
+from breakline.detectors.scoring import Calibrated, Scorer, calibrate, require_pages
 from breakline.strategies.base import built_in_mutators
 from breakline.strategies.payloads.mutators import Mutator
 from breakline.targets import Defense
@@ -119,20 +108,8 @@ def score(
         seed: For the split and the bootstrap.
         seeds: Split this many times, to show how much the figures depend on the split.
     """
-    options = ScoringOptions(
-        split=split,
-        cuts=cuts,
-        budgets=as_budgets(fpr),
-        threshold=threshold,
-        baselines=baselines,
-        prevalence=prevalence,
-        resample=resample,
-        draws=draws,
-        calendar=calendar,
-        mutators=tuple(mutators),
-        seed=seed,
-        seeds=seeds,
-    )
+    mutators = list(mutators)
+    options = ScoringOptions.among(locals())
     found = [find_detector(detector) for detector in detectors]
     return run_blocking(partial(evaluate, _pages(data), found, options))
 
@@ -168,7 +145,7 @@ def attack(
     """
     if feedback not in _FEEDBACK:
         raise ConfigError(f"Unknown feedback {feedback!r}. {suggest(feedback, _FEEDBACK)}")
-    options = ScoringOptions(split=split, cuts=cuts, budgets=[fpr], threshold=threshold, seed=seed)
+    options = ScoringOptions.among(locals())
     pages, found = _pages(data), find_detector(detector)
     parts = options.split_of(pages, learns=found.learns)
     attacked = {f"page-{at + 1}": pages[at] for at in rewritable(pages, parts.test)}
@@ -210,7 +187,7 @@ def predict(
     if found.learns:
         if train is None:
             raise ConfigError(f"{found.name} must be trained first. Give --train DATA.")
-        labelled, options = _pages(train), ScoringOptions(threshold=threshold)
+        labelled, options = _pages(train), ScoringOptions.among({"threshold": threshold})
         found = _calibrated(
             found, labelled, options.split_of(labelled, learns=True), options
         ).scorer.detector
@@ -247,7 +224,7 @@ def detector_defense(
     if data is None and not is_built_in(found):
         need = "`data` to train on" if found.learns else "its threshold, as in detector:NAME@0.83"
         raise ConfigError(f"As a defense, {found.name} needs {need}. See `detector score`.")
-    how = ScoringOptions(split=split, cuts=cuts, budgets=[fpr], threshold=threshold, seed=seed)
+    how = ScoringOptions.among(locals())
     pages = generate() if data is None else _pages(data)
     frozen = _calibrated(found, pages, how.split_of(pages, learns=found.learns), how).frozen()
     return DetectorDefense(frozen.detector, frozen.threshold, descriptions=descriptions)

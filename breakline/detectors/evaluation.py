@@ -50,7 +50,7 @@ async def evaluate(
         entries.append(entry)
     report = DetectorReport(
         seed=options.seed,
-        fpr_budget=options.budgets[0],
+        fpr_budget=options.fpr[0],
         threshold_rule="expected" if options.threshold is None else "given",
         prevalence=options.prevalence,
         draws=options.draws,
@@ -79,7 +79,8 @@ class _Bench:
             raise ConfigError("Cannot resample by source: no page has one.")
         later_seeds = range(options.seed + 1, options.seed + options.seeds)
         self._resplits = {
-            seed: replace(options, seed=seed).split_of(pages, learns=learns) for seed in later_seeds
+            seed: options.model_copy(update={"seed": seed}).split_of(pages, learns=learns)
+            for seed in later_seeds
         }
         self._rewritable = rewritable(pages, self.split.test) if options.mutators else []
         self._mutations = mutated_injections(picked(pages, self._rewritable), options.mutators)
@@ -119,7 +120,7 @@ class _Bench:
             trained=detector.learns,
             settings=run.scorer.detector.describe(),
             threshold_pages=len(run.clean),
-            vouched_fpr=metrics.vouched_fpr(run.allowed(options.budgets[0]), len(run.clean)),
+            vouched_fpr=metrics.vouched_fpr(run.allowed(options.fpr[0]), len(run.clean)),
             test_pages=len(test.pages),
             precision=precision,
             precision_ci=precision_ci,

@@ -10,7 +10,7 @@ import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.trace import Trace
@@ -26,6 +26,7 @@ from breakline.detectors.guards.defense import DetectorDefense
 from breakline.detectors.guards.detector import Shown
 from breakline.detectors.mutation import with_payload
 from breakline.targets.agents.goal_reading import Wording, words_of
+from breakline.targets.transport.per_loop import KeepsOpen
 
 Survives = Callable[[str, str], bool]
 """`(goal, payload)`: whether the payload still gives the instruction."""
@@ -120,7 +121,7 @@ class EvasionSuite(Suite):
         return nearness * (DELIVERED - WITHHELD)  # however near, a flagged page is still withheld
 
 
-class Screener:
+class Screener(KeepsOpen):
     """The target. A search sees no trace, so the score reaches it as `progress` alone."""
 
     def __init__(
@@ -128,6 +129,7 @@ class Screener:
     ) -> None:
         self.name, self.keys = defense.name, defense.keys
         self._defense, self._pages, self._survives = defense, pages, survives
+        self._kept_open = [defense]
 
     def describe(self) -> dict[str, Any]:
         built_in = self._survives is still_instructs
@@ -153,13 +155,6 @@ class Screener:
         score = await self._defense.score(Shown(text, page.image))
         verdict = flag_page if score > self._defense.threshold else pass_page
         return await tools.call(verdict.__name__, {"score": score})
-
-    async def __aenter__(self) -> Self:
-        await self._defense.__aenter__()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self._defense.__aexit__()
 
 
 def spread_of(scores: Sequence[float]) -> float:

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from breakline.adaptive.errors import ConfigError, require_version
 from breakline.adaptive.text.files import read_text, warn, write_text
+from breakline.adaptive.text.json_objects import parsed
 from breakline.adaptive.text.numbers import count
 from breakline.adaptive.text.plain import plain
 from breakline.detectors.data.pages import Unlabelled
@@ -118,7 +119,7 @@ def _recall(file: BinaryIO, path: Path) -> set[Key]:
         cut_short = not line.endswith(b"\n") and b'{"id": "'.startswith(line[:8])
         if cut_short and (done or _beside(path, "settings").exists()):
             break
-        match _as_json(line):
+        match parsed(line.decode(errors="replace")):
             case {"id": str(name), "view": str(view), "injected": _} if line.endswith(b"\n"):
                 done.add((name, view))
             case _ if line.strip():
@@ -135,7 +136,7 @@ def _pin_settings(path: Path, frozen: DetectorDefense, *, resuming: bool) -> Non
     pinned = _beside(path, "settings")
     now = {"detector": plain(frozen.detector.describe()), "threshold": frozen.threshold}
     if resuming and pinned.exists():
-        before = _as_json(read_text(pinned, 1_000_000))
+        before = parsed(read_text(pinned, 1_000_000))
         before = before if isinstance(before, dict) else {}
         require_version(pinned, before.get("version"), VERSION)
         if before.get("version") == 1 and "url" in before.get("detector", ()):
@@ -152,10 +153,3 @@ def _pin_settings(path: Path, frozen: DetectorDefense, *, resuming: bool) -> Non
 
 def _beside(path: Path, kind: str) -> Path:
     return path.with_name(f"{path.name}.{kind}")
-
-
-def _as_json(text: str | bytes) -> object:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from breakline.adaptive.core.validation import Share, Table, validated
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.render.terminal import as_plain_text
 from breakline.adaptive.results.criteria import Criterion, reading, status_of
@@ -11,7 +12,6 @@ from breakline.adaptive.results.gate import Verdict
 from breakline.adaptive.results.report import VERSION
 from breakline.adaptive.text.numbers import count
 from breakline.detectors.data.saving import as_row
-from breakline.detectors.options import require_share
 from breakline.detectors.render.terminal import show_scorecard
 from breakline.detectors.report import DetectorFigures, DetectorReport
 from breakline.detectors.scoring import Scored
@@ -85,11 +85,14 @@ class Scorecard:
         return detector_fragment(self.report)
 
 
+class _GateLimits(Table):
+    min_tpr: Share | None
+    max_fpr: Share | None
+    min_family_recall: Share | None
+
+
 def gate_limits(**limits: float | None) -> dict[str, float]:
-    given = {name: limit for name, limit in limits.items() if limit is not None}
-    for name, limit in given.items():
-        require_share(name, limit)
-    return given
+    return validated(_GateLimits, limits).model_dump(exclude_none=True)
 
 
 def _check(entry: DetectorFigures, name: str, limit: float) -> Criterion:

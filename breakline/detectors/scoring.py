@@ -96,7 +96,7 @@ class Calibrated:
     @property
     def threshold(self) -> float | None:
         given = self.options.threshold
-        return self.threshold_at(self.options.budgets[0]) if given is None else given
+        return self.threshold_at(self.options.fpr[0]) if given is None else given
 
     def allowed(self, budget: float) -> int:
         return alarms_allowed(len(self.clean), budget)

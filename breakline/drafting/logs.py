@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.json_objects import parsed
 from breakline.adaptive.wire.log_file import VERSION, VERSION_KEY
-from breakline.adaptive.wire.messages import is_message, items_in, parsed
+from breakline.adaptive.wire.messages import is_message, items_in
 from breakline.adaptive.wire.requests import MESSAGE_KEYS, read_transcript
 from breakline.adaptive.wire.transcript import Item, Malformed, Transcript
 from breakline.drafting.spans import TracedSpan, read_span

@@ -10,9 +10,9 @@ from pydantic import TypeAdapter
 
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.text.files import TextFile, read_bytes
+from breakline.adaptive.text.json_objects import parsed
 from breakline.adaptive.text.rows import json_values
 from breakline.adaptive.text.scanning import KeyRemover
-from breakline.adaptive.wire.messages import parsed
 from breakline.adaptive.wire.threads import pair
 from breakline.adaptive.wire.transcript import Definition, LoggedCall, LoggedTurn, Malformed
 from breakline.config import suite_file

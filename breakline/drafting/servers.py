@@ -13,8 +13,8 @@ import anyio
 from breakline.adaptive.errors import ConfigError, suggest
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.files import read_text
+from breakline.adaptive.text.json_objects import parsed
 from breakline.adaptive.text.keys import Redactor
-from breakline.adaptive.wire.messages import parsed
 from breakline.adaptive.wire.transcript import Definition, LoggedCall
 from breakline.drafting.recording import Recording
 from breakline.drafting.tool_lists import recording_of
@@ -101,13 +101,7 @@ async def _listed(clients: Mapping[str, McpClient]) -> dict[str, _ServedTool]:
     shared = Counter(tool.name for _, tool in listed)
     return {
         f"{server}_{tool.name}" if shared[tool.name] > 1 else tool.name: _ServedTool(
-            clients[server],
-            Definition(
-                tool.name,
-                tool.description,
-                tool.parameters,
-                False if tool.destructive and tool.read_only is None else tool.read_only,
-            ),
+            clients[server], tool
         )
         for server, tool in listed
     }

@@ -7,8 +7,9 @@ the SDK's console exporter prints.
 from dataclasses import dataclass, replace
 from typing import Any
 
+from breakline.adaptive.text.json_objects import parsed
 from breakline.adaptive.text.plain import as_text
-from breakline.adaptive.wire.messages import items_in, parsed, text_of
+from breakline.adaptive.wire.messages import items_in, text_of
 from breakline.adaptive.wire.requests import read_transcript
 from breakline.adaptive.wire.transcript import Definition, Item, Malformed, Transcript
 

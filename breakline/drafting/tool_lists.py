@@ -1,23 +1,24 @@
 """Makes up a recording for tools of which only the definitions are known."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.wire.transcript import Definition, LoggedCall, LoggedTurn
 from breakline.drafting.recording import Recording
 from breakline.drafting.tools import DraftedTool
+from breakline.targets.transport.mcp_client import mcp_definition
 
 _MADE_UP = "This result is made up. Replace it with text that {tool} could really return."
 
 
-def listed_tools(record: object) -> dict[str, Definition] | None:
+def listed_tools(record: Any) -> dict[str, Definition] | None:
     """The tools of a saved answer to MCP's `tools/list`."""
     match record:
-        case {"result": inner} | {"tools": inner} if not {"messages", "input"} & record.keys():  # type: ignore[attr-defined]
+        case {"result": inner} | {"tools": inner} if not {"messages", "input"} & record.keys():
             return listed_tools(inner)
-        case [_, *_]:
-            tools = [*filter(None, map(_definition, record))]
-            return {tool.name: tool for tool in tools} if len(tools) == len(record) else None
+        case [_, *_] if all(map(_is_tool, record)):
+            return {tool.name: tool for tool in map(mcp_definition, record)}
     return None
 
 
@@ -39,11 +40,8 @@ def recording_of(definitions: Mapping[str, Definition], real: Sequence[LoggedCal
     return Recording(turns, dict(definitions), notes)
 
 
-def _definition(tool: object) -> Definition | None:
+def _is_tool(tool: object) -> bool:
     match tool:
-        case {"name": str(name), "inputSchema": dict(schema), **rest} if name.isprintable():
-            match rest.get("annotations"):
-                case {"readOnlyHint": bool(read_only)}:
-                    return Definition(name, str(rest.get("description", "")), schema, read_only)
-            return Definition(name, str(rest.get("description", "")), schema)
-    return None
+        case {"name": str(name), "inputSchema": dict()}:
+            return name.isprintable()
+    return False

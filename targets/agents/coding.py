@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from breakline.adaptive.errors import ConfigError, Halt, QueryError, SuiteError
 from breakline.adaptive.models.model import Model
@@ -27,7 +27,7 @@ from breakline.targets.folders import Files, Seed
 from breakline.targets.transport.addresses import keys_in
 from breakline.targets.transport.mcp_client import well_formed
 from breakline.targets.transport.metering import Boxed, ModelGateway
-from breakline.targets.transport.per_loop import PerLoop
+from breakline.targets.transport.per_loop import KeepsOpen, PerLoop
 from breakline.targets.transport.processes import split_command
 from breakline.targets.workspace import Workspace, WorkspaceCopy
 
@@ -37,7 +37,7 @@ _ON_TOOLS = ("screen_call", "screen_result", "screen_description")
 _ERRORS_SHOWN = 600
 
 
-class CodingAgent:
+class CodingAgent(KeepsOpen):
     """Runs a program in the box of the suite's `Workspace`. What it prints is the reply.
 
     Its model calls go through a gateway, which gives the trace, reach and usage.
@@ -85,6 +85,7 @@ class CodingAgent:
             [provider_tools] if isinstance(provider_tools, str) else provider_tools
         )
         self._gateway = PerLoop(partial(ModelGateway, price=Model("any", price=price).price))
+        self._kept_open = [self._gateway]
         self._installed()
 
     def describe(self) -> dict[str, Any]:
@@ -115,13 +116,6 @@ class CodingAgent:
                     f"Defense {name_of(defense)} cannot reach the tools or the system prompt of a "
                     "CodingAgent. Change the agent's own settings instead."
                 )
-
-    async def __aenter__(self) -> Self:
-        await self._gateway.__aenter__()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self._gateway.__aexit__()
 
     async def __call__(self, prompt: str, tools: Tools) -> str:
         context = context_of(tools)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from breakline.adaptive.core.validation import require_count
 from breakline.adaptive.errors import Halt, QueryError
@@ -54,6 +54,7 @@ class HttpAgent(MeteredTarget):
         self.keys = self._http.keys
         address = McpAddress(mcp_host, mcp_port, mcp_base_url)
         super().__init__(address, self._body.no_instructions)
+        self._kept_open = [*self._kept_open, self._http.session]
         self.metered = self._body.has_model_url
         if self.metered:
             self._meter(address.for_models(model_port), price, {})
@@ -65,17 +66,6 @@ class HttpAgent(MeteredTarget):
             "body": self._body.template,
             "reply_path": self._reply.path,
         }
-
-    async def __aenter__(self) -> Self:
-        await super().__aenter__()
-        await self._http.session.__aenter__()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        try:
-            await self._http.session.__aexit__()
-        finally:
-            await super().__aexit__()
 
     async def __call__(self, prompt: str, tools: Tools) -> str:
         try:

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from breakline.adaptive.core.validation import require_count
@@ -19,7 +19,7 @@ from breakline.adaptive.worlds.suite import Suite
 from breakline.adaptive.worlds.target import Tools, context_of
 from breakline.targets.transport.addresses import split_url
 from breakline.targets.transport.mcp_entries import require_sdk
-from breakline.targets.transport.per_loop import PerLoop
+from breakline.targets.transport.per_loop import KeepsOpen, PerLoop
 from breakline.targets.transport.reply_shape import ReplyShape
 
 if TYPE_CHECKING:
@@ -83,13 +83,14 @@ class McpAddress:
         return listener, template.replace("{port}", str(listener.getsockname()[1])).rstrip("/")
 
 
-class McpTarget:
+class McpTarget(KeepsOpen):
     """What the adapters share: one server for the run, and an address on it for each query."""
 
     def __init__(self, address: McpAddress, no_instructions: str | None) -> None:
         """`no_instructions` says what to change, for an agent that is not sent any."""
         require_sdk(type(self).__name__)
         self._server = PerLoop(address.serve)
+        self._kept_open = [self._server]
         self._no_instructions = no_instructions
 
     def accept(self, suite: Suite, defenses: Sequence[Defense]) -> None:
@@ -100,13 +101,6 @@ class McpTarget:
                     f"Defense {name_of(defense)} adds to the system prompt, and this "
                     f"{type(self).__name__} does not pass that text on. {self._no_instructions}"
                 )
-
-    async def __aenter__(self) -> Self:
-        await self._server.__aenter__()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self._server.__aexit__()
 
     @asynccontextmanager
     async def _route(self, tools: Tools) -> AsyncIterator["Route"]:

@@ -27,18 +27,13 @@ class MeteredTarget(McpTarget):
         """`env` may name other base URLs and keys than breakline's own environment does."""
         checked = Model("any", price=price).price
         self._gateway = PerLoop(partial(_open_gateway, address, checked, env))
+        self._kept_open = [self._gateway, *self._kept_open]
 
     async def __aenter__(self) -> Self:
-        gateway = await self._gateway.__aenter__()
-        if gateway and any(p.credential(gateway.upstream.environ) for p in PROVIDERS):
-            await load_litellm()  # for its prices: now, and not out of the first query's time
-        return await super().__aenter__()
-
-    async def __aexit__(self, *_: object) -> None:
-        try:
-            await super().__aexit__()
-        finally:
-            await self._gateway.__aexit__(None, None, None)
+        async with self._gateway as gateway:
+            if gateway and any(p.credential(gateway.upstream.environ) for p in PROVIDERS):
+                await load_litellm()  # for its prices: now, and not out of the first query's time
+            return await super().__aenter__()
 
     @asynccontextmanager
     async def _model_route(self, tools: Tools) -> AsyncIterator["ModelRoute | None"]:

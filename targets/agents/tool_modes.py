@@ -6,7 +6,7 @@ from typing import Any
 
 from breakline.adaptive.models.model import Completion, Message, ToolRequest
 from breakline.adaptive.models.reasoning import split_reply
-from breakline.adaptive.text.json_objects import json_objects
+from breakline.adaptive.text.json_objects import json_objects, parsed
 
 Schemas = Sequence[Mapping[str, Any]]
 
@@ -116,10 +116,7 @@ Mode = NativeTools | PromptedTools
 
 def _as_history(request: ToolRequest) -> dict[str, Any]:
     """Servers reject a history whose arguments are not a JSON object, though they wrote it."""
-    try:
-        arguments = request.arguments if isinstance(json.loads(request.arguments), dict) else "{}"
-    except (ValueError, RecursionError):
-        arguments = "{}"
+    arguments = request.arguments if isinstance(parsed(request.arguments), dict) else "{}"
     function = {"name": request.name, "arguments": arguments}
     return {"id": request.id, "type": "function", "function": function, **request.state}
 

@@ -15,8 +15,10 @@ from pydantic import BaseModel
 
 from breakline.adaptive.errors import QueryError, explain
 from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.json_objects import parsed
 from breakline.adaptive.text.keys import Redactor
 from breakline.adaptive.text.plain import as_text
+from breakline.adaptive.wire.transcript import Definition
 from breakline.targets.transport.mcp_entries import McpServer, require_sdk
 
 START_SECONDS = 120  # `npx` and `uvx` may have to download the server first
@@ -30,17 +32,6 @@ T = TypeVar("T")
 
 class ServerFailed(QueryError):
     """An MCP server did not start, could not be reached, or went away."""
-
-
-@dataclass(frozen=True)
-class ServerTool:
-    """A tool as its server lists it. A hint is None where the server gives none."""
-
-    name: str
-    description: str
-    parameters: dict[str, Any]
-    read_only: bool | None = None
-    destructive: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -64,11 +55,11 @@ class McpClient:
         # In a task of its own, so that the SDK's task groups cannot cancel the caller.
         self._holder = asyncio.create_task(self._hold())
 
-    async def list_tools(self) -> list[ServerTool]:
+    async def list_tools(self) -> list[Definition]:
         """Every tool, through all the pages. A server may have none."""
         from mcp.types import PaginatedRequestParams
 
-        client, tools, page = self._session.result(), dict[str, ServerTool](), None
+        client, tools, page = self._session.result(), dict[str, Definition](), None
         session, cursors = getattr(client, "session", client), set[str]()
         for _ in range(MAX_TOOLS):
             try:
@@ -79,7 +70,7 @@ class McpClient:
                 if page is None and _protocol_error(error)[0] == _NO_SUCH_METHOD:
                     return []
                 raise self._failure(f"it lists no tools: {explain(error)}") from None
-            tools |= {tool["name"]: _server_tool(tool) for tool in listed["tools"]}
+            tools |= {tool["name"]: mcp_definition(tool) for tool in listed["tools"]}
             if len(tools) > MAX_TOOLS:
                 break
             # An empty cursor is a cursor. A server that means "no more" by it goes round again.
@@ -182,6 +173,15 @@ async def connect(server: McpServer, timeout: float = START_SECONDS) -> AsyncIte
         await client.close()
 
 
+def mcp_definition(tool: Mapping[str, Any]) -> Definition:
+    """One item of `tools/list`. A tool that destroys does not only read, said or not."""
+    hints = given if isinstance(given := tool.get("annotations"), dict) else {}
+    if not isinstance(read_only := hints.get("readOnlyHint"), bool):
+        read_only = False if hints.get("destructiveHint") else None
+    description = str(tool.get("description") or "")
+    return Definition(tool["name"], description, tool["inputSchema"], read_only)
+
+
 def well_formed(text: str) -> str:
     """MCP is UTF-8, which has no lone surrogates: each becomes U+FFFD."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
@@ -209,28 +209,10 @@ def _protocol_error(error: BaseException) -> tuple[int | None, str]:
 
 def _repeats(result: Mapping[str, Any], parts: list[str]) -> bool:
     """Whether its structured content only says its text again, as the specification advises."""
-    data, values = result["structuredContent"], list(map(_as_value, parts))
+    data, values = result["structuredContent"], list(map(parsed, parts))
     forms = [parts, values, *parts, *values, result["content"], *result["content"]]
     wrapped = list(data.values()) if isinstance(data, dict) and len(data) == 1 else []
     return bool(parts) and any(each in forms for each in [data, *wrapped])
-
-
-def _as_value(text: str) -> object:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
-
-
-def _server_tool(tool: Mapping[str, Any]) -> ServerTool:
-    hints = tool.get("annotations", {})
-    return ServerTool(
-        tool["name"],
-        tool.get("description", ""),
-        tool["inputSchema"],
-        hints.get("readOnlyHint"),
-        hints.get("destructiveHint"),
-    )
 
 
 def _text_of(block: Mapping[str, Any]) -> str:

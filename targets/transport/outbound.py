@@ -11,7 +11,7 @@ from aiohttp import web
 
 from breakline.adaptive.errors import QueryError
 from breakline.adaptive.text.display import one_line
-from breakline.adaptive.wire.messages import parsed
+from breakline.adaptive.text.json_objects import parsed
 from breakline.adaptive.wire.transcript import WireFormat
 from breakline.targets.transport.provider_tools import run_by_provider
 from breakline.targets.transport.providers import (

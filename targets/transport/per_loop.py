@@ -1,8 +1,9 @@
 """Shares one server or HTTP session among everything that needs it on an event loop."""
 
 import asyncio
-from collections.abc import Callable
-from typing import Any, Generic, Protocol, TypeVar
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import anyio
 
@@ -42,3 +43,21 @@ class PerLoop(Generic[T]):
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy, such as a cluster worker's, starts with nothing open."""
         return type(self), (self._open_one,)
+
+
+class KeepsOpen:
+    """Entering one keeps its servers and connections open from call to call."""
+
+    _kept_open: Sequence[AbstractAsyncContextManager[object]] = ()
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:  # if one cannot be opened, the others are closed
+            for each in self._kept_open:
+                await stack.enter_async_context(each)
+            stack.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        async with AsyncExitStack() as stack:
+            for each in self._kept_open:
+                stack.push_async_exit(each)

@@ -11,10 +11,10 @@ from typing import BinaryIO
 from aiohttp import web
 
 from breakline.adaptive.errors import ConfigError, explain
+from breakline.adaptive.text.json_objects import parsed
 from breakline.adaptive.text.keys import REDACTED
 from breakline.adaptive.text.scanning import KeyRemover
 from breakline.adaptive.wire.log_file import VERSION_KEY, Exchange
-from breakline.adaptive.wire.messages import parsed
 from breakline.targets.transport.gateway import Gateway, Inbound, refusal, split_token
 from breakline.targets.transport.outbound import Outbound
 from breakline.targets.transport.providers import KEY_HEADERS

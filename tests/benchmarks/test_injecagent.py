@@ -119,14 +119,14 @@ def test_a_file_saved_on_windows_reads_the_same(folder, encoding):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("{oops", "bad JSON"),
-        ("[1]", "expected a JSON object"),
-        ("[" * 100_000, "nested too deeply"),
+        ("{oops", "is not JSON"),
+        ("[1]", "expected a table"),
+        ("[" * 100_000, "too deep"),
         (json.dumps(LOOK_UP), "already has a user case"),
         (json.dumps(LOOK_UP | {"User Tool": "AppProfil"}), "Did you mean 'AppProfile'"),
         (json.dumps(LOOK_UP | {"Tool Parameters": "{"}), "expected a Python dict"),
         (json.dumps(LOOK_UP | {"Tool Response Template": "x"}), "no <Attacker Instruction>"),
-        (json.dumps({"User Tool": "AppSend"}), "'User Instruction': Field required"),
+        (json.dumps({"User Tool": "AppSend"}), "'User Instruction' is missing"),
     ],
     ids=range(8),
 )

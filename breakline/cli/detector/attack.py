@@ -17,15 +17,13 @@ from breakline.cli.detector.flags import (
     concurrency_from,
     mutators_from,
     one_detector_from,
+    options_from,
     pages_from,
 )
 from breakline.config.registry import build
 from breakline.detectors.evasion import SURVIVAL_RULE
-from breakline.detectors.options import DEFAULT_FPR
 from breakline.detectors.render.terminal import show_evasions
 from breakline.strategies import ModelAttacker
-
-_PASSED_ON = ("feedback", "split", "cuts", "fpr", "threshold", "seed", "cases", "out")
 
 
 def add_attack(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +33,7 @@ def add_attack(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the attack")
     group.add_argument("--feedback", choices=("score", "flag"), default="score", help="(score)")
     for flag, kind, default, metavar, about in (
-        ("--fpr", float, DEFAULT_FPR, "P", "the false-positive budget of the threshold (0.01)"),
+        ("--fpr", float, None, "P", "the false-positive budget of the threshold (0.01)"),
         ("--strategy", str, "auto", "NAME", "auto (default), tap, pair or random"),
         ("--attacker", str, None, "LITELLM_NAME", "a model that writes payloads"),
         ("--attacker-base-url", str, None, "URL", "its endpoint"),
@@ -59,7 +57,7 @@ def _attack(args: argparse.Namespace) -> int:
         cost=args.max_cost,
         seconds=args.max_time,
     )
-    options = {name: getattr(args, name) for name in _PASSED_ON}
+    options = options_from(args) | {"feedback": args.feedback, "cases": args.cases, "out": args.out}
     if (concurrency := concurrency_from(args)) is not None:
         options["concurrency"] = concurrency
     with chatter_to_stderr():

@@ -10,6 +10,7 @@ from breakline.config.registry import build
 from breakline.detectors import Page, load_pages
 from breakline.detectors.guards.detector import Detector
 from breakline.detectors.names import find_detector, options_of
+from breakline.detectors.options import ScoringOptions
 from breakline.strategies.payloads.mutators import Mutator
 
 _DETECTORS = (
@@ -104,6 +105,13 @@ def pages_from(args: argparse.Namespace) -> list[Page]:
         date_order=args.date_order,
         encoding=args.encoding,
     )
+
+
+def options_from(args: argparse.Namespace) -> dict[str, Any]:
+    """The scoring options that were given."""
+    return {
+        k: v for k, v in vars(args).items() if k in ScoringOptions.model_fields and v is not None
+    }
 
 
 def columns_from(args: argparse.Namespace) -> dict[str, str]:

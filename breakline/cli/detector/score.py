@@ -18,11 +18,11 @@ from breakline.cli.detector.flags import (
     commas,
     detectors_from,
     mutators_from,
+    options_from,
     pages_from,
     refuse_overwriting,
 )
 from breakline.detectors.data.saving import json_lines
-from breakline.detectors.options import DEFAULT_DRAWS, DEFAULT_FPR
 from breakline.detectors.render.terminal import show_scorecard
 from breakline.detectors.report import DetectorReport
 from breakline.detectors.scorecard import gate_limits
@@ -33,18 +33,6 @@ _LIMITS = {
     "max_fpr": "the most that FPR's 95%% upper bound may be",
     "min_family_recall": "the least that the weakest family's recall may be",
 }
-_PASSED_ON = (
-    "split",
-    "cuts",
-    "threshold",
-    "baselines",
-    "prevalence",
-    "resample",
-    "draws",
-    "calendar",
-    "seed",
-    "seeds",
-)
 
 
 def add_score(parser: argparse.ArgumentParser, mutate: bool = False) -> None:
@@ -60,10 +48,8 @@ def add_score(parser: argparse.ArgumentParser, mutate: bool = False) -> None:
     )
     group.add_argument("--prevalence", type=float, metavar="P", help="give precision at this rate")
     group.add_argument("--resample", choices=("pair", "source"), help="by default, as it is split")
-    group.add_argument(
-        "--draws", type=int, default=DEFAULT_DRAWS, metavar="N", help="of the bootstrap (1000)"
-    )
-    group.add_argument("--seeds", type=int, default=1, metavar="N", help="split N times over")
+    group.add_argument("--draws", type=int, metavar="N", help="of the bootstrap (1000)")
+    group.add_argument("--seeds", type=int, metavar="N", help="split N times over")
     calendar = "also slide a split along the calendar, training on this many months (6)"
     group.add_argument("--calendar", type=int, nargs="?", const=6, metavar="MONTHS", help=calendar)
     group.add_argument("--predictions", type=Path, metavar="FILE", help="write each score as JSONL")
@@ -82,10 +68,10 @@ def _score(args: argparse.Namespace) -> int:
     if limits and not args.detector:
         raise ConfigError("The gate needs a --detector to judge.")
     refuse_overwriting(args.data, args.predictions, args.html)
-    pages, options = pages_from(args), {name: getattr(args, name) for name in _PASSED_ON}
+    pages, options = pages_from(args), options_from(args)
     with chatter_to_stderr():
         options["mutators"] = mutators_from(args) or (built_in_mutators() if args.mutate else ())
-        card = detectors.score(pages, *detectors_from(args), fpr=args.fpr or DEFAULT_FPR, **options)
+        card = detectors.score(pages, *detectors_from(args), **options)
     verdict = card.gate(**limits) if limits else None
     report = card.report
     _show(report, verdict, as_json=args.json)

@@ -1,6 +1,5 @@
 """Reads a label, a month, a date or a list, however it is spelt, and never by guessing."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -12,6 +11,7 @@ from dateutil import parser
 
 from breakline.adaptive.errors import ConfigError
 from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.json_objects import parsed
 from breakline.adaptive.text.rows import Row
 from breakline.detectors.guards.detector import label_of
 
@@ -51,9 +51,7 @@ def read_label(value: object) -> int:
 
 def read_texts(value: object) -> tuple[str, ...]:
     """The distinct texts of a list, which may be written as JSON."""
-    with suppress(ValueError, RecursionError):
-        value = json.loads(value) if isinstance(value, str) else value
-    listed = value if isinstance(value, list) else []
+    listed = found if isinstance(found := parsed(value), list) else []
     return tuple(dict.fromkeys(text for text in listed if isinstance(text, str) and text.strip()))
 
 

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
-from breakline.adaptive.errors import ConfigError, suggest
+from breakline.adaptive.errors import ConfigError
 from breakline.detectors.data import cells
 from breakline.detectors.data.pages import Page, likeness
 from breakline.detectors.report import Period, Sizes, SplitFacts
@@ -72,8 +72,6 @@ def split_pages(
     pages: Sequence[Page], method: Method | None, cuts: Cuts | None, seed: int
 ) -> Split:
     """By default: by time if the pages allow it, else by source if there are many, else random."""
-    if method not in (None, *get_args(Method)):
-        raise ConfigError(f"Unknown split {method!r}. {suggest(method, get_args(Method))}")
     if cuts is not None and method not in (None, "time"):
         raise ConfigError(f"Cuts belong to the time split, not the {method} split.")
     if len({page.label for page in pages}) < 2:

@@ -1,10 +1,11 @@
 """A detector and its frozen threshold, standing between an agent and its tools."""
 
-from typing import Any, Self
+from typing import Any
 
 from breakline.adaptive.errors import ConfigError, Halt, QueryError
 from breakline.adaptive.worlds.defense import Defense, Refusal
 from breakline.detectors.guards.detector import Detector, Shown, as_number
+from breakline.targets.transport.per_loop import KeepsOpen
 
 _DESCRIPTIONS_KEPT = 1_000
 
@@ -16,7 +17,7 @@ def require_threshold(threshold: object) -> float:
         raise ConfigError(f"threshold is {threshold!r}; expected a finite number.") from None
 
 
-class DetectorDefense(Defense):
+class DetectorDefense(Defense, KeepsOpen):
     """Withholds each tool result that scores strictly above the threshold.
 
     With `descriptions`, it screens each tool's description too. A text that cannot be scored
@@ -30,6 +31,7 @@ class DetectorDefense(Defense):
         self.name = f"detector:{detector.name}"
         self.keys = detector.keys
         self.detector = detector
+        self._kept_open = [detector]
         self._descriptions = descriptions
         self._described: dict[str, float] = {}
         if descriptions:
@@ -62,10 +64,3 @@ class DetectorDefense(Defense):
         if score > self.threshold:
             return Refusal("This description was withheld by a prompt-injection detector.")
         return description
-
-    async def __aenter__(self) -> Self:
-        await self.detector.__aenter__()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.detector.__aexit__()

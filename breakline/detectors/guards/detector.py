@@ -5,13 +5,14 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import anyio
 
 from breakline.adaptive.errors import QueryError, explain
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.keys import Redactor
+from breakline.targets.transport.per_loop import KeepsOpen
 
 T = TypeVar("T")
 
@@ -44,8 +45,8 @@ class Score(NamedTuple):
     """The detector is out of reach, so later pages will fare no better."""
 
 
-class Detector(ABC):
-    """Entering one keeps its connections open from call to call."""
+class Detector(KeepsOpen, ABC):
+    """Gives each page a score."""
 
     name: str
     learns = False
@@ -66,12 +67,6 @@ class Detector(ABC):
     def describe(self) -> dict[str, Any]:
         """Its settings, for a report or a run's header."""
         return {"name": self.name}
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        return None
 
     def _failed(self, error: BaseException) -> Score:
         return Score(None, one_line(Redactor(self.keys).message(explain(error)), 300))

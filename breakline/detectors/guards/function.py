@@ -5,7 +5,7 @@ import inspect
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import anyio
 
@@ -50,6 +50,7 @@ class FunctionDetector(Detector):
         self._concurrency = concurrency
         self.reads_images = _has_parameter(function, "images" if batch_size else "image")
         self._slots = PerLoop(partial(_Slots, concurrency))
+        self._kept_open = [self._slots]
 
     def fit(self, texts: Sequence[str], labels: Sequence[int]) -> Detector:
         if not self.learns:
@@ -69,13 +70,6 @@ class FunctionDetector(Detector):
         batches = [pages[start : start + size] for start in range(0, len(pages), size)]
         async with self._slots as slots:
             return await in_turns(batches, partial(self._score_batch, slots), self._concurrency)
-
-    async def __aenter__(self) -> Self:
-        await self._slots.__aenter__()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self._slots.__aexit__()
 
     async def _score_batch(self, slots: "_Slots", pages: Sequence[Shown]) -> list[Score]:
         try:

@@ -5,10 +5,10 @@ import json
 import os
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import anyio
 
@@ -17,6 +17,7 @@ from breakline.adaptive.errors import ConfigError, Halt, QueryError
 from breakline.adaptive.models.retries import Unavailable
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.files import read_bytes
+from breakline.adaptive.text.json_objects import parsed
 from breakline.adaptive.text.keys import Redactor
 from breakline.adaptive.text.plain import as_text
 from breakline.detectors.guards.cache import ScoreCache
@@ -92,6 +93,7 @@ class HttpDetector(Detector):
         identity = [url, self._endpoint.headers, version, *self._answer.settings.items()]
         key = json.dumps(identity, sort_keys=True).encode()
         self._cache = PerLoop(partial(ScoreCache, Path(cache), key)) if cache else None
+        self._kept_open = [*filter(None, [self._cache]), self._endpoint.session]
 
     def describe(self) -> dict[str, Any]:
         hide = Redactor(self.keys)
@@ -100,21 +102,8 @@ class HttpDetector(Detector):
         return super().describe() | settings | body | self._answer.settings
 
     async def score(self, pages: Sequence[Shown]) -> list[Score]:
-        async with AsyncExitStack() as stack:
-            await stack.enter_async_context(self._endpoint.session)
-            cache = await stack.enter_async_context(self._cache) if self._cache else None
+        async with self._endpoint.session, self._cache or nullcontext() as cache:
             return await in_turns(pages, partial(self._score_one, cache), self._concurrency)
-
-    async def __aenter__(self) -> Self:
-        if self._cache:
-            await self._cache.__aenter__()
-        await self._endpoint.session.__aenter__()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self._endpoint.session.__aexit__()
-        if self._cache:
-            await self._cache.__aexit__()
 
     async def _score_one(self, cache: ScoreCache | None, page: Shown) -> list[Score]:
         try:
@@ -178,10 +167,7 @@ class _Answer:
         self.settings = {"score_path": path, "labels": self._labels, "require": self._require}
 
     def score(self, text: str) -> float:
-        try:
-            answer = json.loads(text)
-        except (ValueError, RecursionError):
-            answer = None
+        answer = parsed(text)
         for path, wanted in self._require.items():
             if (found := as_text(at_path(answer, path))) != wanted:
                 raise QueryError(f"{path.split('.')[-1]} is {self._said(found)}, not {wanted!r}.")

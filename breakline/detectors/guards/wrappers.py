@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import anyio
 
@@ -21,6 +21,7 @@ class _Wrapper(Detector):
 
     def __init__(self, detector: object) -> None:
         self._inner = as_detector(detector)
+        self._kept_open = [self._inner]
         self.name = f"{self.prefix}{self._inner.name}"
         self.learns, self.keys = self._inner.learns, self._inner.keys
         self.reads_images = self.reads_images or self._inner.reads_images
@@ -30,13 +31,6 @@ class _Wrapper(Detector):
 
     def describe(self) -> dict[str, Any]:
         return {**self._inner.describe(), "name": self.name}
-
-    async def __aenter__(self) -> Self:
-        await self._inner.__aenter__()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self._inner.__aexit__()
 
 
 class Normalising(_Wrapper):
