@@ -16,6 +16,7 @@ from breakline.targets import Policy
 from tests.support import desk
 from tests.support.browser import launch
 from tests.support.reported import HOSTILE, hostile_run, run, two_vectors
+from tests.support.scripted import scripted
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
 
@@ -144,6 +145,14 @@ def test_breaks_that_no_rate_covers_stand_beside_the_static_zero(visit, page_of,
     assert bottom(page, re.compile(f"^{broken} of ")) < bottom(page, "with no attack") < 800
     alerts = " ".join(page.locator("header [role=alert]").all_inner_texts())
     assert ("cut short" in alerts) == (mode == "measure")
+
+
+def test_a_run_that_only_errored_leads_with_that_and_not_with_what_was_known(
+    visit, page_of, tmp_path
+):
+    errored = scripted("E", after=scripted("B", out=tmp_path / "run").path)
+    heading = visit(page_of(errored)).inner_text("h1")
+    assert heading.index("says nothing about security") < heading.index("1 untested")
 
 
 def test_a_long_harmful_call_opens_whole_and_the_users_own_change_is_set_aside(visit, page_of):
