@@ -6,7 +6,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Protocol
 
 from breakline.adaptive.core.concurrency import in_background
 from breakline.adaptive.errors import ConfigError, require_version
@@ -22,24 +21,6 @@ _SCRATCH = ""  # SQLite's name for a temporary database
 _CHECKPOINT_SECONDS = 0.1
 _MAX_LOG_PAGES = 8_000
 """Under steady writes the thread never quite catches up, so at this size the writer does it."""
-
-
-class Store(Protocol):
-    @property
-    def path(self) -> Path | None: ...
-
-    @property
-    def begun(self) -> bool:
-        """Whether it holds a run."""
-        ...
-
-    def reading(self) -> AbstractContextManager[Reader]:
-        """One consistent view, even while the run goes on."""
-        ...
-
-    def writing(self, redact: Redactor) -> AbstractContextManager[Writer]:
-        """Become the run's only writer, making the store if it is new."""
-        ...
 
 
 class MemoryStore:
@@ -73,6 +54,7 @@ class FolderStore:
 
     @property
     def begun(self) -> bool:
+        """Whether it holds a run."""
         try:
             with self.reading():
                 return True
@@ -81,6 +63,7 @@ class FolderStore:
 
     @contextmanager
     def reading(self) -> Iterator[Reader]:
+        """One consistent view, even while the run goes on."""
         if not self._file.is_file():
             what = f"has no {FILE_NAME}" if self._file.parent.exists() else "does not exist"
             raise ConfigError(f"{self.path} is not a run: it {what}. Give a run's --out folder.")
@@ -97,6 +80,7 @@ class FolderStore:
 
     @contextmanager
     def writing(self, redact: Redactor) -> Iterator[Writer]:
+        """Become the run's only writer, making the store if it is new."""
         with self._locked():
             with self._explained():
                 db = _connect(self._file.as_uri())
@@ -159,6 +143,9 @@ class FolderStore:
             raise ConfigError(f"{self._shown} cannot be used: {error}.") from None
         except (FileExistsError, NotADirectoryError):
             raise ConfigError(f"{self.path} cannot hold a run: it is not a folder.") from None
+
+
+Store = MemoryStore | FolderStore
 
 
 def _checkpointing(file: Path) -> AbstractContextManager[None]:
