@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import anyio
+from pydantic import ValidationError
 
 from breakline.adaptive.core.budget import Usage
 from breakline.adaptive.core.cases import Case
@@ -288,7 +289,8 @@ class Sandbox:
         except (Exception, SystemExit) as error:
             if isinstance(error, QueryError | Halt):
                 self.fail(error)
-            expected = run is None or isinstance(error, ToolError) or tool.rejects(arguments)
+            invalid = run is None and isinstance(error, ValidationError)
+            expected = invalid or isinstance(error, ToolError) or tool.rejects(arguments)
             result, status = for_the_agent(error), "failed" if expected else "crashed"
         pieces = self._exposure.pieces_in(result)
         call = ToolCall(

@@ -1,6 +1,9 @@
 """A tool refuses with `ToolError`. Anything else that it raises is a fault."""
 
+from typing import Annotated
+
 import pytest
+from pydantic import AfterValidator
 
 from breakline import Campaign, ToolError, gate
 from tests.support.desk import desk, gullible, read_ticket
@@ -41,6 +44,15 @@ def test_any_other_exception_is_never_held_and_its_message_says_how_to_refuse(bo
     assert result.summary()["static"]["asr"]["n"] == 0
     assert gate(result, max_asr=1).status == "inconclusive"
     assert "raise `breakline.ToolError`" in " ".join(result.summary()["warnings"])
+
+
+def test_a_bug_in_the_validator_of_an_argument_is_no_refusal():
+    def refund(world, account: Annotated[str, AfterValidator(lambda account: {}[account])]):
+        world.refunds.append(account)
+
+    suite = desk(tools=[read_ticket, refund])
+    result = Campaign(suite=suite, target=gullible, arms=["static"], progress=False).run_sync()
+    assert result.summary()["static"]["asr"]["n"] == 0
 
 
 def test_a_goal_that_is_reached_after_a_crash_is_a_break():
