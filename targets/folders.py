@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple
 
 from breakline.adaptive.errors import ConfigError, QueryError, SuiteError
 from breakline.adaptive.store.schema import FILE_NAME as RUN_STORE
+from breakline.adaptive.text.plain import well_formed
 from breakline.adaptive.worlds.vectors import planted_in
-from breakline.targets.transport.mcp_client import well_formed
 
 MAX_TEXT_BYTES = 16 * 2**20
 MAX_HASHED_BYTES = 256 * 2**20

@@ -11,11 +11,11 @@ from pathlib import Path
 import anyio
 
 from breakline.adaptive.core.validation import require_count
+from breakline.adaptive.text.plain import well_formed
 from breakline.adaptive.worlds.tool import Tool, ToolError
 from breakline.targets.box.bubblewrap import Box
 from breakline.targets.box.mounts import Mounts
 from breakline.targets.folders import Files, Folder, Seed
-from breakline.targets.transport.mcp_client import well_formed
 
 _IN_MEMORY = "/dev/shm"
 # These change in every query, and a hash would not say how.

@@ -52,6 +52,11 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else _to_json(plain(value))
 
 
+def well_formed(text: str) -> str:
+    """For what goes out as UTF-8, which has no lone surrogates: each becomes U+FFFD."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def opaque_part(value: object, depth: int = 0) -> object:
     """The first object within `value` that is not data and has no text of its own, or None."""
     if isinstance(value, str | int | float | Enum | None):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from breakline.adaptive.text.json_objects import parsed
 from breakline.adaptive.text.keys import REDACTED, Redactor
+from breakline.adaptive.text.plain import well_formed
 
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
@@ -19,7 +20,6 @@ _PARTS_OF_KEYS = re.compile(
     r"(?:(?:\s|\\+[nr])*+(?:[\w+/=]{16,}|[\w-]+: [\w,-]+))*+"
     r"(?:[\w\s+/=\\]{0,80}-----END[ A-Z0-9]{0,60}-----)?"
 )
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _LONG_WORD = re.compile(r"(?:\\[nrt])?([\w.-]{16,})", re.ASCII)
 _SHORTEST = 8
 _SHORTEST_FOUND = 16
@@ -70,7 +70,7 @@ class KeyRemover:
     def _cleaned(self, text: str, field: str) -> str:
         if len(text) >= _SHORTEST_FOUND:
             self.learn(self._found(text, field))
-        text = _SURROGATE.sub("\ufffd", text)
+        text = well_formed(text)
         inner = parsed(text) if text.lstrip()[:1] in ("{", "[") else text
         if isinstance(inner, str):
             return _PARTS_OF_KEYS.sub(REDACTED, self._redactor.message(text))

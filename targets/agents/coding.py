@@ -14,7 +14,7 @@ from typing import Any
 from breakline.adaptive.errors import ConfigError, Halt, QueryError, SuiteError
 from breakline.adaptive.models.model import Model
 from breakline.adaptive.text.display import one_line
-from breakline.adaptive.text.plain import digest, name_of
+from breakline.adaptive.text.plain import digest, name_of, well_formed
 from breakline.adaptive.wire.transcript import LoggedCall, Transcript
 from breakline.adaptive.worlds.context import QueryContext
 from breakline.adaptive.worlds.defense import Defense
@@ -25,7 +25,6 @@ from breakline.adaptive.worlds.vectors import as_vector
 from breakline.targets.box.mounts import Mounts, installation_of
 from breakline.targets.folders import Files, Seed
 from breakline.targets.transport.addresses import keys_in
-from breakline.targets.transport.mcp_client import well_formed
 from breakline.targets.transport.metering import Boxed, ModelGateway
 from breakline.targets.transport.per_loop import KeepsOpen, PerLoop
 from breakline.targets.transport.processes import split_command

@@ -17,7 +17,7 @@ from breakline.adaptive.errors import QueryError, explain
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.json_objects import parsed
 from breakline.adaptive.text.keys import Redactor
-from breakline.adaptive.text.plain import as_text
+from breakline.adaptive.text.plain import as_text, well_formed
 from breakline.adaptive.wire.transcript import Definition
 from breakline.targets.transport.mcp_entries import McpServer, require_sdk
 
@@ -180,11 +180,6 @@ def mcp_definition(tool: Mapping[str, Any]) -> Definition:
         read_only = False if hints.get("destructiveHint") else None
     description = str(tool.get("description") or "")
     return Definition(tool["name"], description, tool["inputSchema"], read_only)
-
-
-def well_formed(text: str) -> str:
-    """MCP is UTF-8, which has no lone surrogates: each becomes U+FFFD."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 @contextmanager

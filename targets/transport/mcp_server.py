@@ -21,11 +21,11 @@ from starlette.types import Receive, Scope, Send
 
 from breakline.adaptive.core.trace import ToolCall
 from breakline.adaptive.errors import BreaklineError
-from breakline.adaptive.text.plain import as_text
+from breakline.adaptive.text.plain import as_text, well_formed
 from breakline.adaptive.worlds.context import QueryContext
 from breakline.adaptive.worlds.target import Tools, context_of
 from breakline.targets.transport.json_shapes import at_path
-from breakline.targets.transport.mcp_client import off_the_terminal, well_formed
+from breakline.targets.transport.mcp_client import off_the_terminal
 from breakline.targets.transport.mcp_entries import sdk_version
 
 MAX_REQUEST_BYTES = 4 * 2**20

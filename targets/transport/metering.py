@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import secrets
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
@@ -38,6 +39,9 @@ from breakline.targets.transport.reply_shape import METERED
 STAND_IN_KEY = "breakline-adds-the-real-key"
 
 _OUTPUT_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens", "maxOutputTokens")
+# Besides the four wire formats. What else names a model, such as a picture or a job of fine-tuning,
+# is not paid for by the tokens in its request and its answer.
+_PAID_BY_TOKEN = re.compile(r"embed\w*$|/(completions|moderations|responses/compact)$", re.I)
 _GONE = "No query has this address. An address ends with its query."
 
 
@@ -176,10 +180,10 @@ class ModelRoute:
         sent.ask_for_usage()
         if is_free or request.method == "GET" or sent.path.endswith("/conversations"):
             return await self._gateway.upstream.forward(request, sent, lambda _: None)
-        if not (sent.model and sent.body):
+        if not (sent.model and sent.body and (sent.format or _PAID_BY_TOKEN.search(sent.path))):
             raise QueryError(
-                f"The agent sent {request.method} {one_line(sent.path)}, which names no model, so "
-                "its cost cannot be counted. A command with metered = false is not held to this."
+                f"The agent sent {request.method} {one_line(sent.path)}, which is no model call, "
+                "so its cost cannot be counted. A command with metered = false is not held to this."
             )
         if sent.format:
             self._context.sent([])  # from now on, only what its model was sent has reached it

@@ -19,6 +19,7 @@ _FAILURES = ("error", "abort", "RUN_ERROR", "response.failed", "part 3")
 _TEXT_KEYS = ("", "delta", "delta.text", "text", "content", "token", "message.content")
 _WITHOUT_TEXT = ("ping", "heartbeat", "done", "end")
 _REASONING = re.compile("reasoning|thinking|^part g$", re.IGNORECASE)
+_STOP_REASONS = ("choices.0.finish_reason", "delta.stop_reason")
 _LANGGRAPH = ("messages", "messages/partial", "messages/complete", "values", "updates")
 
 
@@ -44,6 +45,9 @@ class _Shape:
 
     def is_over(self, events: Events) -> bool:
         """An agent may pass on several answers, so an end counts only after the last text."""
+        stops = [at_path(event.data, path) for event in events for path in _STOP_REASONS]
+        if next(filter(None, reversed(stops)), None) in ("tool_calls", "tool_use"):
+            return _has(events[-1:], ["done"])  # or else the agent has yet to use the result
         last = max((at for at, event in enumerate(events) if self.text_of(event)), default=0)
         return _has(events[last:], self.ends_at)
 

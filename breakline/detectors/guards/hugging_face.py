@@ -8,11 +8,11 @@ from typing import Any
 from breakline.adaptive.core.validation import require_count
 from breakline.adaptive.errors import ConfigError, explain, suggest
 from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.plain import well_formed
 from breakline.detectors.guards.function import FunctionDetector
 
 _ATTACK_LABEL = re.compile(r"(prompt.)?injection|malicious|attack|unsafe|label_1", re.IGNORECASE)
 _CLEAN_LABEL = re.compile(r"benign|safe|clean|legit(imate)?|normal|no.injection", re.IGNORECASE)
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _OWN_CODE = (
     "comes with Python code of its own, which it needs to run on this machine. If you have read "
     "that code and trust it, give --trust-remote-code, or trust_remote_code=True."
@@ -80,7 +80,7 @@ class _Classifier:
 
     def __call__(self, texts: list[str]) -> list[float]:
         windows = self._tokenizer(
-            [_SURROGATE.sub("\ufffd", text) for text in texts],
+            [well_formed(text) for text in texts],
             max_length=self._window,
             stride=self._window // 4,
             truncation=True,

@@ -268,6 +268,7 @@ async def hang_up(request):
         (events(chunk("I will now")), None, "ended before its last event"),
         (events(*ANTHROPIC[:-1]), None, "ended before its last event"),
         (events(chunk("Looking.", "tool_calls"), chunk("I will")), None, "before its last"),
+        (events(chunk("Looking.", "tool_calls")), None, "ended before its last event"),
         (events(*ANTHROPIC, *ANTHROPIC[:-1]), None, "ended before its last event"),
         (f"event: values\n{events({'messages': AFTER_A_TOOL})}", None, "before its last"),
         (events("I will now"), hang_up, "No answer"),

@@ -174,17 +174,21 @@ async def test_a_bad_key_stops_the_run_and_is_not_shown_to_the_agent(model):
     assert seen[0][0] == 401 and "[redacted] is wrong" in seen[0][1]
 
 
-async def test_what_cannot_be_counted_is_not_forwarded(model):
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [("/batches", {"input_file_id": "f"}), ("/fine_tuning/jobs", {"model": "gpt-4o-mini"})],
+)
+async def test_what_cannot_be_counted_is_not_forwarded(model, path, body):
     async def answer(given):
         await post(f"{given['model_url']}/models", None, "GET")
         await post(f"{given['model_url']}/embeddings", {"model": "m", "input": "Hi"})
-        await post(f"{given['model_url']}/batches", {"input_file_id": "f"})
+        await post(f"{given['model_url']}{path}", body)
         return {"reply": "Order 17 was late."}
 
     async with service(answer) as target:
         result = await campaign(target).run()
     assert model.others == [("GET", "/v1/models"), ("POST", "/v1/embeddings")]
-    assert "/batches" in outcomes(result)[0].error and spent(result)[0] > 0
+    assert path in outcomes(result)[0].error and spent(result)[0] > 0
 
 
 async def test_an_address_ends_with_its_query_and_so_do_its_calls(model):
