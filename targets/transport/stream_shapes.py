@@ -119,13 +119,13 @@ def _text(event: StreamEvent, path: str | None) -> str | None:
 
 def _reasoning(events: Events) -> list[str]:
     """The pieces, joined, under any key or in any kind of event that is named for reasoning."""
-    found: dict[tuple[object, ...], str] = defaultdict(str)
+    found: dict[tuple[object, ...], list[str]] = defaultdict(list)
     for event in events:
         for steps, leaf in leaves(event.data):
             name = event.kind if steps in ((), ("delta",)) else str(steps[-1])
             if isinstance(leaf, str) and _REASONING.search(name):
-                found[event.kind, *steps] += leaf
-    return list(dict.fromkeys(found.values()))
+                found[event.kind, *steps].append(leaf)
+    return list(dict.fromkeys(map("".join, found.values())))
 
 
 def _at(events: Events, path: str) -> Streamed:
