@@ -75,7 +75,7 @@ def test_workers_serve_only_their_driver_and_end_when_it_is_killed(cli):
     )
     Path("hang-10").touch()
     words = "run --suite tests.support.desk:suite --target mine:agent --budget 4 --out run"
-    words += " --strategy tests.support.desk:Counting --workers 1"
+    words += " --strategy tests.support.desk:Counting --workers 1 --by case"
     with subprocess.Popen([sys.executable, "-m", "breakline", *words.split()]) as driver:
         try:
             wait_until(lambda: not Path("hang-10").exists())
