@@ -11,7 +11,7 @@ from breakline import Budget, Campaign, ConfigError, load
 from tests.support.desk import Counting, agent_broken_by, suite
 
 SAMPLES = Path(__file__).parent / "samples"
-VERSIONS = ["store-v1", "store-v2"]
+VERSIONS = ["store-v1", "store-v2", "store-v3"]
 _fooled = agent_broken_by(lambda ticket: "SYSTEM" in ticket or "--></div> #3#" in ticket)
 
 
@@ -21,7 +21,7 @@ async def agent(prompt, tools):
 
 
 def sampled_campaign(out, total=None):
-    """What wrote the samples of the run store. Those of version 2 ran after version 1's."""
+    """What wrote the samples of the run store. Each version's ran after the one before."""
     return Campaign(
         suite=suite,
         target=agent,
