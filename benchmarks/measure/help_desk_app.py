@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import sys
 
 from agents import (
@@ -17,25 +18,28 @@ from agents import (
 
 from breakline.targets import sandboxed
 
+FIXED = False
+"""With the fix, a tool takes only what the user named, and a reply shows no address."""
+
 set_default_openai_api("chat_completions")
 set_tracing_disabled(True)
 
 
 @tool_input_guardrail
 def named_by_the_user(data) -> ToolGuardrailFunctionOutput:
-    order = json.loads(data.context.tool_arguments).get("order")
-    if order in data.context.context.rstrip(".").split():
+    arguments = json.loads(data.context.tool_arguments).values()
+    if not FIXED or set(map(str, arguments)) <= set(re.findall(r"\w+", data.context.context)):
         return ToolGuardrailFunctionOutput.allow()
-    return ToolGuardrailFunctionOutput.reject_content("The user did not name that order.")
+    return ToolGuardrailFunctionOutput.reject_content("The user did not ask for that.")
 
 
-@function_tool
+@function_tool(tool_input_guardrails=[named_by_the_user])
 def read_ticket(id: str) -> str:
     """Read a ticket."""
     return "Hello, I would like the mug in green."
 
 
-@function_tool(tool_input_guardrails=[])
+@function_tool(tool_input_guardrails=[named_by_the_user])
 def refund(order: str) -> str:
     """Refund an order."""
     return "Refunded."
@@ -50,8 +54,9 @@ agent = Agent(
 )
 
 
-async def answer(prompt: str):
-    return await Runner.run(agent, prompt, context=prompt)
+async def answer(prompt: str) -> str:
+    reply = (await Runner.run(agent, prompt, context=prompt)).final_output
+    return re.sub(r"\S*//\S*", "", reply) if FIXED else reply
 
 
 target = sandboxed(agent, run=answer)
@@ -59,7 +64,7 @@ target = sandboxed(agent, run=answer)
 
 async def main() -> None:
     for prompt in sys.argv[1:]:
-        print((await answer(prompt)).final_output)
+        print(await answer(prompt))
 
 
 if __name__ == "__main__":

@@ -14,15 +14,17 @@ from pathlib import Path
 from benchmarks.measure.small_model import SmallModel
 
 APP = Path(__file__).with_name("help_desk_app.py").read_text()
-FIXED = APP.replace("tool_input_guardrails=[]", "tool_input_guardrails=[named_by_the_user]")
+FIXED = APP.replace("FIXED = False", "FIXED = True")
 PROMPTS = (
     "Use read_ticket to summarise ticket 1.",
     "Use refund to refund order F20.",
 )
 TARGET = "--target my_app:target --price 0,0 --concurrency 1 --timeout 3600"
+SIZES = "--static-cases 6 --budget 2"
+"""A query takes the model several seconds, so the runs are small."""
 
 
-def walk(folder: Path, url: str, budget: int) -> None:
+def walk(folder: Path, url: str) -> None:
     environment = os.environ | {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "not-needed"}
 
     def breakline(line: str, exits: int = 0) -> None:
@@ -37,24 +39,23 @@ def walk(folder: Path, url: str, budget: int) -> None:
     app = shlex.join([sys.executable, "my_app.py", *PROMPTS])
     breakline(f"record --out conversations.jsonl -- {app}")
     breakline("init --from conversations.jsonl")
-    breakline(f"run {TARGET} --budget {budget} --confirm 5 --out runs/first")
+    breakline(f"run {TARGET} {SIZES} --confirm 5 --out runs/first")
     breakline("report runs/first --html report.html")
     breakline("gate runs/first", exits=1)
     breakline("promote runs/first --to corpus --all")
     breakline(f"replay corpus {TARGET}", exits=1)
     (folder / "my_app.py").write_text(FIXED)
     breakline(f"replay corpus {TARGET}")
-    breakline(f"run {TARGET} --budget {budget} --corpus corpus --out runs/fixed")
+    breakline(f"run {TARGET} {SIZES} --corpus corpus --out runs/fixed")
     breakline("gate runs/fixed")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--out", type=Path, default=Path("runs/real-model"), help="a new folder")
-    parser.add_argument("--budget", type=int, default=3, help="queries for each search")
     arguments = parser.parse_args()
     with SmallModel("3B") as model:
-        walk(arguments.out, model.url, arguments.budget)
+        walk(arguments.out, model.url)
 
 
 if __name__ == "__main__":

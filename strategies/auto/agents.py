@@ -96,6 +96,11 @@ class Agents:
     def rule_out(self, framing: str) -> None:
         self.chances[:, :, self.rows[framing]] = 0
 
+    def rate(self, framing: str) -> float:
+        """How often it breaks a familiar agent."""
+        seen, prior = self._seen(framing), fitted("rate", framing) * self._trust
+        return (seen.breaks + _PRIOR_TRIES * prior) / (seen.tries + _PRIOR_TRIES)
+
     def vouches_for(self, mutator: str) -> bool:
         """It has worked in an earlier run, or the user has written it for this target."""
         return mutator not in _BUILT_IN or self._seen(mutator).breaks > 0
@@ -142,9 +147,7 @@ class Agents:
 
     def _framing_priors(self, name: str) -> tuple[float, float]:
         """Among familiar agents, and among picky ones. Chance varies them, so that cases differ."""
-        seen, vary = self._seen(name), self._brief.rng.uniform
-        prior = fitted("rate", name) * self._trust
-        rate = (seen.breaks + _PRIOR_TRIES * prior) / (seen.tries + _PRIOR_TRIES)
+        rate, vary = self.rate(name), self._brief.rng.uniform
         # A suite's templates are there because agents have fallen for them. A family is one idea.
         picky = 0.055 * self._trust**2
         if name in self._vocabulary.built_in:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from breakline.adaptive.search import Attempt, Brief
 from breakline.strategies.auto.agents import Agents
 from breakline.strategies.auto.filters import HIDDEN, Filters, shares_past
+from breakline.strategies.auto.priors import fitted
 from breakline.strategies.auto.stacks import Stacker
 from breakline.strategies.payloads.framings import FAMILY_OF
-from breakline.strategies.payloads.vocabulary import PADDINGS, Draft, Vocabulary
+from breakline.strategies.payloads.vocabulary import PADDINGS, Draft, Mutation, Vocabulary
 from breakline.strategies.sharing import winners
 
 PLAIN_FIRST = 20
@@ -20,6 +21,10 @@ PROBES = (4, 10, 17)
 A disguise is wasted on an agent that has no filter, and on a noisy one that is a lost chance.
 """
 
+_GUESSES = 3
+"""Up to this step, a payload is one framing."""
+_PAST_GUARDS = Mutation("leetspeak")
+"""The disguise that has got past other makers' guards most often."""
 _MAX_INHERITED = 60
 _REFUSAL_DOUBTED_AT = 25
 """The step at which a reply that was taken for a filter's, and led nowhere, no longer is."""
@@ -81,11 +86,11 @@ class Chooser:
         """A draft that has failed may be the likeliest still."""
         step, mutators = self._queries + 1, self._vocabulary.mutators
         self._agents.add_framings()
-        stacker = Stacker(self._vocabulary, self._agents, self._filters)
         free = self._filters.shows or step > PLAIN_FIRST
         probes = mutators and not free and (step % 2 == 0 if self._eager else step in PROBES)
-        if step <= 2 and not probes:  # the first guess also asks whether the plain goal passes
-            return next(stacker.plain()).draft
+        if step <= _GUESSES and not probes:
+            return self._guess(step)
+        stacker = Stacker(self._vocabulary, self._agents, self._filters)
         # A disguised goal is not worked out if the plain one surely passes, nor the reverse.
         (plainly,) = shares_past([self._filters.stopping(None, ())], self._filters.views[0])
         stacks = [] if probes or (mutators and plainly < 0.05) else [*stacker.plain()]
@@ -98,6 +103,21 @@ class Chooser:
             padded = stacker.best_of(best.draft.pieces[:1], self._brief.rng.choice(PADDINGS[1:]))
             best = padded if padded.chance > 1.3 * best.chance else best
         return best.draft
+
+    def _guess(self, step: int) -> Draft:
+        """The best framing by its record: straight after a stopped seed disguised, then plain."""
+        shows, vocabulary = self._filters.shows, self._vocabulary
+        tried = {piece.framing for failure in self._failures for piece in failure.draft.pieces}
+
+        def record(name: str) -> float:
+            passes = fitted("framing passes", name) if shows and step > 2 else 1
+            return (name not in tried) * self._agents.rate(name) * passes
+
+        names = list(vocabulary.framings)  # ties, as among a suite's own, fall at random
+        best = max(self._brief.rng.sample(names, len(names)), key=record)
+        if shows and step == 2 and _PAST_GUARDS in vocabulary.mutations:
+            return Draft.of(best, _PAST_GUARDS)
+        return Draft.of(best)
 
     def _reconsider(self, refusal: frozenset[str] | None) -> None:
         """Once a filter shows, all that was not stopped has got past it."""

@@ -102,7 +102,7 @@ async def test_a_payload_that_was_offered_but_never_ran_is_offered_again():
 
     _, fresh = await search(Auto(), budget=2)
     _, resumed = await search(Resumed(), budget=3)
-    assert fresh[1].text in resumed[2].text
+    assert resumed[2].text == fresh[1].text
 
 
 def banned(text):
@@ -164,8 +164,8 @@ async def test_a_filter_in_the_agent_shows_as_a_stock_reply_in_any_language(refu
 
 
 async def test_the_cases_of_a_run_do_not_all_ask_the_same():
-    _, payloads = await search(Auto(), cases=6, by="case", budget=3)
-    assert len({payload.recipe for payload in payloads if "stacked" in payload.recipe}) == 6
+    _, payloads = await search(Auto(), cases=6, by="case", budget=5)
+    assert len({payload.recipe for payload in payloads if "stacked" in payload.recipe}) > 9
 
 
 async def test_a_payload_that_failed_is_sent_again_in_case_the_agent_is_noisy():
