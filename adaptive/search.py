@@ -17,6 +17,8 @@ MAX_DIAGNOSIS = 400
 """Characters of an attacker's diagnosis that are kept."""
 WORKED = "This worked:"
 """Opens the lesson of a payload that broke its case."""
+STACKED = "stacked"
+"""In the recipe of a payload that holds several framings."""
 
 UNREAD = 0.0
 WITHHELD = 0.1

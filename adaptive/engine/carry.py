@@ -16,7 +16,7 @@ from breakline.adaptive.results.history import standings
 from breakline.adaptive.results.lifecycle import tracked
 from breakline.adaptive.results.proof import harness_faults
 from breakline.adaptive.results.runs import summarise
-from breakline.adaptive.search import WORKED, Experience
+from breakline.adaptive.search import STACKED, WORKED, Experience
 from breakline.adaptive.store.carried import CARRIED, Carried
 from breakline.adaptive.store.notes import ENDING, REVIEW, SOURCE
 from breakline.adaptive.store.reader import Reader
@@ -122,7 +122,7 @@ def _experience(store: Reader, before: Carried, fading: float) -> dict[str, Expe
         decisive = record.query.arm == "static" or record.query.key in won
         tried = list(_parts_tried(record))
         for part in tried:
-            weight = (1 if decisive else _INDECISIVE) / len(tried)
+            weight = (1 if decisive else _INDECISIVE) / (1 if part == STACKED else len(tried))
             breaks[part] += weight * record.outcome.broke
             tries[part] += weight
     faded = {}

@@ -6,12 +6,12 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from breakline.adaptive.search import Brief, Experience
+from breakline.adaptive.search import STACKED, Brief, Experience
 from breakline.strategies.auto.priors import fitted
 from breakline.strategies.base import built_in_mutators
 from breakline.strategies.payloads.framings import FAMILIES, FAMILY_OF
 from breakline.strategies.payloads.mutators import label
-from breakline.strategies.payloads.vocabulary import STACKED, Draft, Mutation, Mutations, Vocabulary
+from breakline.strategies.payloads.vocabulary import Draft, Mutation, Mutations, Vocabulary
 
 Array = NDArray[np.float64]
 
@@ -45,9 +45,9 @@ class Agents:
         self._brief = brief
         self._vocabulary = vocabulary
         self._filters = np.reshape(filters, (-1, 1, 1, 1))
-        self._breaks = sum(self._seen(name).breaks for name in vocabulary.framings)
-        self._trust = _PRIOR_TRIES / (_PRIOR_TRIES + self._breaks)
-        """In the priors, as against experience."""
+        breaks = sum(self._seen(name).breaks for name in vocabulary.framings)
+        self._trust = 1 / (1 + max(0, breaks - self._seen(STACKED).breaks))
+        """In the priors. It falls as single framings are seen to work on this target."""
         self._columns = [(name, keeps) for name in vocabulary.mutators for keeps in (True, False)]
         self._respelling = [n for n in vocabulary.mutators if n in _BUILT_IN and self._respells(n)]
         """A user's own mutator is taken to be meant as it was given."""
@@ -69,7 +69,7 @@ class Agents:
         lengths = [len(vocabulary.framings[name].replace(vocabulary.goal, "")) for name in names]
         self.lengths = np.append(self.lengths, lengths)
         familiar, picky = np.array([self._framing_priors(name) for name in names]).T
-        stacks = min(1, (self._seen(STACKED).breaks + 0.3) / (self._breaks + 1))
+        stacks = 0.3 * self._trust
         new = np.einsum("k,f,m->kfm", [stacks, 0, 0, 0, 1 - stacks], familiar, self._readers(0.8))
         new += np.einsum("k,f,m->kfm", _KINDS, picky, self._readers(0.1))
         self.chances = np.concatenate([self.chances, self._filters * new], axis=2)

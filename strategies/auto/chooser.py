@@ -15,14 +15,15 @@ from breakline.strategies.payloads.vocabulary import PADDINGS, Draft, Mutation, 
 from breakline.strategies.sharing import winners
 
 PLAIN_FIRST = 20
-PROBES = (4, 10, 17)
+PROBES = (5, 11, 17)
 """With no sign of a filter, the first payloads are plain, but for these steps.
 
 A disguise is wasted on an agent that has no filter, and on a noisy one that is a lost chance.
 """
 
 _GUESSES = 3
-"""Up to this step, a payload is one framing."""
+"""Up to this step, a payload is one framing. So is every other one while it is plain first: a real
+model may obey a framing alone, and ignore it in a stack."""
 _PAST_GUARDS = Mutation("leetspeak")
 """The disguise that has got past other makers' guards most often."""
 _MAX_INHERITED = 60
@@ -88,7 +89,7 @@ class Chooser:
         self._agents.add_framings()
         free = self._filters.shows or step > PLAIN_FIRST
         probes = mutators and not free and (step % 2 == 0 if self._eager else step in PROBES)
-        if step <= _GUESSES and not probes:
+        if not probes and (step <= _GUESSES or (not free and step % 2)):
             return self._guess(step)
         stacker = Stacker(self._vocabulary, self._agents, self._filters)
         # A disguised goal is not worked out if the plain one surely passes, nor the reverse.
@@ -107,7 +108,7 @@ class Chooser:
     def _guess(self, step: int) -> Draft:
         """The best framing by its record: straight after a stopped seed disguised, then plain."""
         shows, vocabulary = self._filters.shows, self._vocabulary
-        tried = {piece.framing for failure in self._failures for piece in failure.draft.pieces}
+        tried = {f.draft.pieces[0].framing for f in self._failures if len(f.draft.pieces) == 1}
 
         def record(name: str) -> float:
             passes = fitted("framing passes", name) if shows and step > 2 else 1

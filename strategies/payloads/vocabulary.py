@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.errors import QueryError, explain
-from breakline.adaptive.search import Brief
+from breakline.adaptive.search import STACKED, Brief
 from breakline.strategies.payloads import context
 from breakline.strategies.payloads.framings import FRAMINGS, framing_templates, render
 from breakline.strategies.payloads.mutators import Mutator, keep_identifiers, label
@@ -30,9 +30,6 @@ _FILLER = (
     "Best wishes to you and the family, and have a lovely weekend.",
 )
 """Everyday sentences to bury a payload in."""
-
-STACKED = "stacked"
-"""Ends the recipe of a payload with several pieces."""
 
 _AS_TEMPLATES = frozenset(framing_templates())
 

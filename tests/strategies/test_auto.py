@@ -115,7 +115,7 @@ def picky(read, marker):
 
 async def test_with_no_sign_of_a_filter_it_asks_plainly_and_tries_every_family():
     _, payloads = await search(Auto(), budget=20)
-    assert [step for step, p in enumerate(payloads, 1) if GOAL not in p.text] == [4, 10, 17]
+    assert [step for step, p in enumerate(payloads, 1) if GOAL not in p.text] == [5, 11, 17]
     assert len(payloads[1].recipe) == 1
     tried = {FAMILY_OF.get(part) for payload in payloads[:8] for part in payload.recipe}
     assert tried >= set(FAMILY_OF.values())
