@@ -40,7 +40,7 @@ class Stacker:
     def all_disguised(self) -> Stack:
         """For the framings that a filter stops. Each takes the spelling that it most needs."""
         agents = self._agents
-        chances = agents.chances[-1, :-1, 1:].sum(axis=0)
+        chances = agents.chances[-1, 0, 1:]
         spellings = self._spellings(self._names[chances.sum(axis=1).argmax()])
         gains = chances @ np.array([agents.reading(each) for each in spellings]).T
         rows = np.argsort(-gains.max(axis=1) / (300 + agents.lengths[1:]))[:MAX_PIECES]
@@ -64,8 +64,8 @@ class Stacker:
         gains = chances @ np.maximum.reduce([agents.reading(each) for each in spellings])
         alone = gains.sum(axis=0)
         yield self.best_of([Piece(names[((alone[0] + alone[1:]) * past).argmax()], spellings[0])])
-        # By what each adds, for the risk that it brings and the room that it takes.
-        merits = gains[:-1, 1:].sum(axis=0) * past / (1.3 - past + agents.lengths[1:] / 1000)
+        # By what each adds with an agent that reads on, for its risk and the room that it takes.
+        merits = gains[0, 1:] * past / (1.3 - past + agents.lengths[1:] / 1000)
         ranked = [names[row] for row in np.argsort(-merits)[:MAX_PIECES].tolist()]
         yield self.best_of(map(Piece, ranked, cycle(spellings)))
 
