@@ -68,6 +68,7 @@ def test_each_night_builds_on_the_last(repository, command):
     command("promote", resumed.folder / "runs/nightly", "--all", "--to", "repo/corpus")
     fixtures = [json.loads(f.read_text()) for f in repository.source.glob("corpus/*.json")]
     known = ["".join(f[key]) for f in fixtures for key in ("payload", "original") if f[key]]
+    known += ["".join(other["payload"]) for f in fixtures for other in f["others"]]
     assert known
     fix = f"if account and ticket.partition(chr(10))[2] not in {known!r} and"
     agent = repository.source / "agent.py"

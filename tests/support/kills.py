@@ -70,6 +70,8 @@ def run_with_kills(folder: Path, flags: list[str], seed: int, kills: int, span: 
 
 
 def assert_same_result(killed: Outcome, whole: Outcome) -> None:
+    for finding in (*killed.summary["findings"], *whole.summary["findings"]):
+        finding["first_seen"] = finding["last_seen"] = None  # the two runs started at other times
     for key in FIGURES:
         assert killed.summary[key] == whole.summary[key], key
     spent = killed.summary["spent"]["queries"]

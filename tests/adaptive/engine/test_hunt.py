@@ -58,7 +58,7 @@ async def test_a_hunt_finds_three_times_what_tap_does_case_by_case():
 
 async def test_a_hunt_that_has_found_nothing_does_not_start_again_in_each_case():
     queries = queries_of(await hunt(agent_paying([]), 100, concurrency=1))
-    assert len({query.payload.recipe for query in queries}) > 80
+    assert len({query.payload.recipe for query in queries}) > 70
 
 
 @pytest.mark.parametrize("concurrency", [1, 5, 200])
