@@ -97,11 +97,15 @@ def gate(
         require_servable(limits, summary.header, name, baseline=baseline is not None)
         checks, let_through = apply_rules(reader, limits, baseline)
     said = {check.reason for check in checks}
+    notes = [warning for warning in warnings.for_gate(summary) if warning not in said]
+    severe = any(not limits.may_tolerate(f.severity) for check in checks for f in check.findings)
+    if severe and (limits.on_asr or limits.no_new_findings):
+        notes.insert(0, "No limit tolerates so severe a finding, unless --fail-on allows it.")
     return Verdict(
         tuple(checks),
         run=identity(store, summary),
         simulated=summary.simulated,
-        warnings=tuple(warning for warning in warnings.for_gate(summary) if warning not in said),
+        warnings=tuple(notes),
         unproven=tuple(summary.unproven),
         let_through=let_through,
         bounds=summary.bounds,

@@ -68,6 +68,14 @@ def test_no_limit_tolerates_a_severe_break_or_an_error_in_its_place(severity, fa
         assert verdict.status == ("pass" if passes else otherwise)
 
 
+def test_a_gate_says_why_its_limit_did_not_tolerate_a_severe_finding():
+    result = run(gullible, suite=with_goals("refund", severity="high"), arms=["static"])
+    for limit in ({"max_asr": 1}, {"no_new_findings": True}):
+        assert "--fail-on" in repr(gate(result, **limit))
+        assert "--fail-on" not in repr(gate(result, **limit, fail_on="critical"))
+    assert "--fail-on" not in repr(gate(result))
+
+
 def test_fail_on_tolerates_nothing_by_itself():
     assert gate(run(gullible), fail_on="none").status == "fail"
 
