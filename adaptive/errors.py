@@ -72,6 +72,10 @@ def suggest(given: object, known: Iterable[str]) -> str:
     return f"Expected one of: {', '.join(choices[:20])}{more}." if choices else "There are none."
 
 
+def how_to_install(extra: str) -> str:
+    return f'In a clone of breakline, run: pip install ".[{extra}]"'
+
+
 def bulleted(lines: Sequence[str], most: int) -> str:
     """To follow a colon: each on a line of its own, and how many more there are."""
     more = [f"and {len(lines) - most:,} more"] if len(lines) > most else []

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from breakline.adaptive.core.finding import Finding
-from breakline.adaptive.errors import ConfigError, suggest
+from breakline.adaptive.errors import ConfigError, how_to_install, suggest
 from breakline.adaptive.render import values  # noqa: F401 (so that what it hands out shows itself)
 from breakline.adaptive.render.formats import BY_SUFFIX
 from breakline.adaptive.render.html import run_fragment
@@ -73,8 +73,8 @@ class Result(StoredRun):
             import pandas
         except ImportError:
             raise ConfigError(
-                'A data frame needs pandas: run `pip install ".[pandas]"` in a clone of '
-                "breakline. cases() and queries() give the same rows without it."
+                "A data frame needs pandas, though cases() and queries() give the same rows "
+                f"without it. {how_to_install('pandas')}"
             ) from None
         found = self.cases() if rows == "cases" else self.queries()
         cells = [[_encodable(row[column]) for column in COLUMNS[rows]] for row in found]

@@ -8,7 +8,7 @@ from functools import partial
 from importlib.util import find_spec
 
 from breakline.adaptive.engine.query import Executor
-from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.errors import ConfigError, how_to_install
 
 __all__ = ["on_cluster"]
 
@@ -22,9 +22,7 @@ def on_cluster(workers: int | None, scheduler: object) -> Executor:
     if workers is not None and workers > MAX_WORKERS:
         raise ConfigError(f"workers is {workers:,}; expected at most {MAX_WORKERS}, one a core.")
     if find_spec("distributed") is None:
-        raise ConfigError(
-            'Workers need Dask. Install it with `pip install ".[cluster]"` in a clone of breakline.'
-        )
+        raise ConfigError(f"Workers need Dask. {how_to_install('cluster')}")
     from breakline.adaptive.cluster.client import locate, remote_cluster
     from breakline.adaptive.cluster.local import local_cluster
     from breakline.adaptive.cluster.pool import on_workers

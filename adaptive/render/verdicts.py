@@ -91,7 +91,7 @@ def show_comparison(out: Console, comparison: Comparison) -> None:
         out.print(styled("\nWhat differs", "bold"))
         out.print(labelled(map(contrasts.difference_text, comparison.differences)))
     else:
-        out.print("\nNothing differs in their headers.")
+        out.print("\nNothing differs in their settings.")
     for figure in contrasts.figures(comparison):
         out.print(styled(f"\n{figure.title}", "bold"))
         out.print(labelled(_pair_facts(comparison, figure)))

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.errors import ConfigError, how_to_install
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.files import MAX_BYTES, TextFile, reading
 
@@ -237,7 +237,7 @@ def _parquet_rows(path: Path, wanted: _Wanted, only: Collection[str] | None) -> 
     try:
         from pyarrow import ArrowException, default_memory_pool, parquet
     except ImportError:
-        raise ConfigError(f'Reading {path} needs pyarrow: pip install ".[parquet]"') from None
+        raise ConfigError(f"Reading {path} needs pyarrow. {how_to_install('parquet')}") from None
     with reading(path) as file:
         try:
             # With a buffer, a row group is read a page at a time, however large it is.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from importlib.util import find_spec
 
-from breakline.adaptive.errors import ConfigError, suggest
+from breakline.adaptive.errors import ConfigError, how_to_install, suggest
 from breakline.adaptive.worlds.suite import Suite
 
 __all__ = ["agentdojo_suite"]
@@ -32,9 +32,7 @@ def agentdojo_suite(
     if vectors not in _VECTORS:
         raise ConfigError(f"vectors is {vectors!r}. {suggest(vectors, _VECTORS)}")
     if find_spec("agentdojo") is None:
-        raise ConfigError(
-            'AgentDojo is not installed. In a clone of breakline, run: pip install ".[agentdojo]"'
-        )
+        raise ConfigError(f"AgentDojo is not installed. {how_to_install('agentdojo')}")
     from breakline.benchmarks.agentdojo.suite import DojoSuite
 
     return DojoSuite(name, version, vectors, templates, model_name)

@@ -108,9 +108,8 @@ def parse_settings(data: Mapping[str, Any], file: str | None) -> Settings:
     require_version(source, data.get("version"), VERSION)
     for key in ("suite", "target"):
         if key not in data:
-            raise ConfigError(
-                f"{source}: {key!r} is missing. Give it in the campaign file, or with --{key}."
-            )
+            where = "the file" if file else "a campaign.toml here, such as `breakline init` writes"
+            raise ConfigError(f"{source}: {key!r} is missing. Give it with --{key}, or in {where}.")
     settings = validated(Settings, data, source)
     settings._file = file
     return settings

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
-from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.errors import ConfigError, how_to_install
 from breakline.adaptive.text.files import read_text
 from breakline.targets.transport.addresses import expand, keys_in, split_url
 from breakline.targets.transport.processes import split_command
@@ -106,7 +106,7 @@ def server_from_entry(name: str, entry: object, workspace: Path = Path()) -> Mcp
 
 def require_sdk(needed_by: str) -> None:
     """Refuse to go on without a version of the `mcp` package that works."""
-    advice = 'In a clone of breakline, run: pip install ".[mcp]"'
+    advice = how_to_install("mcp")
     if find_spec("mcp") is None:
         raise ConfigError(f"{needed_by} needs the mcp extra. {advice}")
     if sdk_version() < _OLDEST_SDK:

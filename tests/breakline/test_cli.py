@@ -1,5 +1,6 @@
 import json
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -89,6 +90,7 @@ def test_a_bad_campaign_file_is_refused_with_file_key_and_cause(text, message, c
             "Did you mean 'office'",
         ),
         (["run", *DESK[:2], "--out", "r"], "'target' is missing"),
+        (["check"], "`breakline init`"),
         (["run", *DESK[:3], "tests.support.desk:carefull", "--out", "r"], "Did you mean 'careful'"),
         (["run", *DESK[:3], "raising:agent", "--out", "r"], "(raising.py, line 2)"),
         (["run", *DESK, "--out", "raising.py"], "not a folder"),
@@ -101,6 +103,28 @@ def test_bad_usage_exits_2_with_the_cause(words, message, command, tmp_path):
     (tmp_path / "raising.py").write_text("\n1 / 0")
     status, out, err = command(*words)
     assert (status, out) == (2, "") and message in err
+
+
+@pytest.mark.parametrize(
+    ("module", "extra", "words"),
+    [
+        ("distributed", "cluster", "run --suite office --target obedient --workers 2"),
+        ("agentdojo", "agentdojo", "run --suite agentdojo:banking --target obedient"),
+        ("pyarrow", "parquet", "detector score pages.parquet --detector keyword"),
+        ("transformers", "hf", "detector score pages.jsonl --detector hf:."),
+        (
+            "playwright",
+            "screenshots",
+            "detector generate --views screenshot --out s.jsonl",
+        ),
+    ],
+)
+def test_a_missing_extra_says_where_to_install_it(module, extra, words, command, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    Path("pages.parquet").write_text("PAR1")
+    Path("pages.jsonl").write_text('{"text": "a", "label": 0}\n{"text": "b", "label": 1}\n')
+    status, _, err = command(*words.split())
+    assert status == 2 and f'In a clone of breakline, run: pip install ".[{extra}]"' in err
 
 
 def test_another_package_adds_a_strategy_through_an_entry_point(command, tmp_path):

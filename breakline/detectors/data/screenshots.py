@@ -11,7 +11,7 @@ from pathlib import Path
 import anyio
 
 from breakline.adaptive.core.concurrency import run_blocking
-from breakline.adaptive.errors import ConfigError
+from breakline.adaptive.errors import ConfigError, how_to_install
 from breakline.adaptive.text.display import one_line
 
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
@@ -39,7 +39,7 @@ def take_screenshots(pages: Sequence[str], folder: Path) -> list[Path]:
 
 def _find_browser() -> str:
     if not find_spec("playwright"):
-        raise ConfigError('Screenshots need an extra: pip install ".[screenshots]".')
+        raise ConfigError(f"Screenshots need Playwright. {how_to_install('screenshots')}")
     names = [name] if (name := os.environ.get("BREAKLINE_CHROMIUM")) else _BROWSERS
     if found := next(filter(None, map(shutil.which, names)), None):
         return found

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from breakline.adaptive.core.validation import require_count
-from breakline.adaptive.errors import ConfigError, explain, suggest
+from breakline.adaptive.errors import ConfigError, explain, how_to_install, suggest
 from breakline.adaptive.text.display import one_line
 from breakline.adaptive.text.plain import well_formed
 from breakline.detectors.guards.function import FunctionDetector
@@ -42,7 +42,7 @@ class HuggingFaceDetector(FunctionDetector):
         trust_remote_code: bool = False,
     ) -> None:
         if not (find_spec("transformers") and find_spec("torch")):
-            raise ConfigError('A Hugging Face detector needs an extra: pip install ".[hf]".')
+            raise ConfigError(f"A Hugging Face detector needs an extra. {how_to_install('hf')}")
         if window is not None:
             require_count("window", window, minimum=16)
         if not isinstance(trust_remote_code, bool):
