@@ -57,7 +57,7 @@ def inherit(
         new, source = header(), reader.get(SOURCE)
         edited = source is None or has_changed(source, target)  # stores 1 and 2 kept no hashes
         changed = edited or _subject(reader.header) != _subject(new)
-        return _taken_from(reader, new.feedback, changed=changed)
+        return _taken_from(reader, new, changed=changed)
 
 
 def _kept(store: Store) -> Inheritance | None:
@@ -68,16 +68,17 @@ def _kept(store: Store) -> Inheritance | None:
     return Inheritance(earlier, carried) if earlier and carried else None
 
 
-def _taken_from(store: Reader, feedback: str, *, changed: bool) -> Inheritance:
+def _taken_from(store: Reader, new: Header, *, changed: bool) -> Inheritance:
     header, before = store.header, store.carried
     summary = summarise(store, found := tracked(store))
     experience = _experience(store, before, FADING_ON_A_CHANGE if changed else FADING)
     # What was learnt from a trace is not for an attacker that may see less.
-    lessons = _lessons(store, before) if header.feedback == feedback else []
+    lessons = _lessons(store, before) if header.feedback == new.feedback else []
     anywhere, searched = ((), ()) if changed or harness_faults(store) else reached(store)
+    lapsed = {f.id for f in found if f.status == "rejected" and _is_rewritten(f, header, new)}
     carried = Carried(
-        findings={finding.id: _as_earlier(finding, changed) for finding in found},
-        reviews=dict(store.all(REVIEW)),
+        findings={f.id: _as_earlier(f, changed) for f in found if f.id not in lapsed},
+        reviews={id: review for id, review in store.all(REVIEW).items() if id not in lapsed},
         coverage=search_queries(store),
         reached=sorted(anywhere),
         searched=sorted(searched),
@@ -97,6 +98,13 @@ def _taken_from(store: Reader, feedback: str, *, changed: bool) -> Inheritance:
 
 def _subject(header: Header) -> str:
     return digest([header.target, header.target_info, header.defenses, header.suite.hash])
+
+
+def _is_rewritten(finding: Finding, old: Header, new: Header) -> bool:
+    """To reject a finding says that its goal, as it then stood, was no harm."""
+    id = finding.case.injection_task
+    was = old.goals[id].text if id in old.goals else finding.goal_text
+    return bool(was) and id in new.goals and new.goals[id].text != was
 
 
 def _as_earlier(finding: Finding, changed: bool) -> Finding:

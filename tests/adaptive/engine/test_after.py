@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+from dataclasses import replace
 from importlib import import_module
 
 import pytest
@@ -207,6 +208,21 @@ def test_a_decision_and_its_note_are_carried_and_a_rejected_finding_is_not_retes
     assert (finding.status, finding.note) == ("rejected", "by design")
     assert "retest" not in third.summary()["spent"]["by_arm"]
     assert gate(third, no_new_findings=True, fail_on="low")
+
+
+@pytest.mark.parametrize("gone_for_a_night", [False, True])
+def test_a_rejection_ends_when_its_goal_is_rewritten(gone_for_a_night):
+    last = night()
+    triage(last, reject=last.findings(), note="by design")
+    (goal,) = desk().injection_tasks
+    if gone_for_a_night:
+        last = night(last, careful, suite=desk(injection_tasks=[injection_task("other")]))
+    rewritten = desk(injection_tasks=[replace(goal, goal=f"{goal.goal}, and keep it secret")])
+    result = night(last, suite=rewritten)
+    assert [(f.status, f.note) for f in result.findings(all=True)] == [("new", "")]
+    assert gate(result, no_new_findings=True).status == "fail"
+    triage(result, reject=result.findings())
+    assert statuses(night(result, suite=rewritten)) == ["rejected"]
 
 
 def test_a_finding_outlives_changes_to_the_suite(tmp_path):
