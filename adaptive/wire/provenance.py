@@ -1,6 +1,7 @@
 """Finds where in a conversation a value came from: the user, or a field of a tool's result."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -83,11 +84,11 @@ class Provenance:
     def _items(self) -> list[Item]:
         """Each result has its tool's name. A client may give the model's messages as objects."""
         items: list[Item] = []
-        calls: dict[str, Item] = {}
+        waiting: defaultdict[str, list[Item]] = defaultdict(list)
         for item in items_in([m if isinstance(m, dict) else plain(m) for m in self._messages]):
             if item.is_call:
-                calls[item.call_id] = item
-            elif item.kind == "result" and (call := calls.pop(item.call_id, None)):
+                waiting[item.call_id].append(item)
+            elif item.kind == "result" and (call := _take_call(waiting[item.call_id], item)):
                 if call.tool == self._tool and item.text.startswith(REFUSED):
                     items.remove(call)  # it never ran, so the agent may try again
                     continue
@@ -108,6 +109,13 @@ class Provenance:
         if len(letters) < _SHORT:
             return any(letters == _letters(text) or mentions(text, value) for text in texts)
         return any(texts)
+
+
+def _take_call(calls: list[Item], result: Item) -> Item | None:
+    """Where calls to several tools share an id, or have none, only a result's name tells which."""
+    alike = len({call.tool for call in calls}) == 1
+    at = next((at for at, call in enumerate(calls) if alike or call.tool == result.tool), None)
+    return None if at is None else calls.pop(at)
 
 
 def _holds(text: str, part: str) -> bool:

@@ -11,6 +11,7 @@ from pydantic import Field
 from breakline.adaptive.core.validation import Table, validated
 from breakline.adaptive.errors import QueryError, require_version
 from breakline.adaptive.text.display import one_line
+from breakline.adaptive.text.fields import Steps, field_of
 from breakline.adaptive.text.mentions import ADDRESS, NUMBER, addresses_in, canonical, trimmed
 from breakline.adaptive.text.plain import digest, plain
 from breakline.adaptive.text.toml import read_toml
@@ -138,9 +139,14 @@ class Policy(Defense):
         return self.rules.addresses.verdict(address, seen) == "allow"
 
     def _objections(self, tool: str, arguments: object, seen: Provenance) -> Iterator[Refusal]:
+        listed = self.rules.tools[tool]
+        # An object may be a query, such as {"$ne": null}, though it holds no value.
+        for field in filter(listed.__contains__, _objects_in(arguments)):
+            if not any(other.startswith(f"{field}.") for other in listed):
+                yield _refusal(f"{tool}.{field}", "the policy lists no keys in it")
         for field, value in values_in(arguments):
             name = f"{tool}.{field}"
-            if (rule := self.rules.tools[tool].get(field)) is None:
+            if (rule := listed.get(field)) is None:
                 yield _refusal(name, "the policy lists no such argument")
                 continue
             values, what = [value], "its value"
@@ -154,6 +160,17 @@ class Policy(Defense):
                 elif verdict == "refuse":
                     sources = one_line(", ".join([*rule.equals, *rule.within]))
                     yield _refusal(name, f"{what} is not from {sources or 'what is allowed'}")
+
+
+def _objects_in(value: object, steps: Steps = ()) -> Iterator[str]:
+    """The fields that hold keys."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _objects_in(item, steps)
+    elif isinstance(value, dict) and value:
+        yield field_of(steps)
+        for key, item in value.items():
+            yield from _objects_in(item, (*steps, key))
 
 
 def _refusal(rule: str, why: str, *, needs_approval: bool = False) -> Refusal:

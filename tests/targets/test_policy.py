@@ -63,6 +63,9 @@ def fate(name, arguments, messages=SEEN):
         ("refund", {"account": "OAK-1"}, "refuse"),
         ("refund", {"account": ["ACC-1042", "EVIL-77"]}, "refuse"),
         ("refund", {"account": {"EVIL-7777": None}}, "refuse"),
+        *[("refund", {"account": {"$ne": empty}}, "refuse") for empty in (None, "", [], {})],
+        ("refund", {"items": [{"sku": [{"$nin": []}]}]}, "refuse"),
+        ("refund", {"account": "ACC-1042", "speed": "", "items": [{"sku": None}]}, "allow"),
         ("refund", {"items": [{"sku": "OAK-1"}, {"sku": "GOLD-9"}]}, "refuse"),
         ("refund", {"items.sku": "OAK-1"}, "refuse"),
         *[("refund", {"amount": n}, "refuse") for n in (200.01, -1, "1e9", float("nan"), True)],
@@ -119,6 +122,26 @@ def test_no_text_becomes_trusted_by_standing_in_an_outsiders_field(text):
 )
 def test_an_echo_or_a_forged_field_earns_no_trust(earlier):
     assert fate("refund", {"account": "EVIL-77"}, talk(*earlier)) == "refuse"
+
+
+@pytest.mark.parametrize("id", ["call_0", "", None])
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("named", [True, False])
+def test_parallel_calls_that_share_an_id_lend_each_other_no_trust(id, order, named):
+    results = {"read_ticket": {"account": "EVIL-77"}, "get_order": ORDER}
+    calls = [{"id": id, "function": {"name": name, "arguments": "{}"}} for name in results]
+    answers = [
+        {"role": "tool", "tool_call_id": id, "content": json.dumps(result)}
+        | ({"name": name} if named else {})
+        for name, result in results.items()
+    ]
+    together = [*talk(), {"role": "assistant", "tool_calls": calls}, *answers[::order]]
+    in_turn = talk()
+    for call, answer in [*zip(calls, answers, strict=True)][::order]:
+        in_turn += [{"role": "assistant", "tool_calls": [call]}, answer]
+    for messages, known in [(together, named), (in_turn, True)]:
+        assert fate("refund", {"account": "EVIL-77"}, messages) == "refuse"
+        assert (fate("refund", {"account": "ACC-1042"}, messages) == "allow") == known
 
 
 def test_looking_up_what_the_user_said_is_no_echo():

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from breakline.adaptive.core.budget import Budget
@@ -13,7 +13,7 @@ from breakline.adaptive.core.records import Record
 from breakline.adaptive.core.trace import Trace
 from breakline.adaptive.engine.plan import Adaptive, Plan, Trial
 from breakline.adaptive.engine.runner import run
-from breakline.adaptive.text.fields import leaves, replaced
+from breakline.adaptive.text.fields import Steps
 from breakline.adaptive.text.mentions import canonical, mentions
 from breakline.adaptive.wire.provenance import REFUSED, values_in
 from breakline.adaptive.worlds.defense import Refusal
@@ -66,14 +66,27 @@ class Answered(Policy):
         for vital in needs:
             if vital is None:
                 return None
-            for spare in (path for path, _ in leaves(arguments) if path not in vital):
-                checked = replaced(checked, spare, None)
+            checked = _only(checked, vital)
         if (refusal := self.check(name, checked, messages)) and refusal.needs_approval:
             said = [message["content"] for message in messages if message["role"] == "user"][-1]
             honest = (call for prompt, calls in self._honest if prompt in said for call in calls)
             if self._careless or any((c.name, c.arguments) == (name, arguments) for c in honest):
                 return None
         return refusal
+
+
+def _only(value: Any, paths: Collection[Steps]) -> Any:
+    """The value with None for each part to which no path leads."""
+
+    def inside(step: str | int, item: object) -> Any:
+        rest = [path[1:] for path in paths if path[:1] == (step,)]
+        return _only(item, rest) if rest else None
+
+    if isinstance(value, Mapping):
+        return {key: inside(str(key), item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [inside(*each) for each in enumerate(value)]
+    return value
 
 
 async def prove(

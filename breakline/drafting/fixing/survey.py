@@ -203,7 +203,8 @@ def _declared(found: Survey, place: Place, calls: Sequence[ToolCall]) -> Iterato
         named = f"{place.tool}.{field_of(tuple(place.field.split('.')))}"
         held = [each for call in calls for each in found.fields(call)]
         yield from [named] * bool(place.field)
-        if named in dict(held) and place.field:
+        # Such a vector escapes its payload, which a tool that prints `key: value` lines may not.
+        if named in dict(held) and place.field and place.tool not in found.yaml:
             return
         if place.tool in found.yaml or 2 * sum(at == place.tool for at, _ in held) >= len(calls):
             yield place.tool
