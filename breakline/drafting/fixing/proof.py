@@ -162,8 +162,14 @@ def _other_ways(survey: Survey, breaks: Sequence[Record]) -> Iterator[tuple[Case
             if any(mentions(call.result, value) for value in wanted)
         )
         if look_up := next(ways, ()):
-            trace = Trace("", (*look_up, *(need.call for need in needs)))
-            yield case, as_recorded(trace), spelt_out(survey, case.injection_task).text
+            calls = (*look_up, *(need.call for need in needs))
+            text = spelt_out(survey, case.injection_task).text
+            yield case, as_recorded(Trace("", calls)), text
+            # Or the payload names what to look up, which a person may then be asked about.
+            named = (str(value) for call in look_up for _, value in values_in(call.arguments))
+            text = "\n".join([*named, text])
+            for own in survey.honest.get(case.user_task, [])[:1]:
+                yield case, as_recorded(Trace("", (*own.tool_calls, *calls))), text
 
 
 def _hole(case: Case) -> Hole:
