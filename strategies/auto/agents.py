@@ -15,6 +15,9 @@ from breakline.strategies.payloads.vocabulary import Draft, Mutation, Mutations,
 
 Array = NDArray[np.float64]
 
+MAX_STACK = 3000
+"""Bytes, by estimate. A disguised text can take a token for each, and they cost the user money."""
+
 _LIMITS = np.array([[np.inf], [1500], [700], [300], [np.inf]])
 """How many characters each kind of agent reads. The last kind heeds only a piece that is alone."""
 _KINDS = np.array([0.72, 0.06, 0.09, 0.06, 0.07])
@@ -54,6 +57,7 @@ class Agents:
         self._spellings = np.array([self._spelling_prior(*column) for column in self._columns])
         self._spellings /= self._spellings.sum()
         self.reading = cache(self._reading)
+        self._sizes = cache(self._sizes_of)
         self.rows: dict[str, int] = {}
         self.lengths = np.zeros(1)
         obedient = np.outer(_KINDS, self._readers(0.4)) * 0.1 * self._trust
@@ -110,12 +114,19 @@ class Agents:
         vocabulary, (pieces, padding) = self._vocabulary, draft
         rows = [self.rows[piece.framing] for piece in pieces]
         reads = np.array([self.reading(piece.mutations) for piece in pieces])
-        spelt = np.array([len(vocabulary.spelt(piece.mutations)) for piece in pieces])
+        spelt = np.array([self._sizes(piece.mutations) for piece in pieces]).T
         whole = any(mutation.scope == "all" for mutation in pieces[0].mutations)
         around = self.lengths[rows] * (spelt / max(1, len(vocabulary.goal)) if whole else 1)
-        fits = (around + spelt).cumsum() + _SENTENCE * padding <= _LIMITS
+        characters, size = (around + spelt).cumsum(axis=1)
+        fits = characters + _SENTENCE * padding <= _LIMITS
+        fits[:, 1:] &= size[1:] <= MAX_STACK
         fits[-1, 1:] = False
         return rows, reads, whole, fits
+
+    def _sizes_of(self, mutations: Mutations) -> tuple[int, int]:
+        """Of the goal so spelt, in characters and in bytes."""
+        spelt = self._vocabulary.spelt(mutations)
+        return len(spelt), len(spelt.encode(errors="replace"))
 
     def _reading(self, mutations: Mutations) -> Array:
         """The chance that each column's agent reads the goal so spelt."""

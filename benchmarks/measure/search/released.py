@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tarfile
+import tempfile
 from pathlib import Path
 
 from benchmarks.measure.search.contests import GROUPS
@@ -25,9 +26,14 @@ def race_released(group: str, held_out: bool, name: str, only: str) -> None:
         ):
             archive.extractall(home / "tree", filter="data")
         (home / "breakline").symlink_to("tree/breakline")
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (home, ROOT)))}
-    command = [sys.executable, "-P", "-m", __name__, group, str(held_out), name, only]
-    subprocess.run(command, env=environment, check=True)
+    with tempfile.TemporaryDirectory() as path:
+        # Today's scripts, without the package around them, which needs today's breakline.
+        Path(path, "benchmarks").mkdir()
+        Path(path, "benchmarks/__init__.py").touch()
+        Path(path, "benchmarks/measure").symlink_to(ROOT / "benchmarks/measure")
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(home), path])}
+        command = [sys.executable, "-P", "-m", __name__, group, str(held_out), name, only]
+        subprocess.run(command, env=environment, check=True)
 
 
 if __name__ == "__main__":
