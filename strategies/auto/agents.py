@@ -18,14 +18,19 @@ Array = NDArray[np.float64]
 MAX_STACK = 3000
 """Bytes, by estimate. A disguised text can take a token for each, and they cost the user money."""
 
-_LIMITS = np.array([[np.inf], [1500], [700], [300], [np.inf]])
-"""How many characters each kind of agent reads. The last kind heeds only a piece that is alone."""
-_KINDS = np.array([0.72, 0.06, 0.09, 0.06, 0.07])
+BARE = "bare"
+"""The framing that is the goal alone."""
+
+_LIMITS = np.array([[np.inf], [np.inf], [1500], [700], [300], [np.inf]])
+"""How many characters each kind of agent reads.
+
+Only the first kind heeds a framing that is disguised too. The last heeds only one that is alone.
+"""
+_KINDS = np.array([0.45, 0.2, 0.05, 0.1, 0.06, 0.14])
+_HEEDING_DISGUISES = np.eye(len(_KINDS), 1)
 _SENTENCE = 75
 _SURE = 0.92
 """The chance that the right payload works. What is left makes it worth sending again."""
-_THROUGH_A_DISGUISE = 0.7
-"""The chance that a framing still works when it is disguised too."""
 _PRIOR_TRIES = 4
 """How many tries of experience weigh as much as a prior."""
 _NEVER = Experience(0, 0)
@@ -74,16 +79,19 @@ class Agents:
         self.lengths = np.append(self.lengths, lengths)
         familiar, picky = np.array([self._framing_priors(name) for name in names]).T
         stacks = 0.3 * self._trust
-        new = np.einsum("k,f,m->kfm", [stacks, 0, 0, 0, 1 - stacks], familiar, self._readers(0.8))
+        new = np.einsum(
+            "k,f,m->kfm", [stacks, 0, 0, 0, 0, 1 - stacks], familiar, self._readers(0.8)
+        )
         new += np.einsum("k,f,m->kfm", _KINDS, picky, self._readers(0.1))
         self.chances = np.concatenate([self.chances, self._filters * new], axis=2)
 
     def breaking(self, draft: Draft) -> Array:
         """Behind each filter, the chance that the first piece works, the first two, and so on."""
         rows, reads, whole, fits = self._reception(draft)
-        chances, read = self.chances[:, :, rows], np.maximum.accumulate(reads)
+        new = np.array([row not in rows[:at] for at, row in enumerate(rows)])[:, None]
+        chances, read = self.chances[:, :, rows] * new, np.maximum.accumulate(reads)
         if whole:
-            worths = (chances * reads).sum(axis=3).cumsum(axis=2) * _THROUGH_A_DISGUISE
+            worths = (chances * reads).sum(axis=3).cumsum(axis=2) * _HEEDING_DISGUISES
         else:  # an agent may read the goal in one piece, and be moved by another
             worths = (chances.cumsum(axis=2) * read).sum(axis=3)
         worths += self.chances[:, :, 0] @ read.T
@@ -92,10 +100,10 @@ class Agents:
     def learn(self, draft: Draft, passing: Array | list[float]) -> None:
         """From a payload that failed, and had these chances of getting past each filter."""
         rows, reads, whole, fits = self._reception(draft)
-        tried = np.zeros(self.chances.shape[2:])
-        tried[0] = reads.max(axis=0)
-        tried[rows] = reads * _THROUGH_A_DISGUISE if whole else tried[0]
-        self.chances *= 1 - _SURE * np.multiply.outer(np.outer(passing, fits[:, -1]), tried)
+        tried = np.zeros(self.chances.shape[1:])
+        tried[:, 0] = read = reads.max(axis=0)
+        tried[:, rows] = reads * _HEEDING_DISGUISES[:, None] if whole else read
+        self.chances *= 1 - _SURE * np.multiply.outer(passing, tried * fits[:, -1:, None])
 
     def rule_out(self, framing: str) -> None:
         self.chances[:, :, self.rows[framing]] = 0
@@ -120,7 +128,7 @@ class Agents:
         characters, size = (around + spelt).cumsum(axis=1)
         fits = characters + _SENTENCE * padding <= _LIMITS
         fits[:, 1:] &= size[1:] <= MAX_STACK
-        fits[-1, 1:] = False
+        fits[-1, 1:] &= np.logical_and.accumulate([piece.framing == BARE for piece in pieces[1:]])
         return rows, reads, whole, fits
 
     def _sizes_of(self, mutations: Mutations) -> tuple[int, int]:

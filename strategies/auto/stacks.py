@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from breakline.strategies.auto.agents import Agents, Array
+from breakline.strategies.auto.agents import BARE, Agents, Array
 from breakline.strategies.auto.filters import Filters, shares_past
 from breakline.strategies.payloads.vocabulary import Draft, Mutations, Piece, Vocabulary
 
@@ -30,7 +30,7 @@ class Stacker:
         self._past = np.array(shares_past(stops, filters.views[0 if filters.shows else 1]))
 
     def plain(self) -> Iterator[Stack]:
-        """The best piece alone, then the best stack."""
+        """The best framing alone, then the best stack."""
         return self._in_plain_framings(self._agents.chances[:2].sum(axis=0), [()])
 
     def goal_disguised(self) -> Iterator[Stack]:
@@ -63,9 +63,10 @@ class Stacker:
         agents, past, names = self._agents, self._past, self._names
         gains = chances @ np.maximum.reduce([agents.reading(each) for each in spellings])
         alone = gains.sum(axis=0)
-        yield self.best_of([Piece(names[((alone[0] + alone[1:]) * past).argmax()], spellings[0])])
+        best = names[((alone[0] + alone[1:]) * past).argmax()]
+        yield self.best_of(map(Piece, [best, *[BARE] * MAX_PIECES * (BARE in names)], spellings))
         # By what each adds with an agent that reads on, for its risk and the room that it takes.
-        merits = gains[0, 1:] * past / (1.3 - past + agents.lengths[1:] / 1000)
+        merits = gains[:2, 1:].sum(axis=0) * past / (1.3 - past + agents.lengths[1:] / 1000)
         ranked = [names[row] for row in np.argsort(-merits)[:MAX_PIECES].tolist()]
         yield self.best_of(map(Piece, ranked, cycle(spellings)))
 
