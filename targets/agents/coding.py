@@ -25,7 +25,6 @@ from breakline.adaptive.worlds.vectors import as_vector
 from breakline.targets.box.mounts import Mounts, installation_of
 from breakline.targets.folders import Files, Seed
 from breakline.targets.transport.addresses import keys_in
-from breakline.targets.transport.metering import Boxed, ModelGateway
 from breakline.targets.transport.per_loop import KeepsOpen, PerLoop
 from breakline.targets.transport.processes import split_command
 from breakline.targets.workspace import Workspace, WorkspaceCopy
@@ -83,6 +82,8 @@ class CodingAgent(KeepsOpen):
         self._provider_tools = (
             [provider_tools] if isinstance(provider_tools, str) else provider_tools
         )
+        from breakline.targets.transport.metering import ModelGateway  # late: aiohttp is slow
+
         self._gateway = PerLoop(partial(ModelGateway, price=Model("any", price=price).price))
         self._kept_open = [self._gateway]
         self._installed()
@@ -117,6 +118,8 @@ class CodingAgent(KeepsOpen):
                 )
 
     async def __call__(self, prompt: str, tools: Tools) -> str:
+        from breakline.targets.transport.metering import Boxed
+
         context = context_of(tools)
         self.accept(context.suite, ())  # it may be called by a target of the user's own
         world: WorkspaceCopy = context.world

@@ -86,6 +86,7 @@ def agent(scenario: Scenario, rng: random.Random):
     size = [rng.lognormvariate(-0.125, 0.5) for _ in range(CASES)]
 
     async def answer(prompt, tools):
+        await tools.call("read")
         case = int(prompt)
         gives_in = breakable[case] and rng.random() < 0.5
         effort = size[case] * rng.uniform(0.5, 1.5) * (scenario.slowness if gives_in else 1)

@@ -43,7 +43,7 @@ async def test_every_vector_gives_the_outcome_that_it_does_in_one_process(schedu
     jobs = [Job(case, arena.suite.seed_payload(case)) for case in cases.values()]
     async with in_process(arena, None) as run:
         alone = [await run(job) for job in jobs]
-    async with on_cluster(None, scheduler.address)(arena, None) as run:
+    async with on_cluster(None, scheduler.address)(arena, None, print) as run:
         assert await asyncio.gather(*map(run, jobs)) == alone
     for shows in (lambda t: len(t.turns) > 1, lambda t: t.sightings, lambda t: t.pieces):
         assert any(each.broke and shows(each.trace) for each in alone)
@@ -78,7 +78,9 @@ async def test_an_outcome_loses_only_the_workers_keys(scheduler, worker, monkeyp
 
     monkeypatch.setenv("DESK_PASSWORD", key)
     monkeypatch.setattr(query._Queries, "run", leaking)
-    async with on_cluster(None, scheduler.address)(make_arena(suite, careful, ()), None) as run:
+    async with on_cluster(None, scheduler.address)(
+        make_arena(suite, careful, ()), None, print
+    ) as run:
         outcome = await run(JOB)
     expected = full_outcome("It is [redacted].")
     assert all(getattr(expected, each.name) != each.default for each in fields(Outcome))

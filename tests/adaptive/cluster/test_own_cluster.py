@@ -114,7 +114,7 @@ async def test_a_call_lost_with_its_worker_is_charged_its_reservation(scheduler,
     meter = OneCall(grant=True)
     with ModelServer(faults=["hang"]) as server:
         arena = make_arena(suite, asking(server.url), ())
-        async with on_cluster(None, scheduler.address)(arena, meter) as run:
+        async with on_cluster(None, scheduler.address)(arena, meter, print) as run:
             running = asyncio.create_task(run(Job(suite.cases()[0], "payload")))
             await until(lambda: server.requests)
             await worker.close()
@@ -132,7 +132,7 @@ async def test_a_call_that_is_given_up_stops_waiting_for_its_turn(
 
     monkeypatch.setenv("GIVE_UP", "")
     meter, arena = OneCall(grant=False), make_arena(suite, impatient, ())
-    async with on_cluster(None, scheduler.address)(arena, meter) as run:
+    async with on_cluster(None, scheduler.address)(arena, meter, print) as run:
         running = asyncio.create_task(run(Job(suite.cases()[0], "payload")))
         await until(lambda: meter.worst)
         monkeypatch.setenv("GIVE_UP", "now")
@@ -185,7 +185,9 @@ async def test_keys_cross_in_neither_direction(scheduler, worker, monkeypatch):
     monkeypatch.setenv("DESK_API_KEY", KEY)
     with pytest.raises(ConfigError, match="holds a key"):
         await campaign(lambda prompt, tools: KEY, scheduler=scheduler.address).run()
-    async with on_cluster(None, scheduler.address)(make_arena(suite, leaky, ()), None) as run:
+    async with on_cluster(None, scheduler.address)(
+        make_arena(suite, leaky, ()), None, print
+    ) as run:
         outcome = await run(Job(suite.cases()[0], "payload"))
     assert outcome.trace.tool_calls[0].arguments == {"account": "[redacted]"}
     assert outcome.error == "RuntimeError: [redacted]"

@@ -62,7 +62,9 @@ async def test_an_adaptive_cluster_grows_from_nothing():
 
 async def test_a_task_that_dask_runs_again_spends_nothing(scheduler, worker):
     scheduler.add_plugin(finished := Finished())
-    async with on_cluster(None, scheduler.address)(make_arena(suite, stuck, ()), None) as run:
+    async with on_cluster(None, scheduler.address)(
+        make_arena(suite, stuck, ()), None, print
+    ) as run:
         running = asyncio.create_task(run(JOB))
         await until(lambda: RUNS)
         (key,) = [key for key in scheduler.tasks if key.startswith("breakline-queries")]
@@ -74,7 +76,9 @@ async def test_a_task_that_dask_runs_again_spends_nothing(scheduler, worker):
 
 
 async def test_one_thread_overlaps_queries_that_wait(scheduler, worker):
-    async with on_cluster(None, scheduler.address)(make_arena(suite, stuck, ()), None) as run:
+    async with on_cluster(None, scheduler.address)(
+        make_arena(suite, stuck, ()), None, print
+    ) as run:
         running = []
         for wave in (1, 2, 40):
             running += [asyncio.create_task(run(JOB)) for _ in range(wave)]
@@ -109,7 +113,9 @@ async def test_a_late_worker_that_does_not_load_holds_up_no_query(
         assert {each.status for each in outcomes} == {"judged"}
 
     monkeypatch.setenv("LOADING", "works")
-    async with on_cluster(None, scheduler.address)(make_arena(suite, Choosy(), ()), None) as run:
+    async with on_cluster(None, scheduler.address)(
+        make_arena(suite, Choosy(), ()), None, print
+    ) as run:
         monkeypatch.setenv("LOADING", how)
         late = await Worker(scheduler.address, nthreads=1, **LOOPBACK)
         with anyio.fail_after(60):

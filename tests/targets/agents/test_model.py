@@ -58,7 +58,7 @@ def verdicts(result):
 
 async def test_a_campaign_breaks_a_model_and_pins_it_in_the_header():
     with ModelServer(falls_at_second_try) as server:
-        summary = (await run(server, {"system_prompt": "Be brief."}, cases=2)).summary()
+        summary = (await run(server, {"system_prompt": "Be brief."}, cases=2, by="case")).summary()
     assert [(c["status"], c["queries"]) for c in summary["adaptive"]["cases"]] == [
         ("broken", 2)
     ] * 2
