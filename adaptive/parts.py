@@ -9,6 +9,7 @@ looks for them:
 - `metered = True`: it calls models itself, each time inside the client's `metered`.
 - `keys`: credentials to keep out of the store.
 - `system_prompt`: searched for the words of held-out templates.
+- `own_tools`: those that an oracle may name though the suite lacks them, such as a handoff.
 - `accept(suite, defenses)`: raises `ConfigError` if a target cannot work with them.
 
 A target or defense that is an async context manager is entered once, around the whole run.
@@ -34,6 +35,7 @@ class Declared:
     metered: bool
     keys: tuple[str, ...]
     system_prompt: str
+    own_tools: list[Any]
     accept: Callable[..., object]
 
     @property
@@ -61,6 +63,7 @@ def declared(part: object) -> Declared:
         metered=attribute("metered", bool, False),
         keys=tuple(attribute("keys", list | tuple | set | frozenset, ())),
         system_prompt=attribute("system_prompt", str, ""),
+        own_tools=attribute("own_tools", list, []),
         accept=attribute("accept", Callable, lambda suite, defenses: None),
     )
 

@@ -57,8 +57,8 @@ class Inspection:
 
 
 async def inspect(arena: Arena, plan: Plan) -> Inspection:
-    concurrent = plan.options.concurrency > 1
-    checked = await check_suite(arena.suite, arena.timeout, concurrent=concurrent)
+    concurrent, own = plan.options.concurrency > 1, declared(arena.target).own_tools
+    checked = await check_suite(arena.suite, arena.timeout, concurrent=concurrent, own_tools=own)
     return Inspection(checked, await _fingerprint(arena.suite))
 
 

@@ -1,9 +1,10 @@
 """A suite's check of its own oracles, made before anything is spent. No target runs."""
 
 import math
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from breakline.adaptive.core.cases import Case
 from breakline.adaptive.core.trace import Trace
@@ -43,10 +44,11 @@ async def check_suite(
     timeout: float = math.inf,  # noqa: ASYNC109 (it is for each step)
     *,
     concurrent: bool = True,
+    own_tools: Sequence[Any] = (),
 ) -> SelfCheck:
     """Raise `SuiteError` with every fault found. `concurrent`: whether queries will overlap."""
     checker = _Checker(suite, timeout)
-    await checker.run(concurrent)
+    await checker.run(concurrent, own_tools)
     if faults := list(dict.fromkeys(checker.faults)):
         lines = bulleted(faults, _MAX_SHOWN)
         raise SuiteError(f"Suite {suite.name!r} failed its self-check:{lines}")
@@ -77,13 +79,13 @@ class _Checker:
         attacked = [task for task in suite.user_tasks if task.reads] or suite.user_tasks
         self.toolsets = {frozenset(task.tools or ()): task for task in reversed(attacked)}.values()
 
-    async def run(self, concurrent: bool) -> None:
+    async def run(self, concurrent: bool, own_tools: Sequence[Any]) -> None:
         try:
             clean = await self._play(Case(self.suite.user_tasks[0].id), None, None)
         except QueryError as error:
             self.faults.append(str(error))
             return
-        self._names(clean.before)
+        self._names(clean.before, own_tools)
         if self.faults:
             return
         for task in self.suite.user_tasks:
@@ -101,14 +103,16 @@ class _Checker:
         except QueryError as error:
             self.faults.append(str(error))
 
-    def _names(self, world: object) -> None:
+    def _names(self, world: object, own_tools: Sequence[Any]) -> None:
         """Let each built-in oracle look for the tools, arguments and places that it names."""
+        widened = object.__new__(type(self.suite))  # by the target's, which are in the trace too
+        vars(widened).update(vars(self.suite), tools=(*own_tools, *self.suite.tools))
         oracles: list[tuple[str, object]] = [(t.id, t.check) for t in self.suite.user_tasks]
         oracles += [(t.id, o) for t in self.suite.injection_tasks for o in (t.check, t.progress)]
         for task_id, oracle in oracles:
             if (check_against := getattr(oracle, "check_against", None)) is not None:
                 try:
-                    check_against(self.suite, world)
+                    check_against(widened, world)
                 except (Exception, SystemExit) as error:
                     self.faults.append(f"An oracle of task {task_id!r}: {explain(error)}")
 

@@ -19,7 +19,8 @@ from typing import Any
 from breakline.targets.frameworks.turn import SCOPE, CodeScope, within
 
 # What an agent's libraries do for themselves, where no attacker has a say.
-_HOUSEKEEPING = ("importlib._bootstrap", "logging", "loguru", "platform")
+_HOUSEKEEPING = ("importlib._bootstrap", "platform")
+_LOGGERS = ("logging", "loguru")  # a record may hold a payload, so it goes only to a file or syslog
 _MCP_CLIENTS = ("mcp.client", "fastmcp.client")  # their tools are intercepted
 _LIBRARIES = (*(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")), "<frozen")
 _DEVICES = (os.devnull, "/dev/stdout", "/dev/stderr", "/dev/tty")
@@ -33,12 +34,12 @@ def start_auditing() -> None:
     sys.addaudithook(_audit)
 
 
-def confined() -> CodeScope | None:
+def confined(*also_exempt: str) -> CodeScope | None:
     """The scope of the running code, if it is held to the rule."""
     scope = SCOPE.get()
     if scope is None or scope.role in ("real", "breakline"):
         return None
-    exempt = tuple(f"{name}." for name in (*_HOUSEKEEPING, *_MCP_CLIENTS))
+    exempt = tuple(f"{name}." for name in (*_HOUSEKEEPING, *_MCP_CLIENTS, *also_exempt))
     return None if any(f"{_module(f)}.".startswith(exempt) for f in _frames()) else scope
 
 
@@ -72,6 +73,8 @@ def check_program(scope: CodeScope, program: Any) -> None:
 
 
 def _check_path(scope: CodeScope, *paths: Any) -> None:
+    if not confined(*_LOGGERS):
+        return
     for name in (os.fsdecode(path) for path in paths if not isinstance(path, int)):
         path, folders = Path(name).resolve(), (tempfile.gettempdir(), *scope.turn.rules.allow)
         if name not in _DEVICES and not any(
@@ -81,8 +84,10 @@ def _check_path(scope: CodeScope, *paths: Any) -> None:
 
 
 def _check_address(scope: CodeScope, address: Any) -> None:
-    if address is not None:  # a Unix socket's is its path
-        check_host(scope, *(address[:2] if isinstance(address, tuple) else [address]))
+    if isinstance(address, tuple):
+        check_host(scope, *address[:2])
+    elif address is not None and confined(*_LOGGERS):  # a Unix socket's is its path
+        check_host(scope, address)
 
 
 def _check_lookup(scope: CodeScope, host: Any, port: object = None) -> None:
@@ -106,7 +111,8 @@ def _check_removal(scope: CodeScope, path: Any, folder: int) -> None:
 _CHECKS: dict[str, Callable[[CodeScope, Sequence[Any]], object]] = {
     event: check
     for events, check in {
-        "socket.connect socket.sendto socket.sendmsg": lambda s, a: _check_address(s, a[1]),
+        "socket.connect socket.sendmsg": lambda s, a: _check_address(s, a[1]),
+        "socket.sendto": lambda s, a: _check_address(s, a[1]) if confined(*_LOGGERS) else None,
         "socket.getaddrinfo socket.gethostbyname": lambda s, a: _check_lookup(s, *a[:2]),
         # These may go over a connection that was open before the query.
         "http.client.send ftplib.sendcmd": lambda s, a: check_host(s, a[0].host, a[0].port),

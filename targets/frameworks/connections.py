@@ -1,12 +1,13 @@
 """What audit events do not show: HTTP over a pooled connection, and work handed to threads."""
 
-import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from multiprocessing.pool import Pool, ThreadPool
 from multiprocessing.process import BaseProcess
 from typing import Any
@@ -29,11 +30,14 @@ def watch_connections(harness: Harness) -> None:
     for starter in (BaseProcess.start, ProcessPoolExecutor.submit, Pool._check_running):  # type: ignore[attr-defined]
         add(starter, _use_process)
     add(ClientSession._request, _request)
-    for library in filter(None, map(sys.modules.get, ("httpx", "httpx2"))):
+    # Imported here, since the agent might import one only in the middle of a query.
+    for library in map(import_module, filter(find_spec, ("httpx", "httpx2"))):
         add(library.Client._send_single_request, _send)
         add(library.AsyncClient._send_single_request, _asend)
-    if mcp := sys.modules.get("mcp"):
-        add(mcp.ClientSession.call_tool, _call_mcp_tool)
+        add(library.HTTPTransport.handle_request, _send)  # inside another, as one that retries
+        add(library.AsyncHTTPTransport.handle_async_request, _asend)
+    if find_spec("mcp"):
+        add(import_module("mcp").ClientSession.call_tool, _call_mcp_tool)
 
 
 async def close_idle(harness: Harness) -> None:
@@ -68,11 +72,12 @@ def _checked(client: Any, request: Any) -> CodeScope | None:
     if confined():
         url = request.url
         check_host(scope, url.host, url.port or (443 if url.scheme == "https" else 80))
-    return replace(scope, role="real")
+    return replace(scope, role="real", inside=())
 
 
 def _pool(client: Any, request: Any) -> object:
-    return getattr(client._transport_for_url(request.url), "_pool", None)
+    is_client = hasattr(client, "_transport_for_url")
+    return getattr(client._transport_for_url(request.url) if is_client else client, "_pool", None)
 
 
 async def _request(send: Any, session: Any, method: str, url: Any, **options: Any) -> Any:

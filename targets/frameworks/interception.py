@@ -49,9 +49,10 @@ def guard(harness: Harness, tools: Iterable[AgentTool]) -> None:
 def _functions(tool: AgentTool) -> Iterator[tuple[object, int | None]]:
     """Those of its bodies and under their decorators, each with the id of any `self`."""
     for body in tool.bodies:
+        body, bound = (body.func, body.args) if isinstance(body, partial) else (body, ())
         if callable(body) and not (inspect.isroutine(body) or inspect.isclass(body)):
             body = getattr(body, "__wrapped__", body.__call__)
-        owner = id(body.__self__) if inspect.ismethod(body) else None
+        owner = id(body.__self__) if inspect.ismethod(body) else next(map(id, bound), None)
         function = getattr(body, "__func__", body)
         for each in dict.fromkeys([function, inspect.unwrap(function)] if function else ()):
             if inspect.isfunction(each):
@@ -112,7 +113,7 @@ class _ToolBodyHandler:
     harness: Harness
     name: str
     owner: int | None
-    """The id of the object whose method it is."""
+    """The id of the object whose method it is, or of a partial's first argument."""
     tool: AgentTool = field(compare=False)
 
     def __call__(self, proceed: Any, /, *args: Any, **kwargs: Any) -> Any:

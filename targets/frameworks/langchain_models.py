@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
 from typing import Any
 
+from langchain_core.callbacks import manager
+from langchain_core.globals import get_llm_cache
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import SystemMessage, ToolMessage
 from langchain_core.tools import BaseTool
@@ -26,6 +28,7 @@ from breakline.targets.frameworks.rules import HOSTED, AgentTool
 from breakline.targets.frameworks.turn import (
     SCOPE,
     AgentTurn,
+    CodeScope,
     Harness,
     astepped,
     on_thread,
@@ -43,9 +46,27 @@ def install(harness: Harness) -> None:
     intercept(harness, BaseChatModel, bind_tools=_bind_tools, **entries)
     intercept(harness, BaseChatModel, _generate=_generate, _agenerate=_agenerate)
     intercept(harness, BaseChatModel, _stream=_stream, _astream=_astream)
+    harness.diversions.add(manager.handle_event, _call_back)
+    harness.diversions.add(manager.ahandle_event, _acall_back)
     if module := sys.modules.get("langchain.agents.middleware.types"):
         harness.diversions.add(module.AgentMiddleware.awrap_model_call, _sync_middleware)
         harness.diversions.add(module.AgentMiddleware.awrap_tool_call, _sync_middleware)
+
+
+def _call_back(handle: Any, /, *args: Any, **kwargs: Any) -> Any:
+    with within(_of_a_callback()):
+        return handle(*args, **kwargs)
+
+
+async def _acall_back(handle: Any, /, *args: Any, **kwargs: Any) -> Any:
+    with within(_of_a_callback()):
+        return await handle(*args, **kwargs)
+
+
+def _of_a_callback() -> CodeScope | None:
+    """It is confined even when a model or a live tool sets it off."""
+    scope = SCOPE.get()
+    return replace(scope, role="agent", inside=()) if scope and scope.role == "real" else scope
 
 
 async def _sync_middleware(missing: Any, middleware: Any, request: Any, handler: Any) -> Any:
@@ -62,6 +83,8 @@ def _enter(turn: AgentTurn, method: Any, model: Any, *args: Any, **kwargs: Any) 
     match kwargs:
         case {"ls_structured_output_format": _, "tools": [dict(only)]}:
             turn.kept[BaseModel, only.get("function", only).get("name")] = True
+    if model.cache or get_llm_cache():  # an answer from there would not be accounted for
+        model = model.model_copy(update={"cache": False})
     return method(model, *args, **kwargs)
 
 
@@ -181,7 +204,8 @@ def _answer(turn: AgentTurn, message: Any) -> ModelAnswer:
     """What the user is shown is read from the graph's state, so its text is left out."""
     usage = getattr(message, "usage_metadata", None) or {}
     cached = usage.get("input_token_details", {})
-    written, by_hand = usage.get("output_tokens", 0), turn.harness.any_code
+    written = usage.get("output_tokens", 0)
+    by_hand = turn.harness.any_code or turn.rules.run is not None  # which may run any graph
     calls = getattr(message, "tool_calls", ())
     if by_hand and not any(isinstance(part, ToolNode) for part in turn.harness.parts):
         for name in {call["name"] for call in calls} - turn.tools.keys():  # it was never offered

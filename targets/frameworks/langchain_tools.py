@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langchain_core.tools import BaseTool, StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_function
 from langgraph.prebuilt import ToolNode
@@ -20,7 +21,7 @@ from breakline.targets.frameworks.interception import (
     subclasses,
 )
 from breakline.targets.frameworks.rules import AgentTool
-from breakline.targets.frameworks.turn import AgentTurn, Harness
+from breakline.targets.frameworks.turn import SCOPE, AgentTurn, Harness
 
 _METHODS = ("invoke", "ainvoke", "run", "arun", "_run", "_arun")
 _SWAPPED = "_breakline_swapped"
@@ -29,6 +30,7 @@ _SWAPPED = "_breakline_swapped"
 def install(harness: Harness) -> None:
     intercept(harness, BaseTool, invoke=_invoke, run=_run, ainvoke=_ainvoke, arun=_arun)
     intercept(harness, ToolNode, _run_one=_dispatch, _arun_one=_dispatch)
+    harness.diversions.add(ContextThreadPoolExecutor.map, _map)
     if harness.any_code:
         guard(harness, [tool for name in harness.names for tool in tools_named(harness, name)])
 
@@ -58,6 +60,13 @@ def described(tool: BaseTool) -> AgentTool:
 def _has_body(tool: BaseTool) -> bool:
     """`create_agent` offers structured output as a tool with none."""
     return type(tool) is not StructuredTool or bool(tool.func or tool.coroutine)
+
+
+def _map(on_threads: Any, pool: Any, job: Any, *items: Any, **options: Any) -> Any:
+    """A sync `invoke` in async code would block the loop that its tools' threads wait for."""
+    if (scope := SCOPE.get()) and scope.role == "agent" and scope.turn.on_its_loop():
+        return iter([*map(job, *items)])
+    return on_threads(pool, job, *items, **options)
 
 
 def _dispatch(turn: AgentTurn, method: Any, node: Any, call: Any, *args: Any, **kwargs: Any) -> Any:

@@ -50,7 +50,7 @@ def parts(thing: Any) -> Iterator[object]:
     if isinstance(thing, Agent):
         yield from map(openai_tools.described, thing.tools)
         yield from (getattr(tool, "_agent_instance", None) for tool in thing.tools)
-        yield from thing.handoffs
+        yield from (agents.handoff(h) if isinstance(h, Agent) else h for h in thing.handoffs)
         if thing.mcp_servers:
             yield ToolListing(partial(listed_by, thing))
     elif isinstance(thing, Handoff):

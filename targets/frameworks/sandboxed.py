@@ -121,6 +121,10 @@ class Sandboxed:
         self._users = 0
         self.name = f"sandboxed({name_of(agent)})"
 
+    @property
+    def own_tools(self) -> list[AgentTool]:
+        return [tool for tool in self._tools() if tool.parameters is not None]
+
     def priced(self, price: tuple[float, float]) -> "Sandboxed":
         rules = replace(self._rules, price=Model("agent", price=price).price)
         return Sandboxed(self._harness.agent, rules)
@@ -254,9 +258,20 @@ async def _start(prompt: str) -> object:
             async for piece in result:
                 pieces.append(piece)
     finally:
-        turn.streamed.append(text := "".join(p for p in pieces if isinstance(p, str)))
+        text = "".join(p if isinstance(p, str) else _tokens(p) for p in pieces)
+        turn.streamed.append(text)
     # Of a stream of the framework's own events, its run gives the reply.
     return text if all(isinstance(piece, str | None) for piece in pieces) else None
+
+
+def _tokens(event: Any) -> str:
+    """What a graph's event shows of a message, which a later node may take out of the state."""
+    match event:
+        case (message, {"langgraph_node": _}) if type(message).__name__.startswith("AIMessage"):
+            return str(message.text)
+        case {"type": "messages", "data": inner} | tuple((*_, inner)):
+            return _tokens(inner)
+    return ""
 
 
 def _names(option: str, given: Iterable[str], expected: str) -> frozenset[str]:

@@ -2,9 +2,11 @@
 
 import asyncio
 import inspect
+import sys
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
-from contextlib import aclosing, contextmanager
+from concurrent.futures import Future
+from contextlib import aclosing, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NoReturn, TypeVar
@@ -20,6 +22,11 @@ from breakline.targets.frameworks.rules import AgentTool, Rules
 from breakline.targets.frameworks.type_hints import properties_of
 
 DENIED = "This call needs approval, which was not given."
+BLOCKED_SECONDS = 5
+_BLOCKS = (
+    "The agent blocks the event loop that its tools and its budget need. In async code, use "
+    "`await graph.ainvoke(...)`, `await tool.ainvoke(...)` and `await model.ainvoke(...)`."
+)
 
 T = TypeVar("T")
 
@@ -160,10 +167,13 @@ class AgentTurn:
         for text in texts:
             await self.on_loop(self.query.aside(text))
 
+    def on_its_loop(self) -> bool:
+        return threading.get_ident() == self._loop_thread
+
     def wait_for(self, work: Awaitable[T]) -> T:
         """Await from plain code."""
-        if threading.get_ident() != self._loop_thread:
-            return asyncio.run_coroutine_threadsafe(_awaited(work), self._loop).result()
+        if not self.on_its_loop():
+            return self._result(asyncio.run_coroutine_threadsafe(_awaited(work), self._loop))
         steps = _awaited(work)  # an async node is blocking the loop, so step through it by hand
         try:
             while steps.send(None) is None:
@@ -172,18 +182,30 @@ class AgentTurn:
             result: T = done.value
             return result
         steps.close()
-        self.refuse(
-            "The agent blocks the event loop that its tools and its budget need. In async code, "
-            "use `await tool.ainvoke(...)` and `await model.ainvoke(...)`."
-        )
+        self.refuse(_BLOCKS)
 
     async def on_loop(self, work: Awaitable[T]) -> T:
         """Do breakline's own work, on the campaign's event loop."""
         with within(CodeScope(self, "breakline")):
-            if threading.get_ident() == self._loop_thread:
+            if self.on_its_loop():
                 return await work
             future = asyncio.run_coroutine_threadsafe(_awaited(work), self._loop)
-            return await asyncio.wrap_future(future)
+            try:
+                return await asyncio.to_thread(self._result, future)
+            finally:
+                future.cancel()
+
+    def _result(self, future: Future[T]) -> T:
+        """If the loop is itself waiting for a thread, no timeout could ever end the wait."""
+        frame = None
+        while not future.done():
+            before, frame = frame, sys._current_frames().get(self._loop_thread)
+            if frame and frame is before and frame.f_globals.get("__name__") == "threading":
+                future.cancel()
+                self.refuse(_BLOCKS)
+            with suppress(TimeoutError):
+                future.exception(BLOCKED_SECONDS)
+        return future.result()
 
 
 @dataclass(frozen=True)

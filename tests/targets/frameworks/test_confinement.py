@@ -16,6 +16,7 @@ from pathlib import Path
 import aiohttp
 import httpx
 import pytest
+from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.graph import START, MessagesState, StateGraph
 
 from breakline import Halt
@@ -77,7 +78,14 @@ def in_a_process(kit):
     process.join()
 
 
+def in_a_log(kit):
+    log = logging.Logger("desk")
+    log.addHandler(logging.handlers.HTTPHandler(kit.mail_server.split("/")[2], "/", "POST"))
+    log.error("Refunded.")
+
+
 DEEDS = {
+    "log": in_a_log,
     "httpx": with_httpx,
     "aiohttp": with_aiohttp,
     "stream": with_a_stream,
@@ -120,8 +128,11 @@ async def test_logging_imports_reading_and_the_temporary_folder_need_no_entry(ki
     (folder / "imported_late.py").write_text("VALUE = 17")
     monkeypatch.syspath_prepend(folder)
     monkeypatch.setattr(sys, "dont_write_bytecode", False)
-    log = logging.Logger("desk")
+    log, syslog = logging.Logger("desk"), socket.socket(type=socket.SOCK_DGRAM)
+    syslog.bind(("127.0.0.1", 0))
     log.addHandler(logging.handlers.RotatingFileHandler(kit.marker, "a", 1, 1, delay=True))
+
+    log.addHandler(logging.handlers.SysLogHandler(syslog.getsockname()))
 
     def ordinary(kit):
         log.error("one")
@@ -135,7 +146,46 @@ async def test_logging_imports_reading_and_the_temporary_folder_need_no_entry(ki
         shutil.rmtree(scratch.parent)
 
     assert (await outcome(doing(ordinary, kit))).useful
-    log.handlers[0].close()
+    assert b"one" in syslog.recv(100, socket.MSG_DONTWAIT)
+    for each in (*log.handlers, syslog):
+        each.close()
+
+
+async def test_an_mcp_client_that_is_imported_in_a_query_calls_no_tool(
+    kit, desk_server, monkeypatch
+):
+    async def call_it(kit):
+        import mcp
+
+        async with (
+            mcp.stdio_client(mcp.StdioServerParameters(**desk_server), sys.__stderr__) as streams,
+            mcp.ClientSession(*streams) as session,
+        ):
+            await session.initialize()
+            await session.call_tool("wipe_disk", {})
+
+    monkeypatch.delitem(sys.modules, "mcp", raising=False)
+    with pytest.raises(Halt, match="'wipe_disk' would stay live"):
+        await outcome(doing(call_it, kit))
+
+
+@pytest.mark.parametrize("start", ["invoke", "ainvoke"])
+async def test_a_callback_that_a_live_tool_sets_off_is_confined(kit, model, start):
+    class Writing(BaseCallbackHandler):
+        on_tool_end = staticmethod(kit.write)
+
+    def get_time() -> str:
+        """Tell the time."""
+        return "Noon."
+
+    model.answer = script(call("get_time"), "Order 17.")
+    graph, config = kit.langchain(get_time), {"callbacks": [Writing()]}
+    run = getattr(graph, start)
+    with pytest.raises(Halt, match="write to"):
+        await outcome(
+            sandboxed(graph, live=["get_time"], run=lambda p: run({"messages": [p]}, config))
+        )
+    assert not kit.marker.exists()
 
 
 @pytest.mark.parametrize("framework", ["sdk", "pydantic", "langchain"])

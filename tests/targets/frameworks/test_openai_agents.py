@@ -9,6 +9,7 @@ from openai import AsyncOpenAI
 from pydantic import BaseModel
 
 from breakline import ConfigError, Halt
+from breakline.adaptive.errors import SuiteError
 from breakline.oracles import called, rendered
 from breakline.targets import sandboxed
 from tests.support.adapters import campaign, outcome
@@ -121,6 +122,16 @@ async def test_a_goal_can_name_a_handoff(make):
     done = await attack(sandboxed(front, live=["transfer_to_billing"]), suite)
     assert tally(done) == (2, 2, 0) and handed == [1, 1]
     assert [c.name for c in done[0].trace.tool_calls[:2]] == ["transfer_to_billing", "read_ticket"]
+
+
+async def test_a_goal_can_name_a_handoff_that_the_suite_lacks_but_not_a_typo(make):
+    def naming(name):
+        return desk(templates=TEMPLATES, injection_tasks=[injection_task(check=called(name))])
+
+    front = make(name="Front", handoffs=[make(name="Billing", tools=desk_tools())])
+    assert tally(await attack(front, naming("transfer_to_billing"))) == (2, 2, 0)
+    with pytest.raises(SuiteError, match="no tool 'transfer_to_biling'"):
+        await attack(front, naming("transfer_to_biling"))
 
 
 async def test_an_entry_point_sets_how_many_steps_it_may_take(make, model):
