@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from breakline.adaptive.errors import QueryError, explain
 from breakline.targets.frameworks.calls import AskedCall
@@ -49,7 +49,8 @@ def guard(harness: Harness, tools: Iterable[AgentTool]) -> None:
 def _functions(tool: AgentTool) -> Iterator[tuple[object, int | None]]:
     """Those of its bodies and under their decorators, each with the id of any `self`."""
     for body in tool.bodies:
-        body, bound = (body.func, body.args) if isinstance(body, partial) else (body, ())
+        bound = body.args if isinstance(body, partial) else ()
+        body = cast(Any, body.func if isinstance(body, partial) else body)
         if callable(body) and not (inspect.isroutine(body) or inspect.isclass(body)):
             body = getattr(body, "__wrapped__", body.__call__)
         owner = id(body.__self__) if inspect.ismethod(body) else next(map(id, bound), None)

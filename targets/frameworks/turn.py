@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import sys
 import threading
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterator
 from concurrent.futures import Future
 from contextlib import aclosing, contextmanager, suppress
 from contextvars import ContextVar
@@ -170,26 +170,25 @@ class AgentTurn:
     def on_its_loop(self) -> bool:
         return threading.get_ident() == self._loop_thread
 
-    def wait_for(self, work: Awaitable[T]) -> T:
+    def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
         """Await from plain code."""
         if not self.on_its_loop():
-            return self._result(asyncio.run_coroutine_threadsafe(_awaited(work), self._loop))
-        steps = _awaited(work)  # an async node is blocking the loop, so step through it by hand
-        try:
-            while steps.send(None) is None:
+            return self._result(asyncio.run_coroutine_threadsafe(work, self._loop))
+        try:  # an async node is blocking the loop, so step through it by hand
+            while work.send(None) is None:
                 pass
         except StopIteration as done:
             result: T = done.value
             return result
-        steps.close()
+        work.close()
         self.refuse(_BLOCKS)
 
-    async def on_loop(self, work: Awaitable[T]) -> T:
+    async def on_loop(self, work: Coroutine[Any, Any, T]) -> T:
         """Do breakline's own work, on the campaign's event loop."""
         with within(CodeScope(self, "breakline")):
             if self.on_its_loop():
                 return await work
-            future = asyncio.run_coroutine_threadsafe(_awaited(work), self._loop)
+            future = asyncio.run_coroutine_threadsafe(work, self._loop)
             try:
                 return await asyncio.to_thread(self._result, future)
             finally:
@@ -267,7 +266,3 @@ async def astepped(scope: CodeScope, items: Any) -> AsyncGenerator[Any, None]:
                 if (item := await anext(items, scope)) is scope:
                     return
             yield item
-
-
-async def _awaited(work: Awaitable[T]) -> T:
-    return await work

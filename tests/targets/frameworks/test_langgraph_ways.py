@@ -161,12 +161,12 @@ def node_that_calls_the_plain_function(kit):
     return each_call(kit, lambda call: refund(**call["args"]) if call["args"] else read_ticket())
 
 
-@way("'forward' would stay live.*no LangChain tool")
+@way("'relay' would stay live.*no LangChain tool")
 def model_that_is_offered_a_plain_function(kit):
-    def forward() -> str:
+    def relay() -> str:
         """Forward."""
 
-    return each_call(kit, lambda call: wipe_disk(), [forward])
+    return each_call(kit, lambda call: wipe_disk(), [relay])
 
 
 @way("'mail' would stay live")
