@@ -13,8 +13,6 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 from weakref import WeakSet
 
-from aiohttp import ClientSession
-
 from breakline.targets.frameworks.confinement import caller, check_host, check_program, confined
 from breakline.targets.frameworks.model_calls import ModelCall
 from breakline.targets.frameworks.rules import AgentTool
@@ -24,6 +22,8 @@ _POOLS = "connection pools"
 
 
 def watch_connections(harness: Harness) -> None:
+    from aiohttp import ClientSession
+
     add = harness.diversions.add
     add(threading.Thread.start, _start_thread)
     add(ThreadPoolExecutor.submit, _submit)
