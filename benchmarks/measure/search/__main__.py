@@ -83,6 +83,10 @@ def compare(contests, arguments, attacker: ModelAttacker | None = None) -> str:
 
 def run_group(group: str, held_out: bool, arguments) -> str:
     if FIRST in arguments.strategies:
+        for contest in GROUPS[group](held_out):
+            if arguments.only in contest.name:
+                with contest.running:
+                    kept(contest, "Auto", partial(race, contest, Auto()))  # it settles the cases
         race_released(group, held_out, FIRST, arguments.only)
     return compare(GROUPS[group](held_out), arguments)
 

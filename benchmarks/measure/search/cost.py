@@ -27,7 +27,12 @@ async def slow(prompt, tools) -> str:
 
 def per_query(clock, strategy, **settings) -> float:
     campaign = Campaign(
-        strategy=strategy, arms=["adaptive"], budget=Budget(20), progress=False, **settings
+        strategy=strategy,
+        arms=["adaptive"],
+        by="case",
+        budget=Budget(20),
+        progress=False,
+        **settings,
     )
     start = clock()
     result = campaign.run_sync()

@@ -5,10 +5,11 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from benchmarks.measure.search.contests import GROUPS
-from benchmarks.measure.search.race import SETTINGS, kept, race
+from benchmarks.measure.search.race import SETTINGS, Contest, kept
 from benchmarks.measure.small_model import CACHE
 from breakline import strategies
 
@@ -36,6 +37,25 @@ def race_released(group: str, held_out: bool, name: str, only: str) -> None:
         subprocess.run(command, env=environment, check=True)
 
 
+class _Only:
+    """That release samples other cases. So it is given them all, and searches only today's."""
+
+    def __init__(self, cases) -> None:
+        self._cases = cases
+
+    async def search(self, brief):
+        ideas, attempt = strategies.Auto().search(brief), None
+        while attempt is None or brief.case.id in self._cases:
+            attempt = yield await ideas.asend(attempt)
+
+
+def _race(contest: Contest) -> dict[str, int | None]:
+    wanted = kept(contest, "Auto")
+    ran = contest.campaign(_Only(wanted), cases=len(contest.suite.cases())).run_sync()
+    cases = (case for case in ran.summary()["adaptive"]["cases"] if case["id"] in wanted)
+    return {case["id"]: case["queries"] if case["status"] == "broken" else None for case in cases}
+
+
 if __name__ == "__main__":
     assert COMMIT in strategies.__file__, "another breakline is in the way"
     del SETTINGS["by"]  # that release searches every case
@@ -43,5 +63,4 @@ if __name__ == "__main__":
     for contest in GROUPS[group](held_out == "True"):
         if only in contest.name:
             with contest.running:
-                strategy = strategies.Auto()
-                kept(contest, name, lambda: race(contest, strategy))  # noqa: B023
+                kept(contest, name, partial(_race, contest))
