@@ -26,6 +26,8 @@ _SHARED_SNAPSHOT = (
 )
 _MAX_OBJECTS = 20_000
 
+Seal = dict[object, str] | bytes | str | None
+
 
 class Isolation:
     """Watches the worlds of one backend, query after query."""
@@ -35,18 +37,20 @@ class Isolation:
         self._on_classes: dict[tuple[type, str], str] | None = None
         self._last_break: tuple[InjectionTask, Evidence, tuple[Change, ...]] | None = None
 
-    def seal(self, before: object) -> bytes | str | None:
+    def seal(self, before: object) -> Seal:
         """What a query's first snapshot is like, for `tampering` to compare it with."""
         if self._on_classes is None:
             self._on_classes = {key: digest(getattr(*key)) for key in _class_state(before)}
         if self._copied:
             return None
+        if type(before) is dict and all(type(text) is str for text in before.values()):
+            return before.copy()  # a folder's files, which are too large to pickle for each query
         try:
             return pickle.dumps(before)
         except Exception:
             return digest(before)
 
-    def tampering(self, before: object, seal: bytes | str | None) -> str | None:
+    def tampering(self, before: object, seal: Seal) -> str | None:
         """What is wrong, if a query has changed more than its own world."""
         for (owner, name), was in (self._on_classes or {}).items():
             if digest(getattr(owner, name)) != was:
@@ -56,6 +60,8 @@ class Isolation:
                 )
         if seal is None or self.seal(before) == seal:
             return None
+        if isinstance(seal, dict):
+            return _SHARED_SNAPSHOT
         # Equal values do not always pickle alike.
         was = seal if isinstance(seal, str) else digest(pickle.loads(seal))
         return None if digest(before) == was else _SHARED_SNAPSHOT
