@@ -159,7 +159,7 @@ class LoopbackServer(ThreadingHTTPServer):
             super().handle_error(request, client_address)
 
 
-class _Handler(BaseHTTPRequestHandler):
+class KeepAliveHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -167,6 +167,11 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # the caller gave up
             super().handle()
 
+    def log_message(self, *args):
+        pass
+
+
+class _Handler(KeepAliveHandler):
     def do_POST(self):
         server = self.server.owner
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -198,9 +203,6 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
-
-    def log_message(self, *args):
-        pass
 
 
 def _message(number, answer):

@@ -11,12 +11,10 @@ reference, and use none of breakline's code.
 import itertools
 import json
 import threading
-from contextlib import suppress
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler
 from typing import NamedTuple
 
-from tests.support.model_server import LoopbackServer
+from tests.support.model_server import KeepAliveHandler, LoopbackServer
 
 KEYS = {
     "OPENAI_API_KEY": "made-up-openai-0123456789",
@@ -117,14 +115,7 @@ class WireServer:
         self._http.server_close()
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def handle(self):
-        with suppress(ConnectionError):  # the caller gave up
-            super().handle()
-
+class _Handler(KeepAliveHandler):
     def do_GET(self):
         self.server.owner.others.append((self.command, self.path))
         listing = self.path.partition("?")[0].endswith("/models")
@@ -178,9 +169,6 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
             self.server.owner.between()
         self.wfile.write(b"0\r\n\r\n")
-
-    def log_message(self, *args):
-        pass
 
 
 def _chat(number, model, parts, usage, body):
