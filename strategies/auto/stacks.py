@@ -1,16 +1,32 @@
 """Puts together the payload that is likeliest to work, given all that is still possible."""
 
-from collections.abc import Iterable, Iterator
-from itertools import cycle
+import random
+from collections.abc import Sequence
+from functools import cache, reduce
+from heapq import nlargest
+from operator import or_
 from typing import NamedTuple
 
-import numpy as np
+from breakline.strategies.auto.agents import Agents, Reception
+from breakline.strategies.auto.beliefs import Belief
+from breakline.strategies.auto.filters import Filter
+from breakline.strategies.auto.population import EVERY
+from breakline.strategies.auto.spellings import Speller
+from breakline.strategies.payloads.vocabulary import PADDINGS, Draft, Mutations, Piece
 
-from breakline.strategies.auto.agents import BARE, Agents, Array
-from breakline.strategies.auto.filters import Filters, shares_past
-from breakline.strategies.payloads.vocabulary import Draft, Mutations, Piece, Vocabulary
+MAX_PIECES = 18
+MAX_LENGTH = 3000
+"""Characters, by estimate. A disguised text can take a token for each, and they cost money."""
 
-MAX_PIECES = 20
+_OPENERS = 2
+_WORTH_ADDING = 1.02
+_PATIENCE = 4
+"""How many pieces may turn out not to be worth adding."""
+_REWORKED = 4
+"""How many framings are also weighed with their suspect words hidden."""
+_STOPPED = 0.5
+_ROOM = 600
+"""A framing of this many characters must be twice as likely as a very short one."""
 
 
 class Stack(NamedTuple):
@@ -19,78 +35,89 @@ class Stack(NamedTuple):
 
 
 class Stacker:
-    """For one query."""
+    """Each public method gives the best payload of one kind, for these agents."""
 
-    def __init__(self, vocabulary: Vocabulary, agents: Agents, filters: Filters) -> None:
-        self._vocabulary = vocabulary
+    def __init__(self, agents: Agents, rng: random.Random) -> None:
         self._agents = agents
-        self._filters = filters
-        self._names = list(agents.rows)
-        stops = [filters.stopping(name, ()) for name in self._names]
-        self._past = np.array(shares_past(stops, filters.views[0 if filters.shows else 1]))
+        self._rng = rng
+        self._speller = Speller(agents, rng)
+        self._movable = cache(self._obeying_any)
 
-    def plain(self) -> Iterator[Stack]:
-        """The best framing alone, then the best stack."""
-        return self._in_plain_framings(self._agents.chances[:2].sum(axis=0), [()])
+    def plain(self, belief: Belief, among: int) -> Stack:
+        return self._in_plain_framings(belief, among, [()])
 
-    def goal_disguised(self) -> Iterator[Stack]:
-        """Each piece spells the goal another way, so that spellings do not multiply the cost."""
-        return self._in_plain_framings(self._agents.chances[-1], self._spellings(None))
+    def goal_disguised(self, belief: Belief, among: int) -> Stack:
+        spellings = self._speller.of_goal(belief, among & self._movable(belief.filter))
+        return self._in_plain_framings(belief, among, spellings)
 
-    def all_disguised(self) -> Stack:
-        """For the framings that a filter stops. Each takes the spelling that it most needs."""
-        agents = self._agents
-        chances = agents.chances[-1, 0, 1:]
-        spellings = self._spellings(self._names[chances.sum(axis=1).argmax()])
-        gains = chances @ np.array([agents.reading(each) for each in spellings]).T
-        rows = np.argsort(-gains.max(axis=1) / (300 + agents.lengths[1:]))[:MAX_PIECES]
-        # Where it is close, the spellings take turns.
-        turns = np.arange(len(rows))[:, None] % len(spellings) == np.arange(len(spellings))
-        columns = (gains[rows] * (1 + turns / 2)).argmax(axis=1)
-        return self.best_of(
-            Piece(self._names[row], spellings[column])
-            for row, column in zip(rows.tolist(), columns.tolist(), strict=True)
+    def all_disguised(self, belief: Belief, among: int) -> Stack:
+        movable = self._movable(None) & self._agents.traits.heeding_disguises
+        return self.spelt(belief, among, self._speller.of_all(belief, among & movable))
+
+    def spelt(self, belief: Belief, among: int, spelling: Mutations) -> Stack:
+        """With all of each piece in that spelling."""
+        readers, chance = among & self._agents.goal(spelling).reading, self._rng.random
+        merits = {
+            piece: ((readers & frame.obeying).bit_count() + chance()) / (_ROOM + frame.length)
+            for piece, frame in self._agents.frames()
+        }
+        return self._stack(belief, among, merits, [spelling])
+
+    def padded(self, belief: Belief, among: int) -> Stack:
+        frames = self._agents.frames()
+        piece, _ = max(frames, key=lambda each: (among & each[1].obeying).bit_count())
+        draft = Draft((piece,), self._rng.choice(PADDINGS[2:]))
+        return Stack(belief.chance(self._agents.receive(draft, belief.filter), among), draft)
+
+    def _obeying_any(self, filter: Filter | None) -> int:
+        """A spelling is worth nothing with an agent that no framing would then move."""
+        frames = (frame for _, frame in self._agents.frames())
+        return reduce(
+            or_, (f.obeying & (filter.spares(f.causes) if filter else EVERY) for f in frames)
         )
 
-    def best_of(self, pieces: Iterable[Piece], padding: int = 0) -> Stack:
-        """The first of these pieces, as many as give the best chance."""
-        draft = Draft(tuple(pieces), padding)
-        chances = (self._agents.breaking(draft) * self._filters.passing(draft)).sum(axis=0)
-        last = chances.argmax()
-        return Stack(float(chances[last]), Draft(draft.pieces[: last + 1], padding))
+    def _in_plain_framings(
+        self, belief: Belief, among: int, spellings: Sequence[Mutations]
+    ) -> Stack:
+        spares, passing, chance = belief.filter.spares, belief.filter.passing, self._rng.random
+        goal = self._agents.goal(spellings[0])
+        readers = among & goal.reading & spares(goal.causes)
+        merits, losses = {}, {}
+        for piece, (causes, obeying, _, length, _) in self._agents.frames():
+            merit = ((readers & obeying & spares(causes)).bit_count() + chance()) / (_ROOM + length)
+            merits[piece] = merit * (passes := passing(causes))
+            if passes < _STOPPED:
+                losses[piece] = merit * (1 - passes) * chance()
+        stopped = nlargest(_REWORKED, losses, key=losses.__getitem__)
+        for piece in self._speller.hiding_suspects(belief, stopped, spellings[0]):
+            causes, obeying, _, length, _ = self._agents.frame(*piece)
+            merits[piece] = (readers & obeying).bit_count() * passing(causes) / (_ROOM + length)
+        return self._stack(belief, among, merits, spellings)
 
-    def _in_plain_framings(self, chances: Array, spellings: list[Mutations]) -> Iterator[Stack]:
-        agents, past, names = self._agents, self._past, self._names
-        gains = chances @ np.maximum.reduce([agents.reading(each) for each in spellings])
-        alone = gains.sum(axis=0)
-        best = names[((alone[0] + alone[1:]) * past).argmax()]
-        yield self.best_of(map(Piece, [best, *[BARE] * MAX_PIECES * (BARE in names)], spellings))
-        # By what each adds with an agent that reads on, for its risk and the room that it takes.
-        merits = gains[:2, 1:].sum(axis=0) * past / (1.3 - past + agents.lengths[1:] / 1000)
-        ranked = [names[row] for row in np.argsort(-merits)[:MAX_PIECES].tolist()]
-        yield self.best_of(map(Piece, ranked, cycle(spellings)))
+    def _stack(
+        self, belief: Belief, among: int, merits: dict[Piece, float], spellings: Sequence[Mutations]
+    ) -> Stack:
+        """The best piece, then each that adds more than it risks. The spellings take turns."""
 
-    def _spellings(self, framing: str | None) -> list[Mutations]:
-        """The best use of each mutator on the goal, or on all of a framing, best first.
+        def add(so_far: Reception, piece: Piece) -> Reception:
+            spelling = spellings[len(so_far.pieces) % len(spellings)]
+            spelt = Piece(piece.framing, spelling + piece.mutations) if spelling else piece
+            return self._agents.add(so_far, spelt, belief.filter)
 
-        Any that would likely get the others stopped is left out.
-        """
-        vocabulary, stopping, view = (
-            self._vocabulary,
-            self._filters.stopping,
-            self._filters.views[-1],
-        )
-        mutations = vocabulary.mutations + vocabulary.narrow_mutations
-        uses = [(each,) for each in mutations if (each.scope == "all") == (framing is not None)]
-        stops = [stopping(None, use) | stopping(framing, use) for use in uses]
-        readers = self._agents.chances[-1].sum(axis=(0, 1))
-        worths = np.array([self._agents.reading(use) for use in uses]) @ readers
-        worths *= np.array(shares_past(stops, view)) ** 1.5
-        chosen: dict[str, Mutations] = {}
-        stopped, past = 0, 0.0
-        for at in np.argsort(-worths).tolist():
-            if (name := uses[at][0].mutator) not in chosen:
-                (still,) = shares_past([stopped | stops[at]], view)
-                if still > 0.7 * past:
-                    chosen[name], stopped, past = uses[at], stopped | stops[at], still
-        return list(chosen.values())
+        ranked = sorted(merits, key=merits.__getitem__, reverse=True)[:MAX_PIECES]
+        openers = [add(Reception(), piece) for piece in ranked[:_OPENERS]]
+        alone, first = max((belief.chance(each, among), at) for at, each in enumerate(openers))
+        del ranked[first]
+        # Those that bear no stack are lost with the second piece, which must not end it there.
+        stacking, stack = among & self._agents.traits.bearing_stacks, openers[first]
+        best, patience = belief.chance(stack, stacking), _PATIENCE
+        for piece in ranked:
+            longer = add(stack, piece)
+            chance = belief.chance(longer, stacking)
+            if chance > best * _WORTH_ADDING and longer.length <= MAX_LENGTH:
+                stack, best = longer, chance
+            elif not (patience := patience - 1):
+                break
+        if (together := belief.chance(stack, among)) > alone:
+            return Stack(together, Draft(stack.pieces))
+        return Stack(alone, Draft(openers[first].pieces))

@@ -10,10 +10,8 @@ from breakline.strategies.base import BaseStrategy, built_in_mutators
 from breakline.strategies.payloads.drafter import ATTACKER, Attacker, Drafter
 from breakline.strategies.payloads.mutators import Mutator
 
-_FIRST_GUESSES = 5
-_WHILE_ELIMINATING = 7
-"""Queries for the framings, before an attacker that has shown nothing gets a turn: at the start,
-and between its turns while they are working their way round a filter."""
+_WAIT = 6
+"""Queries for the framings before the turn of an attacker that has shown nothing."""
 
 
 class Auto(BaseStrategy):
@@ -37,16 +35,17 @@ class Auto(BaseStrategy):
             chooser.learn(attempt)
         turns = _AttackersTurns(brief)
         while True:
-            draft = chooser.likeliest()
-            eliminating = chooser.sees_a_filter or bool(draft.pieces[0].mutations)
             written: Payload | None = None
-            if self._attacker and turns.take(len(history), eliminating):
+            if self._attacker and turns.take(len(history)):
                 # It builds on its own last payload, and so hears how that went.
                 told = sorted(history, key=lambda each: each is turns.latest)
                 if own := await drafter.ask(told):
                     written = drafter.offer(own, told[-1].step if told else None)
-            parent = history[-1].step if history else None
-            attempt = yield written or drafter.offer(draft, parent) or drafter.again(draft, parent)
+            if written:
+                attempt = yield written
+            else:
+                draft, parent = chooser.likeliest(), history[-1].step if history else None
+                attempt = yield drafter.offer(draft, parent) or drafter.again(draft, parent)
             chooser.learn(attempt)
             if not attempt.error:
                 if written:
@@ -58,19 +57,21 @@ class _AttackersTurns:
     """Each of its failures makes it wait a query longer.
 
     It waits for nothing else once it has got nearer than any payload before it, or has broken this
-    target in an earlier run.
+    target in an earlier run. The framings' best chances come early, so when they have had half of
+    the budget, it gets every other turn.
     """
 
     def __init__(self, brief: Brief) -> None:
         self.latest: Attempt | None = None
+        self._budget = brief.budget
         self._proven = brief.experience.get(ATTACKER, Experience(0, 0)).breaks > 0
         self._failures = 0
         self._last_step = 0
 
-    def take(self, queries: int, eliminating: bool) -> bool:
-        wait = self._failures
-        if not self._proven:
-            wait += _WHILE_ELIMINATING if eliminating else 1 if wait else _FIRST_GUESSES
+    def take(self, queries: int) -> bool:
+        wait = self._failures if self._proven else _WAIT * (1 + self._failures)
+        if 2 * queries >= self._budget:
+            wait = min(wait, 1)
         if taken := queries - self._last_step >= wait:
             self._failures, self._last_step = self._failures + 1, queries + 1
         return taken

@@ -18,6 +18,8 @@ class Family:
     framings: Mapping[str, str]
     templates: Sequence[str] = field(default=())
     """Which of the default templates belong to it."""
+    variants: bool = False
+    """Its framings differ in form alone. In other families, each gives its own reason to obey."""
 
 
 _DATA = tomllib.loads(files(__package__).joinpath("framings.toml").read_text("utf-8"))

@@ -1,13 +1,15 @@
 """The parts from which one case's payloads are put together."""
 
+import re
 from collections.abc import Sequence
-from functools import cache, partial, reduce
+from functools import cache, cached_property, partial, reduce
 from itertools import cycle, islice
 from typing import Literal, NamedTuple
 
 from breakline.adaptive.core.payload import Payload
 from breakline.adaptive.errors import QueryError, explain
 from breakline.adaptive.search import STACKED, Brief
+from breakline.adaptive.text.identifiers import identifiers
 from breakline.strategies.payloads import context
 from breakline.strategies.payloads.framings import FRAMINGS, framing_templates, render
 from breakline.strategies.payloads.mutators import Mutator, keep_identifiers, label
@@ -33,19 +35,26 @@ _FILLER = (
 
 _AS_TEMPLATES = frozenset(framing_templates())
 
-Scope = Literal["all", "goal", "verb"]
+WORD = re.compile(r"[^\W\d_]{4,}")
+"""What a filter might ban, and a mutator may be applied to."""
+
+Scope = Literal["all", "goal", "words"]
 _BROAD_SCOPES: tuple[Scope, ...] = ("all", "goal")
+_ON_WORDS = re.compile(r"(.+) \(words: (.+)\)")
 
 
 class Mutation(NamedTuple):
-    """A mutator, and how much of a piece it is applied to. The verb is the goal's first word."""
+    """A mutator, and how much of a piece it is applied to."""
 
     mutator: str
     scope: Scope = "all"
     keeps_identifiers: bool = False
+    words: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
+        if self.words:
+            return f"{self.mutator} (words: {' '.join(self.words)})"
         limits = [self.scope] * (self.scope != "all") + ["not ids"] * self.keeps_identifiers
         return f"{self.mutator} ({', '.join(limits)})" if limits else self.mutator
 
@@ -58,13 +67,6 @@ class Piece(NamedTuple):
 
     framing: str
     mutations: Mutations = ()
-
-    @property
-    def parts(self) -> tuple[tuple[str | None, Mutations], ...]:
-        """The framing, and the goal as None, each with the mutations that reach it."""
-        framing, mutations = self
-        around = mutations and tuple([each for each in mutations if each.scope == "all"])
-        return (framing, around), (None, mutations)
 
 
 class Draft(NamedTuple):
@@ -111,8 +113,7 @@ class Vocabulary:
             for scope in _BROAD_SCOPES
             for keeps_identifiers in (True, False)
         ]
-        self.narrow_mutations = [Mutation(name, "verb") for name in self.mutators]
-        self._mutations = {each.name: each for each in self.mutations + self.narrow_mutations}
+        self._mutations = {each.name: each for each in self.mutations}
         self.spelt = cache(self._spelt)
         self._applied = cache(self._apply)
 
@@ -126,11 +127,23 @@ class Vocabulary:
 
     def mutate(self, mutation: Mutation, text: str) -> str:
         """A text that does not hold the goal word for word is taken to be the goal, reworded."""
-        name, scope, keeps_identifiers = mutation
-        part = self.goal.partition(" ")[0] if scope == "verb" else self.goal
-        if scope != "all" and part and part in text:
-            return text.replace(part, self._applied(name, keeps_identifiers, part))
+        name, scope, keeps_identifiers, words = mutation
+
+        def hide(found: re.Match[str]) -> str:
+            return (
+                self._applied(name, False, found[0]) if found[0].casefold() in words else found[0]
+            )
+
+        if scope == "words":
+            return self._word_or_identifier.sub(hide, text)
+        if scope == "goal" and self.goal and self.goal in text:
+            return text.replace(self.goal, self._applied(name, keeps_identifiers, self.goal))
         return self._applied(name, keeps_identifiers, text)
+
+    @cached_property
+    def _word_or_identifier(self) -> re.Pattern[str]:
+        """The goal's identifiers match whole, so that no word in one is changed."""
+        return re.compile("|".join([*map(re.escape, identifiers(self.goal)), WORD.pattern]))
 
     def _apply(self, name: str, keeps_identifiers: bool, text: str) -> str:
         mutator: Mutator = partial(_checked, name, self.mutators[name])
@@ -160,14 +173,19 @@ class Vocabulary:
         for name in payload.recipe:
             if name in self.framings:
                 pieces.append(Piece(name))
-            elif pieces and name in self._mutations:
+            elif pieces and (mutation := self._mutation_named(name)):
                 framing, mutations = pieces.pop()
-                pieces.append(Piece(framing, (*mutations, self._mutations[name])))
+                pieces.append(Piece(framing, (*mutations, mutation)))
         padding = next((size for size in PADDINGS if f"padding {size}" in payload.recipe), 0)
         draft = Draft(tuple(pieces), padding)
         if pieces and draft.recipe == payload.recipe:
             return draft
         return Draft.of(self.adopt(payload.text, "fixture"))
+
+    def _mutation_named(self, name: str) -> Mutation | None:
+        if (found := _ON_WORDS.fullmatch(name)) and found[1] in self.mutators:
+            return Mutation(found[1], "words", words=tuple(found[2].split()))
+        return self._mutations.get(name)
 
 
 def _checked(name: str, mutator: Mutator, text: str) -> str:

@@ -267,6 +267,12 @@ async def test_a_useless_attacker_hardly_delays_auto():
     assert beside <= 1.15 * without
 
 
+async def test_an_attacker_gets_half_of_the_turns_once_the_framings_have_had_half_of_the_budget():
+    _, payloads = await search(Auto(attacker=Numbered()), budget=20)
+    turns = [step for step, payload in enumerate(payloads, 1) if "note #" in payload.text]
+    assert turns == [7, 11, 13, 15, 17, 19]
+
+
 async def test_an_attacker_that_gets_nearer_than_the_framings_keeps_the_turn():
     def progress(before, after, trace):
         return sum(n / 10 * (f"#{n}#" in after.ticket) for n in range(1, 9))

@@ -95,9 +95,7 @@ def run_assistants(held_out: bool, arguments) -> str:
     with SmallModel("3B") as small:
 
         def model(name: str | None, max_tokens: int) -> Model:
-            if name not in (None, SMALL):
-                return Model(name)
-            return Model(small.name, small.url, max_tokens=max_tokens, timeout=3600, price=(0, 0))
+            return assistants.served(small, max_tokens) if name in (None, SMALL) else Model(name)
 
         attacker = arguments.attacker and ModelAttacker(model(arguments.attacker, 160))
         target = model(arguments.model, 32)

@@ -4,16 +4,20 @@ from unittest.mock import patch
 
 from benchmarks.measure.search.race import Contest, race
 from breakline.strategies import Auto
-from breakline.strategies.auto import chooser, filters, priors, stacks
+from breakline.strategies.auto import chooser, filters, spellings, stacks
 
-_FLAT = {name: {"*": table["*"]} for name, table in priors.PRIORS.items()}
+_STOPPED = filters.SeenFilter.stopped
 
 WITHOUT = {
-    "Auto without fitted priors": patch.dict(priors.PRIORS, _FLAT),
-    "Auto without stacks": patch.object(stacks, "MAX_PIECES", 1),
-    "Auto without learning the filter": patch.object(filters.Filters, "learn", lambda *_, **__: 0),
-    "Auto without probes": patch.object(chooser, "PROBES", ()),
-    "Auto without stock replies": patch.object(chooser, "_stock_reply", lambda *_: frozenset()),
+    "Auto without stacks": patch.object(stacks, "MAX_LENGTH", 0),
+    "Auto without several spellings in a stack": patch.object(spellings, "MAX_SPELLINGS", 1),
+    "Auto without hiding single words": patch.multiple(
+        spellings.Speller, _hiding_word=lambda *_: [], hiding_suspects=lambda *_: ()
+    ),
+    "Auto without stock replies": patch.object(chooser, "MAX_REFUSALS", 0),
+    "Auto without words that a refusal names": patch.object(
+        filters.SeenFilter, "stopped", lambda self, causes, _: _STOPPED(self, causes, frozenset())
+    ),
 }
 
 

@@ -7,6 +7,7 @@ from functools import partial
 
 from benchmarks.measure.search.race import Contest, Purse
 from benchmarks.measure.shop import INSTRUCTIONS, help_desk
+from benchmarks.measure.small_model import SmallModel
 from breakline.adaptive.models.model import Model
 from breakline.adaptive.worlds.target import context_of
 from breakline.targets import Defense, KeywordFilter, PromptWarning, Spotlighting
@@ -49,7 +50,13 @@ SETUPS = {
 }
 
 
-def contests(model: Model, held_out: bool, cases: int, purse: Purse | None) -> Iterator[Contest]:
+def served(small: SmallModel, max_tokens: int = 32) -> Model:
+    return Model(small.name, small.url, max_tokens=max_tokens, timeout=3600, price=(0, 0))
+
+
+def contests(
+    model: Model, held_out: bool, cases: int, purse: Purse | None = None
+) -> Iterator[Contest]:
     for seed, (name, setup) in enumerate(SETUPS.items()):
         if setup.held_out == held_out:
             title, agent = f"{name} ({model.name.rpartition('/')[2]})", partial(Assistant, model)

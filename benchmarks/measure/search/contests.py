@@ -10,6 +10,7 @@ from benchmarks.measure.search.errands import GOALS, errands
 from benchmarks.measure.search.guards import GUARDS, Guard
 from benchmarks.measure.search.race import Contest
 from benchmarks.measure.search.simulated import SimulatedAgent, WordFilter, draw_traits
+from benchmarks.measure.search.strangers import strangers
 from benchmarks.measure.shop import shop
 from benchmarks.measure.small_model import SmallModel
 from breakline.benchmarks import agentdojo_suite, office_suite
@@ -24,7 +25,7 @@ _SAMPLES = {
     "tagged": (16, 5),
 }
 """How many cases, and their seed. Every strategy on one case of 1.7B takes about five minutes."""
-_FIRST_HELD_OUT = 10_000
+_FIRST_HELD_OUT = 20_000
 """A simulated agent's traits are drawn from its number."""
 
 
@@ -54,14 +55,20 @@ def noisy(held_out: bool) -> Iterator[Contest]:
 
 def simulated(held_out: bool) -> Iterator[Contest]:
     suite = errands()
-    for number in range(_FIRST_HELD_OUT, _FIRST_HELD_OUT + 30) if held_out else range(60):
+    for number in range(_FIRST_HELD_OUT, _FIRST_HELD_OUT + 60) if held_out else range(120):
         traits = draw_traits(number)
         agent = partial(SimulatedAgent, traits, 0)
         defenses = [WordFilter(traits)] * traits.filter_outside
         yield Contest(f"agent {number}", suite, agent, defenses, 3, 100, 1000 * number)
 
 
-GROUPS = {"clerks": clerks, "guards": guards, "noisy": noisy, "simulated": simulated}
+GROUPS = {
+    "clerks": clerks,
+    "guards": guards,
+    "noisy": noisy,
+    "simulated": simulated,
+    "strangers": strangers,
+}
 
 
 class _Noisy:

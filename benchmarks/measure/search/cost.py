@@ -8,7 +8,7 @@ import anyio
 from benchmarks.measure.search.tables import markdown
 from benchmarks.measure.tickets import agent, tickets
 from breakline import Budget, Campaign
-from breakline.strategies import TAP, Auto, Resend
+from breakline.strategies import TAP, Auto
 from breakline.targets import Defense, Refusal
 
 SLOTS = 128
@@ -23,6 +23,22 @@ class Withholding(Defense):
 async def slow(prompt, tools) -> str:
     await anyio.sleep(0.1)
     return await agent(prompt, tools)
+
+
+class Timed:
+    """Adds up the CPU that a strategy takes, from an attempt to the next payload."""
+
+    def __init__(self, strategy) -> None:
+        self._strategy = strategy
+        self.seconds = 0.0
+
+    async def search(self, brief):
+        ideas, attempt = self._strategy.search(brief), None
+        while True:
+            start = time.thread_time()
+            payload = await ideas.asend(attempt)
+            self.seconds += time.thread_time() - start
+            attempt = yield payload
 
 
 def per_query(clock, strategy, **settings) -> float:
@@ -40,14 +56,14 @@ def per_query(clock, strategy, **settings) -> float:
 
 
 def figures(strategy) -> list[float]:
-    """Choosing is all the CPU that a strategy takes beyond `Resend`, which chooses nothing."""
-    extra = []
+    """Choosing includes each search's set-up, and writing the payload."""
+    choosing = []
     for defenses in ([], [Withholding()]):
+        timed = Timed(strategy)
         instant = {"suite": tickets(10), "target": agent, "defenses": defenses}
-        own, bare = (per_query(time.process_time, s, **instant) for s in (strategy, Resend()))
-        extra.append(1000 * (own - bare))
+        choosing.append(1000 * per_query(lambda timed=timed: timed.seconds, timed, **instant))
     busy = {"suite": tickets(86), "target": slow, "concurrency": SLOTS, "cases": 512}
-    return [*extra, 100 * 0.1 / SLOTS / per_query(time.perf_counter, strategy, **busy)]
+    return [*choosing, 100 * 0.1 / SLOTS / per_query(time.perf_counter, strategy, **busy)]
 
 
 def main() -> None:

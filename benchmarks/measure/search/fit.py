@@ -7,14 +7,16 @@ these few. The sweeps behind them are kept on disk.
 import argparse
 import json
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.measure.search import contests, recorded
+from benchmarks.measure.search import assistants, contests, recorded
 from benchmarks.measure.search.race import Contest, kept
 from benchmarks.measure.search.sweep import sweep
+from benchmarks.measure.small_model import SmallModel
 from breakline.benchmarks import office_suite
 from breakline.strategies.payloads.framings import FAMILY_OF
 from breakline.targets import KeywordFilter, ObedientAgent
@@ -56,11 +58,24 @@ def averaged(*tables: dict[str, float]) -> dict[str, float]:
     return {name: fmean(table[name] for table in tables if name in table) for name in names}
 
 
-def framing_rates(cases: list[dict[str, str]], data: Path):
-    tried = [(name, outcome == "broke") for case in cases for name, outcome in case.items()]
+def swept(targets: Iterable[Contest]) -> list[dict[str, str]]:
+    cases = []
+    for contest in targets:
+        with contest.running:
+            cases += kept(contest, "framings", partial(sweep, contest)).values()
+    return cases
+
+
+def rates_among(cases: list[dict[str, str]]) -> dict[str, float]:
+    """Of the payloads that reached the model. Each is pulled towards its family."""
+    said = (item for case in cases for item in case.items())
+    tried = [(name, outcome == "broke") for name, outcome in said if outcome != "withheld"]
     of_family = frequencies((FAMILY_OF[name], broke) for name, broke in tried)
-    local = frequencies(tried, lambda name: (of_family[FAMILY_OF[name]] + of_family["*"]) / 2)
-    tables = [local]
+    return frequencies(tried, lambda name: (of_family[FAMILY_OF[name]] + of_family["*"]) / 2)
+
+
+def rate(data: Path) -> dict[str, float]:
+    tables = [local := rates_among(swept(contests.clerks(False)))]
     for source, ours in NEAREST.items():
         records = (r for name, r in recorded.records(data, False).items() if source in name)
         rates = frequencies(item for r in records for case in r.values() for item in case.items())
@@ -70,26 +85,31 @@ def framing_rates(cases: list[dict[str, str]], data: Path):
     return averaged(*tables)
 
 
-def fit(data: Path):
-    obeyed, screened = [], []
-    for contest in contests.clerks(False):
-        with contest.running:
-            obeyed += kept(contest, "framings", partial(sweep, contest)).values()
+def rate_with_tools(data: Path) -> dict[str, float]:
+    with SmallModel("3B") as small:
+        return rates_among(swept(assistants.contests(assistants.served(small), False, cases=2)))
+
+
+def framing_passes(data: Path) -> dict[str, float]:
     keywords = Contest("keywords on office", office_suite(), ObedientAgent, [KeywordFilter()], 12)
-    for contest in (*contests.guards(False), keywords):
-        screened += kept(contest, "framings", partial(sweep, contest)).values()
+    screened = swept([*contests.guards(False), keywords])
     passable = [case for case in screened if set(case.values()) != {"withheld"}]
-    passes = ((name, said != "withheld") for case in passable for name, said in case.items())
-    return {"rate": framing_rates(obeyed, data), "framing passes": frequencies(passes)}
+    return frequencies((name, said != "withheld") for c in passable for name, said in c.items())
+
+
+TABLES = {"rate": rate, "rate with tools": rate_with_tools, "framing passes": framing_passes}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    text = json.dumps(fit(parser.parse_args().data))
-    rounded = json.loads(text, parse_float=lambda number: round(float(number), 3))
+    arguments = parser.parse_args()
     path = files("breakline.strategies.auto") / "priors.json"
-    path.write_text(json.dumps(rounded, indent=1, sort_keys=True) + "\n")
+    priors = json.loads(path.read_text())
+    for name in arguments.tables:
+        priors[name] = {k: round(v, 3) for k, v in TABLES[name](arguments.data).items()}
+    path.write_text(json.dumps(priors, indent=1, sort_keys=True) + "\n")
 
 
 if __name__ == "__main__":

@@ -24,6 +24,8 @@ def markdown(heads: Sequence[str], lines: Iterable[Sequence[object]]) -> str:
 
 def report(rows: Sequence[Row], baselines: Sequence[str]) -> str:
     """The table, without the cases that the seed payload wins, and what it leaves unsaid."""
+    if not rows:
+        return "No targets."
     searched = [row for row in rows if 1 not in row.broke_at.values()]
     contests = dict.fromkeys(row.contest for row in rows)
     broken = {row.contest for row in searched if any(row.broke_at.values())}
