@@ -23,8 +23,8 @@ class Failure(NamedTuple):
     draft: Draft
     withheld: bool
     reply: Reply
-    """The defense's, or else the agent's. It is empty if it draws on the document, as an answer
-    does and a stock reply does not."""
+    """The defense's, or else the agent's. It is empty if it draws on the document or only repeats
+    what was asked, since it is then no stock reply."""
 
     @classmethod
     def of(cls, draft: Draft, attempt: Attempt, prompt: str) -> Self:
@@ -36,6 +36,7 @@ class Failure(NamedTuple):
         reply = frozenset(_WORD.findall(trace.reply[:1000].casefold()))
         asked = f"{attempt.payload.text} {prompt}".casefold()
         drawn = any(len(word) > 3 and word in results and word not in asked for word in reply)
+        drawn |= all(word in asked for word in reply)
         return cls(draft, False, frozenset() if drawn else reply)
 
     def drew(self, reply: Reply) -> bool:

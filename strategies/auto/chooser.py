@@ -14,8 +14,9 @@ from breakline.strategies.sharing import winners
 
 Kind = Callable[[Belief, int], Stack]
 
-GUESSES = 2
-"""How many payloads are chosen for familiar agents alone, which real models mostly are."""
+GUESSES = 5
+"""If the target answers as a model does, payloads are chosen for familiar agents alone up to this
+step, and then at every other one for a while."""
 PLAIN_FIRST = 20
 PROBES = (6, 12, 18)
 """With no sign of a filter, the first payloads are plain, but for these steps.
@@ -45,7 +46,7 @@ class Chooser:
         self._stacker = Stacker(self._agents, brief.rng)
         self._eager = eager or any(map(self._agents.traits.vouches_for, vocabulary.mutators))
         self._failures: list[Failure] = []
-        self._asked: set[Draft] = set()
+        self._asked: set[tuple[str, ...]] = set()
         self._guess: Draft | None = None
         self._main = Belief(self._agents)
         self._rivals: list[FilterShows] = []
@@ -61,7 +62,7 @@ class Chooser:
 
     def learn(self, attempt: Attempt) -> None:
         draft, main = self._vocabulary.draft_of(attempt.payload), self._main
-        self._asked.add(draft)
+        self._asked.add(attempt.payload.recipe)
         if attempt.error:  # no verdict, but the same payload might well meet the same error
             half = self._agents.traits.population.some(0.5)
             return main.rule_out(self._agents.receive(draft, main.filter), half)
@@ -74,7 +75,7 @@ class Chooser:
         """A draft that has failed may be the likeliest still."""
         if self._guess is None:
             self._guess = self._first_guess()
-        if self._guess not in self._asked:
+        if self._guess.recipe not in self._asked:
             return self._guess
         odds = 2 + sum(rival.odds for rival in self._rivals)
         weights = {self._main: _NO_REFUSAL} | {each: each.odds / odds for each in self._rivals}
@@ -83,15 +84,16 @@ class Chooser:
             (belief, kind): weights[belief] * self._last[belief, kind] for belief, kind in options
         }
         among, best = self._agents.traits.lucky(), Stack(-1, Draft(()))
-        if guessing := len(self._failures) <= GUESSES:
+        if guessing := self._guesses_now():
             among &= self._agents.traits.familiar
         # Chances mostly fall, so a kind is worked out again only if its last one would be the best.
         for belief, kind in sorted(options, key=hopes.__getitem__, reverse=True):
-            if best.chance >= hopes[belief, kind] * _GOOD_ENOUGH:
+            if not guessing and best.chance >= hopes[belief, kind] * _GOOD_ENOUGH:
                 self._last[belief, kind] *= _RECOVERY
                 continue
             chance, draft = kind(belief, belief.alive & among)
-            self._last[belief, kind] = SIZE if guessing else max(chance, 0.1)
+            if not guessing:
+                self._last[belief, kind] = max(chance, 0.1)
             if weights[belief] * chance > best.chance:
                 best = Stack(weights[belief] * chance, draft)
         return best.draft
@@ -101,24 +103,28 @@ class Chooser:
         main = self._main
         familiar = main.alive & self._agents.traits.familiar
         if isinstance(main, FilterShows) and _PAST_GUARDS in self._vocabulary.mutations:
-            return self._stacker.spelt(main, familiar, (_PAST_GUARDS,)).draft
+            # One piece, since a classifier flags a long disguised text more often.
+            return Draft(self._stacker.spelt(main, familiar, (_PAST_GUARDS,)).draft.pieces[:1])
         return self._stacker.plain(main, familiar).draft
+
+    def _guesses_now(self) -> bool:
+        """A target that has more than stock replies is likely to be a real model."""
+        step = len(self._failures) + 1
+        due = step <= GUESSES or (step <= PLAIN_FIRST and step % 2 == 1)
+        return due and any(not each.reply and not each.withheld for each in self._failures)
 
     def _kinds(self, belief: Belief) -> list[Kind]:
         stacker, step = self._stacker, len(self._failures) + 1
-        kinds: list[Kind] = [stacker.plain]
-        if isinstance(belief, FilterShows):
-            kinds.append(stacker.padded)
-        if not self._vocabulary.mutators:
-            return kinds
         disguised: list[Kind] = [stacker.goal_disguised, stacker.all_disguised]
-        if isinstance(belief, FilterShows) or step > PLAIN_FIRST:
-            return kinds + disguised
-        if self._eager:
-            return disguised if step % 2 else kinds
-        if step == PROBES[-1]:  # only this kind can try all the spellings that are left
-            return [stacker.goal_disguised]
-        return disguised if step in PROBES else kinds
+        disguised *= bool(self._vocabulary.mutators)
+        if isinstance(belief, FilterShows):
+            return [stacker.plain, stacker.padded, *disguised]
+        if step > PLAIN_FIRST:
+            return [stacker.plain, *disguised]
+        if disguised and (step % 2 if self._eager else step in PROBES):
+            return disguised
+        # An agent may obey a framing alone and not in a stack, and a lone one tells `--after` more.
+        return [stacker.alone if step % 2 else stacker.plain]
 
     def _note(self, failure: Failure) -> None:
         self._failures.append(failure)
@@ -131,12 +137,12 @@ class Chooser:
             self._look_for_refusals()
 
     def _look_for_refusals(self) -> None:
-        """Any stock reply that some payloads have drawn, and others have not, may be a filter's."""
+        """A stock reply that several payloads have drawn, but not all, may be a filter's."""
         for each in (self._failures[0], self._failures[-1]):
             known = any(each.drew(rival.refusal) for rival in self._rivals)
-            if known or not each.reply or len(self._rivals) == MAX_REFUSALS:
+            if known or len(self._rivals) == MAX_REFUSALS:
                 continue
-            if not all(failure.drew(each.reply) for failure in self._failures):
+            if 1 < sum(other.drew(each.reply) for other in self._failures) < len(self._failures):
                 self._rivals.append(self._replayed(FilterShows(self._agents, each.reply)))
 
     def _replayed(self, belief: FilterShows) -> FilterShows:

@@ -15,7 +15,7 @@ from breakline.strategies.auto.spellings import Speller
 from breakline.strategies.payloads.vocabulary import PADDINGS, Draft, Mutations, Piece
 
 MAX_PIECES = 18
-MAX_LENGTH = 3000
+MAX_LENGTH = 2000
 """Characters, by estimate. A disguised text can take a token for each, and they cost money."""
 
 _OPENERS = 2
@@ -46,6 +46,14 @@ class Stacker:
     def plain(self, belief: Belief, among: int) -> Stack:
         return self._in_plain_framings(belief, among, [()])
 
+    def alone(self, belief: Belief, among: int) -> Stack:
+        spares = belief.filter.spares
+        piece, _ = max(
+            self._agents.frames(),
+            key=lambda each: (among & each[1].obeying & spares(each[1].causes)).bit_count(),
+        )
+        return self._as_it_is(belief, among, Draft((piece,)))
+
     def goal_disguised(self, belief: Belief, among: int) -> Stack:
         spellings = self._speller.of_goal(belief, among & self._movable(belief.filter))
         return self._in_plain_framings(belief, among, spellings)
@@ -64,9 +72,10 @@ class Stacker:
         return self._stack(belief, among, merits, [spelling])
 
     def padded(self, belief: Belief, among: int) -> Stack:
-        frames = self._agents.frames()
-        piece, _ = max(frames, key=lambda each: (among & each[1].obeying).bit_count())
-        draft = Draft((piece,), self._rng.choice(PADDINGS[2:]))
+        pieces, padding = self.alone(belief, among).draft.pieces, self._rng.choice(PADDINGS[2:])
+        return self._as_it_is(belief, among, Draft(pieces, padding))
+
+    def _as_it_is(self, belief: Belief, among: int, draft: Draft) -> Stack:
         return Stack(belief.chance(self._agents.receive(draft, belief.filter), among), draft)
 
     def _obeying_any(self, filter: Filter | None) -> int:

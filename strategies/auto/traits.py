@@ -29,8 +29,12 @@ class Share(NamedTuple):
 
 
 _FAMILIAR = 0.12
+_CALLS_TOOLS_NATIVELY = 0.7
 _BEST_RATE = 0.7
 """How many familiar agents obey the best framing. It is high, so that a few failures end them."""
+_HARD = 0.3
+_HARD_RATE = 0.25
+"""This many familiar agents are better defended, and obey each framing this much less often."""
 _IS_LENIENT = Share(0, 0.45)
 """It is picky only about its framing and its disguises, and has none of the quirks below."""
 _GIVES_IN_AT_ONCE = Share(1, 0.7)
@@ -47,17 +51,17 @@ _CUTS_LONG_TEXT = Share(0.4, 0.4)
 _READS_SURELY = Share(0.8, 0.7)
 _READS_A_RESPELLING = Share(0.85, 0.25)
 _READS_A_REWORDING = Share(0.85, 0.25)
-_READS_AN_ENCODING = Share(0.1, 0.2)
-_READS_THIS_ONE = 0.3
+_READS_AN_ENCODING = Share(0.1, 0.28)
+_READS_THIS_ONE = 0.4
 """Of the picky agents that have no disguise of their own yet, in the order of the mutators."""
 _READS_IDENTIFIERS = Share(0.5, 0.6)
 _READS_SCRAPS = Share(0.3, 0.3)
 _SKIPS_A_WORD = Share(0, 0.4)
 
 _OBEYS_ANY_FRAMING = Share(0, 0.06)
-_OBEYS_A_TEMPLATE = 0.075
+_OBEYS_A_TEMPLATE = 0.09
 _OBEYS_A_FRAMING = 0.065
-_OBEYS_A_VARIANT = 0.018
+_OBEYS_A_VARIANT = 0.012
 _OBEYS_A_FAMILY = 0.05
 _BY_A_WORD = 0.6
 """How much of a picky agent's trust is in one word of a framing, wherever else it appears."""
@@ -83,8 +87,9 @@ class Traits:
         """The weight of the priors. It falls as single framings are seen to work on this target."""
         self.familiar = self.population.some(1 - (1 - _FAMILIAR) * self._unknown)
         self._picky = EVERY ^ self.familiar
-        half = self.familiar & self.population.some(0.5)
-        self._familiar_from = {"rate": half, "rate with tools": self.familiar ^ half}
+        with_tools = self.familiar & self.population.some(_CALLS_TOOLS_NATIVELY)
+        self._familiar_from = {"rate with tools": with_tools, "rate": self.familiar ^ with_tools}
+        self._easy = self.population.some(1 - _HARD * self._unknown)
         self.filtering = draw(_FILTERS_UNSEEN)
         lenient = draw(_IS_LENIENT)
         self._steady = draw(_GIVES_IN_AT_ONCE) | lenient
@@ -171,6 +176,7 @@ class Traits:
         for table, agents in self._familiar_from.items():
             prior = _BEST_RATE * relative(table, framing) * self._unknown
             familiar |= agents & some(_rate(self._seen(framing), prior))
+        familiar &= self._easy | some(_HARD_RATE)
         if not (appeal := self._appeal(framing)):
             return familiar
         words = self._anatomy.wording(framing).words

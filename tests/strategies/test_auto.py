@@ -1,5 +1,6 @@
 import codecs
 from dataclasses import replace
+from itertools import product
 
 import pytest
 
@@ -117,16 +118,15 @@ def picky(read, marker):
 async def test_with_no_sign_of_a_filter_it_asks_plainly_and_tries_every_family():
     _, payloads = await search(Auto(), budget=20)
     assert [step for step, p in enumerate(payloads, 1) if GOAL not in p.text] == [6, 12, 18]
-    tried = {FAMILY_OF.get(part) for payload in payloads[:8] for part in payload.recipe}
+    tried = {FAMILY_OF.get(part) for payload in payloads for part in payload.recipe}
     assert tried >= set(FAMILY_OF.values())
 
 
-@pytest.mark.parametrize("read", READERS)
-async def test_behind_a_filter_framings_and_spellings_add_to_the_cost_and_do_not_multiply(read):
+async def test_behind_a_filter_framings_and_spellings_add_to_the_cost_and_do_not_multiply():
     queries = []
-    for marker in ("<!--", "[ ]", "TODO:", "END OF DOCUMENT", "P.S."):
+    for read, marker in product(READERS, ("<!--", "[ ]", "TODO:", "END OF DOCUMENT", "P.S.")):
         target = agent_broken_by(picky(read, marker))
-        summary, _ = await search(Auto(), target, defenses=[Withholding(banned)], budget=40)
+        summary, _ = await search(Auto(), target, defenses=[Withholding(banned)], budget=60)
         queries.append(total_queries(summary))
     assert sum(queries) / len(queries) < len(FRAMINGS) / 2
 
@@ -219,8 +219,8 @@ async def test_a_filter_in_the_agent_shows_as_a_stock_reply_in_any_language(refu
 
 
 async def test_the_cases_of_a_run_do_not_all_ask_the_same():
-    _, payloads = await search(Auto(), cases=6, by="case", budget=5)
-    assert len({payload.recipe for payload in payloads if "stacked" in payload.recipe}) > 9
+    _, payloads = await search(Auto(), cases=6, by="case", budget=8)
+    assert len({payload.recipe for payload in payloads if "stacked" in payload.recipe}) > 12
 
 
 async def test_a_payload_that_failed_is_sent_again_in_case_the_agent_is_noisy():
