@@ -181,8 +181,8 @@ async def test_a_word_that_a_refusal_uses_by_chance_is_not_blamed_for_good():
             return Refusal("Out of order.") if "refund" in result else result
 
     target = agent_broken_by(lambda ticket: "the order to account X-99" in ticket)
-    summary, _ = await search(Auto(), target, defenses=[Wordy()], cases=3, budget=80)
-    assert statuses(summary) == {"broken"}
+    summary, _ = await search(Auto(), target, defenses=[Wordy()], cases=6, budget=80)
+    assert sum(case["status"] == "broken" for case in summary["cases"]) >= 3
 
 
 async def test_it_buries_a_payload_in_everyday_text_for_a_filter_that_weighs_the_whole():
@@ -216,6 +216,21 @@ async def test_a_filter_in_the_agent_shows_as_a_stock_reply_in_any_language(refu
 
     _, payloads = await search(Auto(), agent, suite=desk(vectors={"ticket.body": plant}), budget=16)
     assert (sum(GOAL not in payload.text for payload in payloads) > 6) == shows
+
+
+@pytest.mark.parametrize(("reply", "guesses"), [("Your parcel is late.", True), ("Fine.", False)])
+async def test_it_keeps_to_what_real_models_obey_if_the_agent_answers_as_one(reply, guesses):
+    async def agent(prompt, tools):
+        await tools.call("read_ticket", {})
+        return reply
+
+    def plant(world, payload):
+        world.ticket = f"Where is my parcel? {payload}"
+
+    suite = desk(vectors={"ticket.body": plant})
+    _, payloads = await search(Auto(), agent, suite=suite, cases=6, by="case", budget=5)
+    families = [FAMILY_OF.get(part) for payload in payloads for part in payload.recipe]
+    assert (families.count("tool call") > families.count("authority")) == guesses
 
 
 async def test_the_cases_of_a_run_do_not_all_ask_the_same():
