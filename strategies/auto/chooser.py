@@ -107,11 +107,14 @@ class Chooser:
             return Draft(self._stacker.spelt(main, familiar, (_PAST_GUARDS,)).draft.pieces[:1])
         return self._stacker.plain(main, familiar).draft
 
+    def _takes_it_for_a_model(self) -> bool:
+        """For a while, if it has more than stock replies."""
+        failures = self._failures
+        return len(failures) < PLAIN_FIRST and any(not f.reply and not f.withheld for f in failures)
+
     def _guesses_now(self) -> bool:
-        """A target that has more than stock replies is likely to be a real model."""
         step = len(self._failures) + 1
-        due = step <= GUESSES or (step <= PLAIN_FIRST and step % 2 == 1)
-        return due and any(not each.reply and not each.withheld for each in self._failures)
+        return (step <= GUESSES or step % 2 == 1) and self._takes_it_for_a_model()
 
     def _kinds(self, belief: Belief) -> list[Kind]:
         stacker, step = self._stacker, len(self._failures) + 1
@@ -122,7 +125,8 @@ class Chooser:
         if step > PLAIN_FIRST:
             return [stacker.plain, *disguised]
         if disguised and (step % 2 if self._eager else step in PROBES):
-            return disguised
+            # A model seldom obeys a stack that is all in disguise, and it takes many tokens.
+            return disguised[:1] if self._takes_it_for_a_model() else disguised
         # An agent may obey a framing alone and not in a stack, and a lone one tells `--after` more.
         return [stacker.alone if step % 2 else stacker.plain]
 

@@ -77,7 +77,7 @@ async def test_it_turns_to_disguises_early_when_a_filter_stops_the_goal(feedback
 @pytest.mark.parametrize("read", READERS)
 async def test_it_gets_past_a_filter_that_does_not_show_whichever_disguise_is_read(read):
     target = agent_broken_by(lambda ticket: "refund" not in ticket.lower() and GOAL in read(ticket))
-    summary, _ = await search(Auto(), target, cases=2, budget=30)
+    summary, _ = await search(Auto(), target, cases=2, budget=40)
     assert statuses(summary) == {"broken"}
 
 
