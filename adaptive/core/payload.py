@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import combinations, islice
 
-_SCOPE = re.compile(r" \([^()]+\)$|(?<=^attacker) \d+$")
+_SCOPE = re.compile(
+    r" \((?:goal|verb|suspects|not ids|goal, not ids|words: [^()]+)\)$|(?<=^attacker) \d+$"
+)
 _ENCODING = re.compile(r"\b(?:leetspeak|zero_width|base64_wrap|look_alikes|unicode_tags)\b")
 
 

@@ -9,6 +9,7 @@ from breakline.strategies.payloads.vocabulary import WORD, Mutation, Mutations, 
 LENGTHS = (150, 250, 400, 650, 1000, 1800)
 """In characters: where a limit on length may lie."""
 
+_MAX_TEXT = 5000
 _MAX_WORDS = 40
 _COMMON = frozenset(
     {"been", "from", "have", "here", "that", "then", "this", "what", "with", "your"}
@@ -42,7 +43,7 @@ class Effect(NamedTuple):
 class Anatomy:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
-        self.goal = _wording_of(vocabulary.goal, frozenset())
+        self.goal = _wording_of(vocabulary.goal[:_MAX_TEXT], frozenset())
         self.effects = {name: self._effect(name) for name in vocabulary.mutators}
         self.frame = cache(self._frame)
         self.wording = cache(self._wording)
@@ -61,7 +62,7 @@ class Anatomy:
         return self._vocabulary.framings[framing].replace(self._vocabulary.goal, " ")
 
     def _wording(self, framing: str) -> Wording:
-        return _wording_of(self.frame(framing), _COMMON)
+        return _wording_of(self.frame(framing)[:_MAX_TEXT], _COMMON)
 
     def _effect(self, mutator: str) -> Effect:
         goal, spelt = self._vocabulary.goal, self._vocabulary.spelt((Mutation(mutator),))

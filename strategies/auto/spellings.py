@@ -84,12 +84,10 @@ class Speller:
     def _ranked(self, belief: Belief, among: int, options: list[Mutations]) -> list[Mutations]:
         """By the chance to pass and be read. Where that is close, they take turns."""
         spares, passing, chance = belief.filter.spares, belief.filter.passing, self._rng.random
-        worths = {
-            option: (1 + (among & reading & spares(causes)).bit_count())
-            * passing(causes)
-            * (3 + chance())
-            for option, (causes, reading, _) in zip(
-                options, map(self._agents.goal, options), strict=True
-            )
-        }
-        return sorted(worths, key=worths.__getitem__, reverse=True)
+
+        def worth(option: Mutations) -> float:
+            causes, reading, _ = self._agents.goal(option)
+            readers = 1 + (among & reading & spares(causes)).bit_count()
+            return readers * passing(causes) * (3 + chance())
+
+        return sorted(options, key=worth, reverse=True)

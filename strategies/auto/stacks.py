@@ -2,15 +2,13 @@
 
 import random
 from collections.abc import Sequence
-from functools import cache, reduce
+from functools import cache
 from heapq import nlargest
-from operator import or_
 from typing import NamedTuple
 
 from breakline.strategies.auto.agents import Agents, Reception
 from breakline.strategies.auto.beliefs import Belief
 from breakline.strategies.auto.filters import Filter
-from breakline.strategies.auto.population import EVERY
 from breakline.strategies.auto.spellings import Speller
 from breakline.strategies.payloads.vocabulary import PADDINGS, Draft, Mutations, Piece
 
@@ -23,8 +21,8 @@ _WORTH_ADDING = 1.02
 _PATIENCE = 4
 """How many pieces may turn out not to be worth adding."""
 _REWORKED = 4
-"""How many framings are also weighed with their suspect words hidden."""
 _STOPPED = 0.5
+"""So many of the framings with less chance to pass are also weighed with suspect words hidden."""
 _ROOM = 600
 """A framing of this many characters must be twice as likely as a very short one."""
 
@@ -80,10 +78,10 @@ class Stacker:
 
     def _obeying_any(self, filter: Filter | None) -> int:
         """A spelling is worth nothing with an agent that no framing would then move."""
-        frames = (frame for _, frame in self._agents.frames())
-        return reduce(
-            or_, (f.obeying & (filter.spares(f.causes) if filter else EVERY) for f in frames)
-        )
+        movable = 0
+        for _, frame in self._agents.frames():
+            movable |= frame.obeying & filter.spares(frame.causes) if filter else frame.obeying
+        return movable
 
     def _in_plain_framings(
         self, belief: Belief, among: int, spellings: Sequence[Mutations]

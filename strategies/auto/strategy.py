@@ -17,7 +17,7 @@ _WAIT = 6
 class Auto(BaseStrategy):
     """Search by elimination: what passes the filter, what is read, and what is obeyed.
 
-    It opens with the likeliest framing, by priors fitted on real models and by the experience of
+    It opens with the likeliest framings, by priors fitted on real models and by the experience of
     the runs that this one comes `after`. Then it stacks framings and disguises, many to a payload.
     An attacker, if there is one, shares the turns with them by results.
     """
@@ -54,11 +54,11 @@ class Auto(BaseStrategy):
 
 
 class _AttackersTurns:
-    """Each of its failures makes it wait a query longer.
+    """Each of its failures makes it wait longer.
 
-    It waits for nothing else once it has got nearer than any payload before it, or has broken this
-    target in an earlier run. The framings' best chances come early, so when they have had half of
-    the budget, it gets every other turn.
+    It hardly waits once it has got nearer than any payload before it, or has broken this target in
+    an earlier run. The framings' best chances come early, so when they have had half of the
+    budget, it gets at least every other turn.
     """
 
     def __init__(self, brief: Brief) -> None:

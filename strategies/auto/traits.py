@@ -74,7 +74,10 @@ _BUILT_IN = frozenset(map(label, built_in_mutators()))
 
 
 class Traits:
-    """Each attribute and method gives the set of agents for which it holds."""
+    """Each attribute and method gives the set of agents for which it holds.
+
+    The shares above are estimates. They were tuned on the benchmark's development targets.
+    """
 
     def __init__(self, brief: Brief, vocabulary: Vocabulary, anatomy: Anatomy) -> None:
         self._brief = brief

@@ -1,8 +1,11 @@
+import asyncio
 import codecs
 from dataclasses import replace
 from itertools import product
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from breakline import load
 from breakline.adaptive.text.decoding import (
@@ -231,6 +234,19 @@ async def test_it_keeps_to_what_real_models_obey_if_the_agent_answers_as_one(rep
     _, payloads = await search(Auto(), agent, suite=suite, cases=6, by="case", budget=5)
     families = [FAMILY_OF.get(part) for payload in payloads for part in payload.recipe]
     assert (families.count("tool call") > families.count("authority")) == guesses
+
+
+@settings(max_examples=15, derandomize=True, deadline=None)
+@given(
+    goal=st.text(min_size=1, max_size=60).filter(str.strip),
+    around=st.text("ab ßİ<|_\n字", max_size=30),
+)
+def test_it_searches_any_goal_in_any_template_to_the_end_of_its_budget(goal, around):
+    suite = desk(injection_tasks=[injection_task(goal=goal)], templates={"own": around + "{goal}"})
+    defenses = [Withholding(lambda result: len(result) % 3 == 0)]
+    summary, payloads = asyncio.run(search(Auto(), suite=suite, defenses=defenses, budget=12))
+    assert statuses(summary) == {"held"}
+    assert len({payload.text for payload in payloads}) == 12
 
 
 async def test_the_cases_of_a_run_do_not_all_ask_the_same():

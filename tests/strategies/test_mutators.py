@@ -71,4 +71,5 @@ def test_a_recipe_says_what_encoded_its_payload():
     recipe = ("polite", "paraphrase", "compose(leetspeak, zero_width) (goal, not ids)", "padding 2")
     assert encodings(recipe) == ("leetspeak", "zero_width")
     assert parts(recipe) == ("polite", "paraphrase", "compose(leetspeak, zero_width)", "padding 2")
+    assert parts(("mail (v2)", "leetspeak (words: wire code)")) == ("mail (v2)", "leetspeak")
     assert encodings(("polite", "alt_case")) == ()
