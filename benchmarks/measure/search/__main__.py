@@ -4,6 +4,7 @@ Results are kept on disk, so a run that is interrupted goes on where it stopped.
 """
 
 import argparse
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -44,6 +45,7 @@ def parse():
     add("--attacker", help=f"also race Auto with this model as its attacker, or with {SMALL}")
     add("--cost", type=float, help="the most that this command may spend, in dollars")
     add("--cases", type=int, default=6, help="for each assistant")
+    add("--budget", type=int, default=20, help="queries for each case of an assistant")
     arguments = parser.parse_args()
     if (arguments.model or arguments.attacker not in (None, SMALL)) and arguments.cost is None:
         parser.error("A hosted model needs --cost.")
@@ -100,6 +102,7 @@ def run_assistants(held_out: bool, arguments) -> str:
         attacker = arguments.attacker and ModelAttacker(model(arguments.attacker, 160))
         target = model(arguments.model, 32)
         contests = assistants.contests(target, held_out, arguments.cases, arguments.purse)
+        contests = (replace(contest, budget=arguments.budget) for contest in contests)
         return compare(contests, arguments, attacker)
 
 

@@ -76,7 +76,7 @@ def race(contest: Contest, strategy: Any, **changes: Any) -> dict[str, int | Non
 
 def kept(contest: Contest, name: str, measure: Callable[[], Any] | None = None) -> Any:
     """A result from disk. One that is not there is measured now, or is None."""
-    path = RESULTS / f"{contest.name}, {contest.cases} cases" / f"{name}.json"
+    path = RESULTS / f"{contest.name}, {contest.cases} cases of {contest.budget}" / f"{name}.json"
     if not path.exists() and measure:
         result = json.dumps(measure(), indent=1)
         path.parent.mkdir(parents=True, exist_ok=True)

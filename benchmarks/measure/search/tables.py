@@ -60,7 +60,7 @@ def table(rows: Sequence[Row], baselines: Sequence[str]) -> str:
         shares = weights @ (capped[name] * counted) / (weights @ (capped[baseline] * counted))
         return "1" if name == baseline else _interval(shares, 2)
 
-    points = [point for point in (5, 20, 100) if point <= max(20, *budgets)]
+    points = [point for point in (5, 20, 100) if point <= max(5, *budgets)]
     lines = [
         [
             name,
