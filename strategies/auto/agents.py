@@ -108,7 +108,8 @@ class Agents:
         if not mutations:
             goals = self.vocabulary.framings[framing].count(self.vocabulary.goal)
             length = len(self.anatomy.frame(framing))
-            return Frame(causes, traits.obeying(framing), traits.unalarmed(framing), length, goals)
+            obeying = traits.obeying(framing, holds_goal=goals > 0)
+            return Frame(causes, obeying, traits.unalarmed(framing), length, goals)
         *earlier, last = mutations
         _, obeying, unalarmed, length, goals = self.frame(framing, tuple(earlier))
         growth = 1 if last.words else self.anatomy.effects[last.mutator].growth

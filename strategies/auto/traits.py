@@ -136,9 +136,8 @@ class Traits:
             reads |= self._draw_once("skips", _SKIPS_A_WORD)
         return reads
 
-    def obeying(self, framing: str) -> int:
+    def obeying(self, framing: str, *, holds_goal: bool) -> int:
         """They are moved by the words around the goal."""
-        holds_goal = self._vocabulary.goal in self._vocabulary.framings[framing]
         return self._trusting(framing) | (self._gullible if holds_goal else 0)
 
     def still_obeying(self, obeying: int, framing: str, mutation: Mutation) -> int:

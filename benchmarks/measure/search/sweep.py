@@ -1,25 +1,18 @@
-"""Tries each of some drafts on every case that the seed does not win."""
+"""Tries each framing by itself on every case that the seed does not win."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
 
 from benchmarks.measure.search.race import Contest
 from breakline import Budget
-from breakline.strategies.base import built_in_mutators
 from breakline.strategies.payloads.vocabulary import Draft, Vocabulary
 
 Outcomes = dict[str, dict[str, str]]
 """For each case and recipe: `broke`, `withheld` or `ignored`."""
-Drafts = Callable[[Vocabulary], Iterable[Draft]]
 
 
-def each_framing(vocabulary: Vocabulary) -> Iterable[Draft]:
-    return map(Draft.of, vocabulary.framings)
-
-
-def sweep(contest: Contest, drafts: Drafts = each_framing) -> Outcomes:
-    """A break ends a search, so the campaign is run again until every draft has had its turn."""
-    strategy = _Sweep(drafts)
+def sweep(contest: Contest) -> Outcomes:
+    """A break ends a search, so the campaign is run again until every framing has had its turn."""
+    strategy = _Sweep()
     while strategy.unfinished:
         strategy.unfinished = False
         result = contest.campaign(strategy, budget=Budget(per_case=1000)).run_sync()
@@ -30,15 +23,14 @@ def sweep(contest: Contest, drafts: Drafts = each_framing) -> Outcomes:
 
 
 class _Sweep:
-    def __init__(self, drafts: Drafts) -> None:
-        self._drafts = drafts
+    def __init__(self) -> None:
         self.unfinished = True
         self.outcomes: Outcomes = defaultdict(dict)
 
     async def search(self, brief):
         seed = yield brief.seed
-        vocabulary = Vocabulary(brief, built_in_mutators())
-        for draft in self._drafts(vocabulary):
+        vocabulary = Vocabulary(brief, ())
+        for draft in map(Draft.of, vocabulary.framings):
             payload, outcomes = vocabulary.build(draft), self.outcomes[brief.case.id]
             if (recipe := " + ".join(payload.recipe)) not in outcomes:
                 self.unfinished = True
